@@ -1,0 +1,1 @@
+"""Personas, benchmark tables, human panels and example studies."""

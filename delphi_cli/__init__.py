@@ -1,0 +1,3 @@
+"""Argument parsing and terminal output. Internal."""
+
+__all__: list[str] = []

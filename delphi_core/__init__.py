@@ -1,0 +1,3 @@
+"""The Delphi method, free of Prefect. Internal: programs import `scalable_delphi`."""
+
+__all__: list[str] = []

@@ -1,0 +1,21 @@
+"""The errors that users see as one line, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class DelphiError(Exception):
+    """Something failed; the message says what and why. The command exits with 1."""
+
+
+class BadInput(DelphiError):
+    """An input is wrong, and no call was paid for. The command exits with 2.
+
+    Messages read `file, place: cause`.
+    """
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """Return ` Did you mean 'x'?` for the choice nearest to `word`, or nothing if none is near."""
+    nearest = difflib.get_close_matches(word, list(choices), n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""

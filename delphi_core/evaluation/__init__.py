@@ -1,0 +1,1 @@
+"""Builds the evaluation's experiments as ordinary studies, and scores their results."""

@@ -1,0 +1,38 @@
+"""How numbers are written, so that every command, figure and page agrees."""
+
+import math
+
+PROBABILITY = "probability"
+MISSING = "–"
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """Write `digits` significant digits, and all digits before the point: 1e-06, 0.0123, 48,200."""
+    if value is None:
+        return MISSING
+    if 10**digits - 0.5 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    # A near-certainty must not round to 1, as a rare event must not round to 0.
+    if 0.99 < value < 1:
+        digits = max(digits, math.ceil(-math.log10(1 - value)) + 1)
+    return f"{value:.{digits}g}"
+
+
+def amount(value: float | None, unit: str) -> str:
+    """Write a value with its unit. A probability is a bare fraction."""
+    return number(value) if value is None or unit == PROBABILITY else f"{number(value)} {unit}"
+
+
+def interval(low: float | None, high: float | None) -> str:
+    return MISSING if low is None or high is None else f"{number(low)} to {number(high)}"
+
+
+def dollars(value: float | None) -> str:
+    """Write a model cost. An unknown cost is never shown as zero."""
+    if value is None:
+        return "unknown"
+    return f"${value:.2g}" if 0 < value < 0.1 else f"${value:,.2f}"
+
+
+def count(how_many: int, noun: str, plural: str | None = None) -> str:
+    return f"{how_many:,} {noun if how_many == 1 else plural or noun + 's'}"

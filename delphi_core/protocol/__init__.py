@@ -1,0 +1,1 @@
+"""The Delphi protocol as pure functions: prompts, reply checks, feedback and results."""

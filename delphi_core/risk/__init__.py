@@ -1,0 +1,1 @@
+"""Formulas, fault trees, networks and the value of information."""

@@ -1,0 +1,1 @@
+"""Pooling, fitting and scoring: plain functions with no I/O."""

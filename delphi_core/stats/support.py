@@ -1,0 +1,29 @@
+"""The values that a quantity can take."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+Scale = Literal["logit", "log", "linear"]
+
+
+@dataclass(frozen=True)
+class Support:
+    """Inclusive bounds, and the scale on which beliefs about the quantity are normal."""
+
+    lower: float = -math.inf
+    upper: float = math.inf
+    scale: Scale = "linear"
+
+    def __contains__(self, value: float) -> bool:
+        return math.isfinite(value) and self.lower <= value <= self.upper
+
+    def describe(self) -> str:
+        if math.isinf(self.upper):
+            return "any finite number" if math.isinf(self.lower) else f"at least {self.lower:.15g}"
+        if math.isinf(self.lower):
+            return f"at most {self.upper:.15g}"
+        return f"from {self.lower:.15g} to {self.upper:.15g}"
+
+
+PROBABILITY_SUPPORT = Support(0.0, 1.0, "logit")

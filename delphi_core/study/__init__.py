@@ -1,0 +1,1 @@
+"""Study files, evidence, personas and users' tables."""

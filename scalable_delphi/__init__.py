@@ -1,0 +1,3 @@
+"""Scalable Delphi."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Thin Prefect tasks over the core. Internal."""
+
+__all__: list[str] = []
