@@ -1,0 +1,24 @@
+"""Arguments and options that mean the same on every command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+WAREHOUSE = Path("warehouse.duckdb")
+
+StudyFile = Annotated[Path, Argument(metavar="STUDY", help="The study file.", show_default=False)]
+Warehouse = Annotated[Path, Option(help="The DuckDB warehouse. Its journal lies beside it.")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Encoding = Annotated[str, Option(help="The encoding of text files, such as cp1252 or utf-16.")]
+Model = Annotated[
+    str | None,
+    Option(help="openai:ID, anthropic:ID, chat:ID or local:REPO_OR_PATH, for every seat."),
+]
+AllowPath = Annotated[
+    list[Path] | None,
+    Option(help="A folder outside the study's own whose files the study may name. Repeatable."),
+]
+Concurrency = Annotated[int, Option(min=1, help="The most calls under way at once, per model.")]
+Budget = Annotated[float | None, Option(min=0, help="The most to spend, in USD.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Count calls, tokens and cost; call nothing.")]
