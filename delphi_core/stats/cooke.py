@@ -6,15 +6,13 @@ Cooke 1991, Experts in Uncertainty; docs/methods.md has the formulas and the edg
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from delphi_core.formatting import count
-from delphi_core.stats.cooke_items import ROUNDING, Item, ItemArrays
+from delphi_core.stats.cooke_items import ROUNDING, Item, ItemArrays, item_caveats
 from delphi_core.stats.distribution import THREE_LEVELS, Floats
 
 __all__ = [
@@ -24,7 +22,6 @@ __all__ = [
     "Score",
     "Validation",
     "Weighting",
-    "caveats",
     "leave_one_out",
     "score_panel",
 ]
@@ -78,6 +75,23 @@ class CookePanel:
         pooled = np.exp(pooled) if item.takes_logarithms else pooled
         # Only rounding can take a pooled quantile outside the experts' own.
         return tuple(np.clip(pooled, stated.min(axis=0), stated.max(axis=0)).tolist())
+
+    def caveats(self, items: Sequence[Item]) -> list[str]:
+        """Sentences for the user on what weakens the weights of these items."""
+        caveats = item_caveats(items)
+        if self.weighting == "equal":
+            return caveats
+        if self.too_few_seeds:
+            caveats.append(
+                f"Too few seeds to tell experts apart: calibration needs about {ENOUGH_SEEDS}, and "
+                f"rests on {self.effective_seeds}, the fewest that anyone answered."
+            )
+        scored = {expert for expert, score in self.experts.items() if score.combined is not None}
+        if unscored := {expert for item in items for expert in item.answers} - scored:
+            caveats.append(
+                f"No weight, for want of a range on any seed: {', '.join(sorted(unscored))}."
+            )
+        return caveats
 
     def _weigh(self, item: Item) -> tuple[ItemArrays, Floats]:
         if not item.answers:
@@ -150,31 +164,6 @@ def leave_one_out(
         return Validation(weighted, equal, "too_few_seeds")
     better = (weighted.combined or 0.0) > (equal.combined or 0.0) * (1 + 1e-9)
     return Validation(weighted, equal, "better" if better else "not_better")
-
-
-def caveats(items: Sequence[Item]) -> list[str]:
-    """A sentence for each kind of answer that the model cannot take as it stands."""
-    answers = [
-        (f"{expert} on {item.name}", answer)
-        for item in items
-        for expert, answer in item.answers.items()
-    ]
-    kinds = {
-        ("answer", "with tied percentiles, counted for calibration but not for information"): [
-            who for who, answer in answers if any(low == high for low, high in pairwise(answer))
-        ],
-        ("answer", "with a percentile missing, counted as not given"): [
-            who for who, answer in answers if any(map(math.isnan, answer))
-        ],
-        ("log-scale question", "with a value of 0 or less, taken on a linear scale"): [
-            item.name for item in items if item.log_scale and not item.takes_logarithms
-        ],
-    }
-    return [
-        f"{count(len(cases), noun)} {what}: {', '.join(cases[:3])}{', …' * (len(cases) > 3)}."
-        for (noun, what), cases in kinds.items()
-        if cases
-    ]
 
 
 class _Scoring:
@@ -250,7 +239,7 @@ def _scores(hits: Floats, information: Floats, arrays: ItemArrays, seeds: int) -
 
 
 def _passes(calibration: Floats, cutoff: float) -> NDArray[np.bool_]:
-    return (calibration >= cutoff * (1 - ROUNDING)) | (cutoff == 0)
+    return np.greater_equal(np.nan_to_num(calibration), cutoff * (1 - ROUNDING))
 
 
 def _weights(

@@ -1,11 +1,14 @@
 """The classical model's view of questions: intrinsic ranges, information and pooled quantiles."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
+from delphi_core.formatting import count
 from delphi_core.stats.distribution import Floats
 
 OVERSHOOT = 0.1
@@ -30,6 +33,31 @@ class Item:
         if self.realization is not None:
             values.append(self.realization)
         return self.log_scale and not any(value <= 0 for value in values)
+
+
+def item_caveats(items: Sequence[Item]) -> list[str]:
+    """A sentence for each kind of answer that the model cannot take as it stands."""
+    answers = [
+        (f"{expert} on {item.name}", answer)
+        for item in items
+        for expert, answer in item.answers.items()
+    ]
+    kinds = {
+        ("answer", "with tied percentiles, counted for calibration but not for information"): [
+            who for who, answer in answers if any(low == high for low, high in pairwise(answer))
+        ],
+        ("answer", "with a percentile missing, counted as not given"): [
+            who for who, answer in answers if any(map(math.isnan, answer))
+        ],
+        ("log-scale question", "with a value of 0 or less, taken on a linear scale"): [
+            item.name for item in items if item.log_scale and not item.takes_logarithms
+        ],
+    }
+    return [
+        f"{count(len(cases), noun)} {what}: {', '.join(cases[:3])}{', …' * (len(cases) > 3)}."
+        for (noun, what), cases in kinds.items()
+        if cases
+    ]
 
 
 class ItemArrays:

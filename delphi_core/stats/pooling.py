@@ -51,9 +51,10 @@ def _log_odds(estimates: Sequence[float], weights: Sequence[float], support: Sup
     This is the logarithmic opinion pool (Genest and Zidek 1986). 0.1 and 0.5 have odds 1/9 and 1,
     whose geometric mean 1/3 is the probability 0.25.
     """
-    if support.scale == "linear":
+    scale = "logit" if (support.lower, support.upper) == (0, 1) else support.scale
+    if scale == "linear":
         raise ValueError("the logodds pool needs a probability or a quantity with a log scale")
-    if support.scale == "log":
+    if scale == "log":
         if min(estimates) <= 0:
             raise ValueError(
                 f"the logodds pool is undefined: an estimate of {min(estimates):g} has no logarithm"

@@ -15,7 +15,9 @@ from delphi_core.study.tables import Row, Table, read_table
 MEDIAN = 0.5
 _THREE_POINTS = {"low": 0.05, "estimate": MEDIAN, "high": 0.95}
 _PERCENTILE_COLUMN = re.compile(r"p_?([0-9]+(?:[.,][0-9]+)?)")
-_RANGE_LOOKALIKE = re.compile(r"(lo|low|lower|lowest|hi|high|higher|highest|upper)([_(].*)?")
+_RANGE_LOOKALIKE = re.compile(
+    r"(lo|low|lower|lowest|min|minimum|hi|high|higher|highest|upper|max|maximum|q[0-9]+)([_(].*)?"
+)
 
 
 def read_judgements(
@@ -38,7 +40,7 @@ def judgements_in(
     found: dict[tuple[str, str, int], tuple[Row, PersonJudgement]] = {}
     for row in table.rows:
         quantity = quantity_of(row, quantities)
-        name = " ".join(_filled(row, "expert").split())
+        name = " ".join(filled(row, "expert").split())
         expert = spellings.setdefault(person_key(name), name)
         stated = _stated(row, columns, quantity)
         if not allow_partial:
@@ -72,9 +74,7 @@ def read_overrides(
         if expires is None:
             raise row.error("expires", "an override needs the date on which it ends")
         low, estimate, high = (stated.get(column, stated["estimate"]) for column in _THREE_POINTS)
-        override = Override(
-            low, estimate, high, _filled(row, "by"), _filled(row, "reason"), expires
-        )
+        override = Override(low, estimate, high, filled(row, "by"), filled(row, "reason"), expires)
         first_row, first = found.setdefault(quantity.id, (row, override))
         if first != override:
             raise row.error(
@@ -116,7 +116,7 @@ def percentile_columns(table: Table) -> dict[str, float]:
 
 
 def quantity_of(row: Row, quantities: Mapping[str, Quantity]) -> Quantity:
-    name = _filled(row, "quantity")
+    name = filled(row, "quantity")
     if name not in quantities:
         hint = suggestion(name, quantities)
         raise row.error("quantity", f"there is no quantity {quoted(name)}.{hint}")
@@ -135,7 +135,7 @@ def value_of(row: Row, column: str, quantity: Quantity) -> float | None:
     return value
 
 
-def _filled(row: Row, column: str) -> str:
+def filled(row: Row, column: str) -> str:
     text = row.text(column)
     if not text:
         raise row.error(column, "the cell is empty")

@@ -1,0 +1,174 @@
+"""Each family's parameters for stated percentiles, and its CDF at them.
+
+A family has a natural scale g: the logit between two bounds, the logarithm above one, or the
+identity. Its two parameters are set so that it passes through the median and has the same spread,
+the least-squares slope of g(value) on Φ⁻¹(level).
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from delphi_core.stats.distribution import Floats
+
+Candidate = tuple[dict[str, float], Floats]
+
+_NEWTON_STEPS = 40
+_TRUNCATION_STEPS = 12
+_PRECISION = 1e-7
+_NUDGE = 1e-5
+# Rows: the point itself, then a nudge to each of two parameters.
+_NUDGES = np.array([[0.0, 0.0], [_NUDGE, 0.0], [0.0, _NUDGE]])
+
+
+@dataclass(frozen=True)
+class _Line:
+    """What a fit must match, from the percentiles that are finite on the family's scale."""
+
+    levels: Floats
+    # Maps values on that scale to their slope.
+    contrast: Floats
+    middle: int
+    centre: float
+    slope: float
+
+    @property
+    def intercept(self) -> float:
+        return self.centre - self.slope * float(special.ndtri(self.levels[self.middle]))
+
+
+def _line(levels: Floats, scaled: Floats) -> _Line | None:
+    finite = np.isfinite(scaled)
+    levels, scaled = levels[finite], scaled[finite]
+    if len(scaled) < 2 or scaled[0] == scaled[-1]:
+        return None
+    scores = special.ndtri(levels)
+    scores -= scores.sum() / len(scores)
+    contrast = scores / (scores @ scores)
+    middle = int(abs(levels - 0.5).argmin())
+    centre = float(scaled[middle])
+    return _Line(levels, contrast, middle, centre, float(contrast @ (scaled - centre)))
+
+
+def normal(levels: Floats, values: Floats, lower: float, upper: float) -> Candidate | None:
+    """N(mu, sigma), truncated at any bounds. 10, 20, 30 give mu = 20, sigma = 10 / 1.645 = 6.08.
+
+    Truncation moves the levels that the values have in the parent normal, so the line is drawn
+    again at the moved levels for as long as the fit improves.
+    """
+    bounds = {name: end for name, end in (("lower", lower), ("upper", upper)) if math.isfinite(end)}
+    points = np.append(values, (lower, upper))
+    best, least_gap, parent_levels = None, math.inf, levels
+    for _ in range(_TRUNCATION_STEPS):
+        line = _line(parent_levels, values)
+        if line is None:
+            break
+        mu, sigma = line.intercept, line.slope
+        parent = special.ndtr((points - mu) / sigma)
+        below, kept = parent[-2], parent[-1] - parent[-2]
+        cdf = (parent[:-2] - below) / kept
+        gap = abs(cdf - levels).max()
+        if not gap < least_gap - 1e-4:
+            break
+        best, least_gap = ({"mu": mu, "sigma": sigma, **bounds}, cdf), gap
+        parent_levels = below + levels * kept
+    return best
+
+
+def log_normal(levels: Floats, values: Floats, lower: float, _: float) -> Candidate | None:
+    """ln(x − shift) is N(mu, sigma). 10, 100, 1000 give mu = ln 100, sigma = ln 10 / 1.645."""
+    logs = np.log(values - lower)
+    line = _line(levels, logs)
+    if line is None:
+        return None
+    mu, sigma = line.intercept, line.slope
+    return {"mu": mu, "sigma": sigma, "shift": lower}, special.ndtr((logs - mu) / sigma)
+
+
+def logit_normal(levels: Floats, values: Floats, lower: float, upper: float) -> Candidate | None:
+    """ln((x − lower) / (upper − x)) is N(mu, sigma). 0.1, 0.5, 0.9 give 0 and ln 9 / 1.645."""
+    logits = np.log(values - lower) - np.log(upper - values)
+    line = _line(levels, logits)
+    if line is None:
+        return None
+    mu, sigma = line.intercept, line.slope
+    parameters = {"mu": mu, "sigma": sigma, "lower": lower, "upper": upper}
+    return parameters, special.ndtr((logits - mu) / sigma)
+
+
+def gamma(levels: Floats, values: Floats, lower: float, _: float) -> Candidate | None:
+    """(x − shift) / scale is Gamma(shape). 0.0513, 0.693, 3.00 give shape = scale = 1."""
+    line = _line(levels, np.log(values - lower))
+    if line is None:
+        return None
+
+    def misses(log_shapes: Floats) -> Floats:
+        logs = np.log(special.gammaincinv(np.exp(log_shapes), line.levels))
+        return np.array([np.log(logs @ line.contrast / line.slope)]).T
+
+    solution = _solve(misses, np.log([_shape_for(line.slope**2)]))
+    if solution is None:
+        return None
+    shape = math.exp(solution[0])
+    scale = float(np.exp(line.centre) / special.gammaincinv(shape, line.levels[line.middle]))
+    parameters = {"shape": shape, "scale": scale, "shift": lower}
+    return parameters, np.asarray(special.gammainc(shape, (values - lower) / scale), dtype=float)
+
+
+def beta(levels: Floats, values: Floats, lower: float, upper: float) -> Candidate | None:
+    """(x − lower) / (upper − lower) is Beta(alpha, beta). 0.05, 0.5, 0.95 give alpha = beta = 1."""
+    line = _line(levels, np.log(values - lower) - np.log(upper - values))
+    if line is None:
+        return None
+
+    # Floats are dense near 0 and sparse near 1, so a belief near the top is fitted mirrored.
+    side = -1.0 if line.centre > 0 else 1.0
+    side_levels = 0.5 + side * (line.levels - 0.5)
+
+    def misses(log_shapes: Floats) -> Floats:
+        shapes = np.exp(log_shapes)
+        logits = side * special.logit(special.betaincinv(shapes[:, :1], shapes[:, 1:], side_levels))
+        off_centre = (logits[:, line.middle] - line.centre) / line.slope
+        return np.array([off_centre, np.log(logits @ line.contrast / line.slope)]).T
+
+    # A beta's logit is the difference of two log-gammas, which share its variance.
+    share = float(special.expit(side * line.intercept))
+    near = _shape_for(line.slope**2 * (1 - share))
+    far = 1 / 3 + special.gammaincinv(near, 0.5) * np.exp(-side * line.intercept)
+    solution = _solve(misses, np.log([near, far]))
+    if solution is None:
+        return None
+    first, second = np.exp(solution[:: int(side)]).tolist()
+    parameters = {"alpha": first, "beta": second, "lower": lower, "upper": upper}
+    return parameters, special.betainc(first, second, (values - lower) / (upper - lower))
+
+
+def _shape_for(log_variance: float) -> float:
+    """Roughly the shape k of a gamma whose logarithm has this variance, about 1/k + 1/(2k²)."""
+    return (1 + math.sqrt(1 + 2 * log_variance)) / (2 * log_variance)
+
+
+def _solve(misses: Callable[[Floats], Floats], start: Floats) -> Floats | None:
+    """Newton's method in one or two unknowns, with short steps. None if it does not converge."""
+    point, nudges = start, _NUDGES[: len(start) + 1, : len(start)]
+    step = np.zeros_like(start)
+    for _ in range(_NEWTON_STEPS):
+        rows = misses(point + nudges)
+        if not np.isfinite(rows).all():
+            if not step.any():
+                return None
+            step = step / 2
+            point = point + step
+            continue
+        if abs(rows[0]).max() < _PRECISION:
+            return point
+        try:
+            step = np.linalg.solve((rows[1:] - rows[0]).T / _NUDGE, rows[0]).astype(float)
+        except np.linalg.LinAlgError:
+            return None
+        step /= max(1.0, abs(step).max() / 2)
+        point = point - step
+    return None
