@@ -1,0 +1,114 @@
+"""Reads a discrete Bayesian network in BIF, with pgmpy, and checks what pgmpy lets through."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from delphi_core.errors import BadInput, suggestion
+from delphi_core.stats.distribution import Floats
+from delphi_core.study.files import read_text
+
+MAX_VARIABLES = 1_000
+# Published tables are rounded: three states of 0.333 are accepted, and rescaled.
+_ROW_TOLERANCE = 1.001e-3
+
+
+@dataclass(frozen=True)
+class Variable:
+    states: tuple[str, ...]
+    parents: tuple[str, ...]
+    # An axis for each parent, then one for the variable's own states.
+    table: Floats
+
+
+@dataclass(frozen=True)
+class Network:
+    path: Path
+    variables: dict[str, Variable]
+
+    def variable(self, name: str, place: str) -> Variable:
+        if name not in self.variables:
+            hint = suggestion(name, self.variables)
+            raise BadInput(f"{place}: {self.path.name} has no variable {name!r}.{hint}")
+        return self.variables[name]
+
+    def state_index(self, name: str, state: str, place: str) -> int:
+        states = self.variable(name, place).states
+        if state not in states:
+            raise BadInput(f"{place}: {name} has no state {state!r}, only {', '.join(states)}.")
+        return states.index(state)
+
+
+def read_network(path: Path) -> Network:
+    reader = _parse(path)
+    declared = Counter(reader.variable_names)
+    if not declared:
+        raise BadInput(f"{path}: this is not a BIF network: it declares no variable.")
+    for name, times in declared.items():
+        if times > 1 or name not in reader.variable_cpds:
+            cause = "it is declared twice" if times > 1 else "it has no probability table"
+            raise BadInput(f"{path}, variable {name}: {cause}.")
+    variables = {name: _variable(reader, name, f"{path}, variable {name}") for name in declared}
+    # pgmpy keeps the last of two tables or rows without a word.
+    tables = len(re.findall(r"\bprobability\s*\(", reader.network))
+    rows = sum(each.table[..., 0].size for each in variables.values() if each.parents)
+    if tables > len(variables) or len(re.findall(r"\)\s*[0-9.]", reader.network)) > rows:
+        raise BadInput(f"{path}: a probability table, or a row of one, is given twice.")
+    try:
+        TopologicalSorter({name: each.parents for name, each in variables.items()}).prepare()
+    except CycleError as error:
+        raise BadInput(f"{path}: the arcs form a cycle, {' → '.join(error.args[1])}.") from None
+    return Network(path, variables)
+
+
+def _parse(path: Path) -> Any:
+    # pgmpy ends a block only at a brace that is followed at once by a line end.
+    text = "".join(f"{line.strip()}\n" for line in read_text(path).split("\n"))
+    if len(re.findall(r"^variable\b", text, re.MULTILINE)) > MAX_VARIABLES:
+        raise BadInput(f"{path}: over the limit of {MAX_VARIABLES:,} variables.")
+    if re.search(r"(?:^|[{;]) *default\s+[0-9.]", text, re.MULTILINE):
+        raise BadInput(f"{path}: `default` rows are not supported. Write every row out.")
+    try:
+        from pgmpy.readwrite import BIFReader
+    except ImportError:
+        raise BadInput(
+            f"{path}: Bayesian networks need an extra: pip install 'scalable-delphi[networks]'."
+        ) from None
+    try:
+        return BIFReader(string=text)
+    except KeyError as error:
+        raise BadInput(f"{path}: the variable {error} is used but not declared.") from None
+    except (ValueError, TypeError, IndexError, AttributeError, MemoryError):
+        raise BadInput(
+            f"{path}: this cannot be read as BIF. Check that every row names declared states of "
+            "the parents, and has one number, such as 0.25, for each state."
+        ) from None
+
+
+def _variable(reader: Any, name: str, place: str) -> Variable:
+    states, parents = tuple(reader.variable_states[name]), tuple(reader.variable_parents[name])
+    if len(set(states)) < len(states) or len(set(parents)) < len(parents):
+        raise BadInput(f"{place}: a state or a parent is listed twice.")
+    for parent in set(parents) - reader.variable_states.keys():
+        raise BadInput(f"{place}: its parent {parent!r} is not declared.")
+    shape = [len(reader.variable_states[each]) for each in (*parents, name)]
+    values = reader.variable_cpds[name]
+    if values.size != math.prod(shape):
+        raise BadInput(f"{place}: its table has {values.size} numbers, not {math.prod(shape)}.")
+    table = values.T.reshape(shape)
+    totals = table.sum(axis=-1, keepdims=True)
+    valid = (np.abs(totals - 1) <= _ROW_TOLERANCE) & (table >= 0)
+    if not valid.all():
+        row = tuple(np.argwhere(~valid)[0][:-1])
+        given = ", ".join(reader.variable_states[p][n] for p, n in zip(parents, row, strict=True))
+        raise BadInput(
+            f"{place}: the row ({given}) must hold probabilities that sum to 1; its sum is "
+            f"{totals[row].item():.6g}."
+        )
+    return Variable(states, parents, table / totals)

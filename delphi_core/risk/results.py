@@ -1,0 +1,89 @@
+"""What a risk model gives. `dataclasses.asdict` makes any of these ready for JSON."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from delphi_core.study.risk_section import ExpertPick
+
+Label = Literal["exact", "uncertainty in the expected value", "outcomes, with chance events"]
+
+
+@dataclass(frozen=True)
+class Exceedance:
+    """The probability that an output is greater than `value`."""
+
+    value: float
+    probability: float
+
+
+@dataclass(frozen=True)
+class InputShare:
+    """The share of an output's variance that knowing the input would remove.
+
+    Quantities tied by `relative_to` are known together. An input that is `per_event` is drawn anew
+    for every event, so all that can be known about it is which expert is right.
+    """
+
+    quantities: tuple[str, ...]
+    share: float
+    mc_error: float
+    per_event: bool
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    mean: float
+    p05: float
+    p50: float
+    p95: float
+    p99: float
+    # The standard error of the mean.
+    mc_error: float
+    label: Label
+    exceedance: tuple[Exceedance, ...]
+    ranking: tuple[InputShare, ...] = ()
+
+
+@dataclass(frozen=True)
+class InformationValue:
+    """The expected fall in loss from knowing `quantities` first, with its numerical error."""
+
+    quantities: tuple[str, ...]
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Decision:
+    best: str
+    options: tuple[Output, ...]
+    # How much more the next best option is expected to lose, and the standard error of that.
+    margin: float
+    margin_mc_error: float
+    evpi: InformationValue
+    evppi: tuple[InformationValue, ...]
+
+
+@dataclass(frozen=True)
+class EventImportance:
+    event: str
+    probability: float
+    source: Literal["quantity", "file"]
+    birnbaum: float
+    # None when the top event cannot happen.
+    fussell_vesely: float | None
+
+
+@dataclass(frozen=True)
+class RiskResult:
+    outputs: tuple[Output, ...]
+    decision: Decision | None
+    importance: tuple[EventImportance, ...]
+    quantities: tuple[str, ...]
+    observed: dict[str, str]
+    draws: int
+    seed: int
+    experts: ExpertPick
+    warnings: tuple[str, ...]

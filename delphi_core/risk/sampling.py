@@ -1,0 +1,108 @@
+"""Draws the inputs: first an expert, then a percentile of that expert's distribution."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from delphi_core.risk.inputs import RiskInput
+from delphi_core.risk.streams import Ids, Indices, child_ids, draw_ids, uniforms
+from delphi_core.stats.distribution import Distribution, Floats, Pert
+from delphi_core.study.risk_section import ExpertPick
+
+# Wide enough for every score that `uniforms` can give.
+_PERT_SCORES = np.linspace(-8.3, 8.3, 4097)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """For each row: the draw whose experts it uses, and its ids for inputs and for events."""
+
+    draw: Indices
+    inputs: Ids
+    chance: Ids
+
+    def __len__(self) -> int:
+        return len(self.draw)
+
+    def repeats(self, parents: Indices, positions: Indices) -> Self:
+        """Rows with their parents' inputs, in which the events fall anew."""
+        chance = child_ids(self.chance[parents], positions, "repeat")
+        return replace(self, draw=self.draw[parents], inputs=self.inputs[parents], chance=chance)
+
+    def events(self, parents: Indices, positions: Indices, series: str) -> Self:
+        """Rows with their parents' experts, in which inputs and events fall anew."""
+        ids = child_ids(self.chance[parents], positions, "event", series)
+        return replace(self, draw=self.draw[parents], inputs=ids, chance=ids)
+
+
+class Sampler:
+    """`roots` maps each input to the first quantity of its `relative_to` chain, or to itself."""
+
+    def __init__(
+        self,
+        inputs: Mapping[str, RiskInput],
+        roots: Mapping[str, str],
+        experts: ExpertPick,
+        seed: int,
+        draws: int,
+    ) -> None:
+        self._inputs = {
+            name: {label: member for label, member in sorted(members.items()) if member.weight > 0}
+            for name, members in inputs.items()
+        }
+        self._roots = roots
+        self._experts = experts
+        self._picks: dict[object, NDArray[np.int16]] = {}
+        ids = draw_ids(seed, draws)
+        self.rows = Rows(np.arange(draws), ids, ids)
+
+    def picks(self, name: str) -> NDArray[np.int16]:
+        """Which of the input's experts each draw uses.
+
+        Every expert draws a waiting time T ~ Exp(1), and the least T / weight wins, which happens
+        with probability weight / Σ weights. Inputs that share the times agree on the winner when
+        their weights agree, and one that lacks the winner takes the runner-up.
+        """
+        race = self._roots[name] if self._experts == "per_input" else ""
+        weights = tuple((label, member.weight) for label, member in self._inputs[name].items())
+        if (race, weights) not in self._picks:
+            winner = np.zeros(len(self.rows), np.int16)
+            soonest = np.full(len(self.rows), np.inf)
+            for index, (label, weight) in enumerate(weights if len(weights) > 1 else ()):
+                wait = np.log(uniforms(self.rows.inputs, "expert", race, label)) / -weight
+                np.putmask(winner, wait < soonest, index)
+                np.minimum(soonest, wait, out=soonest)
+            self._picks[race, weights] = winner
+        return self._picks[race, weights]
+
+    def scores(self, name: str, rows: Rows) -> Floats:
+        """The input's percentile in each row, as a standard normal score."""
+        return special.ndtri(uniforms(rows.inputs, "input", self._roots[name]))
+
+    def values(self, name: str, rows: Rows) -> Floats:
+        scores, picks = self.scores(name, rows), self.picks(name)[rows.draw]
+        values = np.empty(len(rows))
+        for index, member in enumerate(self._inputs[name].values()):
+            chosen = np.flatnonzero(picks == index)
+            values[chosen] = _at_scores(member.distribution, scores[chosen])
+        return values
+
+
+def _at_scores(distribution: Distribution, scores: Floats) -> Floats:
+    if not isinstance(distribution, Pert):
+        return distribution.at_scores(scores)
+    # Inverting the beta for every draw is slow; the table is within 1e-6 of the range.
+    table = _pert_table(distribution)
+    place = (scores - _PERT_SCORES[0]) / (_PERT_SCORES[1] - _PERT_SCORES[0])
+    below = place.astype(np.intp)
+    return np.asarray(table[below] + (place - below) * (table[below + 1] - table[below]))
+
+
+@lru_cache(maxsize=1024)
+def _pert_table(distribution: Pert) -> Floats:
+    return distribution.at_scores(_PERT_SCORES)
