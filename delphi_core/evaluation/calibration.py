@@ -1,0 +1,176 @@
+"""Calibration: do a panel's estimates and intervals agree with known values?"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from statistics import fmean
+
+from delphi_core.evaluation import verdicts
+from delphi_core.evaluation.baselines import baselines, task_mean
+from delphi_core.evaluation.datasets import Benchmark
+from delphi_core.evaluation.leave_one_out import experiment_name
+from delphi_core.evaluation.runs import Answer, Failure, Run, find_run
+from delphi_core.evaluation.scores import PANEL, ErrorFall, Score, Scorer, estimates_of
+from delphi_core.evaluation.verdicts import Cutoffs, Reason, Status, Verdict, check
+from delphi_core.formatting import interval, number
+from delphi_core.stats.distribution import Belief, mixture_quantile
+from delphi_core.stats.scoring import settled
+
+SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The panel's answer beside the known value, in the quantity's own unit."""
+
+    benchmark: str
+    quantity: str
+    task: str
+    unit: str
+    actual: float
+    estimate: float
+    p05: float
+    p95: float
+
+
+@dataclass(frozen=True)
+class Calibration:
+    verdict: Status | None
+    verdicts: tuple[Verdict, ...]
+    results: tuple[Score, ...]
+    # Methods `round_1`, … and `expert_A`, …; experts are scored on the last round.
+    rounds: tuple[Score, ...] = ()
+    experts: tuple[Score, ...] = ()
+    deliberation: tuple[ErrorFall, ...] = ()
+    predictions: tuple[Prediction, ...] = ()
+    failures: tuple[Failure, ...] = ()
+
+
+def score_calibration(
+    benchmarks: Sequence[Benchmark], runs: Sequence[Run] | None, cutoffs: Cutoffs
+) -> Calibration:
+    """Score the runs of `calibration_studies`, or with None the baselines alone."""
+    parts = []
+    for benchmark in benchmarks:
+        scorer = Scorer(benchmark.name, benchmark.cells, benchmark.unit)
+        scores = baseline_scores(benchmark)
+        if runs is None:
+            verdict = verdicts.unjudged(benchmark.name, benchmark.published)
+            parts.append(Calibration(None, (verdict,), scores))
+        else:
+            run = find_run(runs, benchmark.name, experiment_name("full"))
+            parts.append(calibrate(scorer, run, scores, benchmark.published, cutoffs, "full"))
+    return Calibration(
+        verdict=verdicts.worst(part.verdict for part in parts),
+        verdicts=tuple(item for part in parts for item in part.verdicts),
+        results=tuple(item for part in parts for item in part.results),
+        rounds=tuple(item for part in parts for item in part.rounds),
+        experts=tuple(item for part in parts for item in part.experts),
+        deliberation=tuple(item for part in parts for item in part.deliberation),
+        predictions=tuple(item for part in parts for item in part.predictions),
+        failures=tuple(item for part in parts for item in part.failures),
+    )
+
+
+def baseline_scores(benchmark: Benchmark) -> tuple[Score, ...]:
+    scorer = Scorer(benchmark.name, benchmark.cells, benchmark.unit)
+    return tuple(scorer.points(*baseline) for baseline in baselines(benchmark).items())
+
+
+def calibrate(
+    scorer: Scorer,
+    run: Run,
+    beside: Sequence[Score],
+    published: date | None,
+    cutoffs: Cutoffs,
+    condition: str = "",
+) -> Calibration:
+    """Score one run, and report the baselines' scores `beside` it."""
+    name, answered = scorer.benchmark, run.answers
+    answers = {cell.id: answered[cell.id] for cell in scorer.cells if cell.id in answered}
+    score = scorer.answers(PANEL, answers, condition)
+    reasons = _reasons(scorer, answers, score)
+    verdict = verdicts.judged(name, published, reasons, run.study.panel, cutoffs)
+    rounds = _by_round(run, answers)
+    round_estimates = {method: estimates_of(pooled) for method, pooled in rounds.items()}
+    return Calibration(
+        verdict=verdict.verdict,
+        verdicts=(verdict,),
+        results=(score, *beside),
+        rounds=tuple(scorer.answers(*pooled, condition) for pooled in rounds.items()),
+        experts=tuple(scorer.answers(*own, condition) for own in _by_expert(answers).items()),
+        deliberation=tuple(scorer.error_falls(round_estimates, "round_1")),
+        predictions=tuple(
+            Prediction(
+                name,
+                cell.id,
+                cell.task,
+                run.study.by_id[cell.id].unit,
+                cell.value,
+                answer.estimate,
+                answer.p05,
+                answer.p95,
+            )
+            for cell in scorer.cells
+            if (answer := answers.get(cell.id))
+        ),
+        failures=tuple(run.failures(name)),
+    )
+
+
+def _by_round(run: Run, answers: Mapping[str, Answer]) -> dict[str, dict[str, Answer]]:
+    """Pool each round with equal weights, so that rounds differ in nothing but the judgements."""
+    rounds: dict[str, dict[str, Answer]] = {}
+    for round in range(1, run.study.panel.rounds + 1):
+        pooled = rounds[f"round_{round}"] = {}
+        for id, answer in answers.items():
+            stated = [(j.low, j.estimate, j.high) for j in answer.judgements if j.round == round]
+            if stated:
+                beliefs = [Belief(values, run.study.by_id[id].support) for values in stated]
+                ends = (mixture_quantile(beliefs, [1.0] * len(beliefs), p) for p in (0.05, 0.95))
+                pooled[id] = Answer(fmean(values[1] for values in stated), next(ends), next(ends))
+    return rounds
+
+
+def _by_expert(answers: Mapping[str, Answer]) -> dict[str, dict[str, Answer]]:
+    experts: dict[str, dict[str, Answer]] = {}
+    for id, answer in answers.items():
+        last = max((judgement.round for judgement in answer.judgements), default=0)
+        for judgement in answer.judgements:
+            own = experts.setdefault(f"expert_{judgement.expert}", {})
+            if judgement.round == last:
+                own[id] = Answer(judgement.estimate, judgement.low, judgement.high)
+    return dict(sorted(experts.items()))
+
+
+def _reasons(scorer: Scorer, answers: Mapping[str, Answer], score: Score) -> list[Reason]:
+    gaps = verdicts.unanswered(score.failed, len(scorer.cells))
+    if too_few := verdicts.too_few_subjects(c for c in scorer.cells if c.id in answers):
+        return too_few + gaps
+    coverage = check(
+        score.coverage_p is not None and score.coverage_p >= SIGNIFICANCE,
+        f"The 90% intervals cover {score.coverage:.0%} of the values; the exact binomial test has "
+        f"p = {number(score.coverage_p, 2)}, and a pass needs {SIGNIFICANCE} or more.",
+    )
+    if scorer.unit is None:
+        return [coverage, *gaps]
+    if len({cell.value for cell in scorer.cells}) == 1:
+        return [Reason("too_little_data", "The known values are all the same."), coverage, *gaps]
+    means = {id: mean for id, mean in task_mean(scorer.cells).items() if id in answers}
+    bar = scorer.points("task_mean", means).mae
+    error = check(
+        score.mae is not None and bar is not None and settled(score.mae) < settled(bar),
+        f"The MAE is {number(score.mae)} {score.unit}; a pass needs less than the task mean's "
+        f"{number(bar)}.",
+    )
+    return [_correlation(score), error, coverage, *gaps]
+
+
+def _correlation(score: Score) -> Reason:
+    if score.pearson_low is None:
+        return check(False, "The estimates or the values vary too little to show a correlation.")
+    return check(
+        score.pearson_low > 0,
+        f"Pearson's r is {number(score.pearson, 2)} (95% interval "
+        f"{interval(score.pearson_low, score.pearson_high)}); a pass needs the interval above 0.",
+    )

@@ -1,0 +1,151 @@
+"""Scores one method's predictions of known values. Errors in probabilities are in points."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from delphi_core.evaluation.datasets import Cell
+from delphi_core.evaluation.runs import Answer
+from delphi_core.formatting import PROBABILITY
+from delphi_core.stats import scoring
+from delphi_core.stats.bootstrap import Statistic, bootstrap_interval, observed
+
+PANEL = "panel"
+POINTS = "points"
+
+
+@dataclass(frozen=True)
+class Score:
+    """`_low` and `_high` bound a 95% interval. What is undefined, or does not apply, is None."""
+
+    benchmark: str
+    condition: str
+    method: str
+    n: int
+    # The unit of `mae` and `interval_score`; None across different units.
+    unit: str | None
+    failed: int = 0
+    pearson: float | None = None
+    pearson_low: float | None = None
+    pearson_high: float | None = None
+    spearman: float | None = None
+    spearman_low: float | None = None
+    spearman_high: float | None = None
+    mae: float | None = None
+    mae_low: float | None = None
+    mae_high: float | None = None
+    coverage: float | None = None
+    coverage_low: float | None = None
+    coverage_high: float | None = None
+    coverage_p: float | None = None
+    interval_score: float | None = None
+
+
+@dataclass(frozen=True)
+class ErrorFall:
+    """How much smaller the absolute error is `after` than `before`, on the cells that have both."""
+
+    benchmark: str
+    before: str
+    after: str
+    n: int
+    unit: str
+    fall: float | None
+    low: float | None
+    high: float | None
+
+
+def error_unit(unit: str) -> str:
+    return POINTS if unit == PROBABILITY else unit
+
+
+def error_scale(unit: str) -> float:
+    return 100.0 if unit == PROBABILITY else 1.0
+
+
+def estimates_of(answers: Mapping[str, Answer]) -> dict[str, float]:
+    return {id: answer.estimate for id, answer in answers.items()}
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores predictions of these cells. With no common `unit`, only coverage has a meaning."""
+
+    benchmark: str
+    cells: tuple[Cell, ...]
+    unit: str | None
+
+    def points(self, method: str, estimates: Mapping[str, float], condition: str = "") -> Score:
+        cells = [cell for cell in self.cells if cell.id in estimates]
+        if self.unit is None:
+            return Score(self.benchmark, condition, method, len(cells), None)
+        predicted = [estimates[cell.id] for cell in cells]
+        actual = [cell.value for cell in cells]
+        errors = self._errors(cells, estimates, self.unit)
+        return Score(
+            self.benchmark,
+            condition,
+            method,
+            len(cells),
+            error_unit(self.unit),
+            0,
+            *_with_interval(scoring.pearson(predicted, actual), cells),
+            *_with_interval(scoring.spearman(predicted, actual), cells),
+            *_with_interval(scoring.mean_of(errors), cells),
+        )
+
+    def answers(self, method: str, answers: Mapping[str, Answer], condition: str = "") -> Score:
+        """Score estimates and their 90% intervals, counting the cells that have no answer."""
+        score = self.points(method, estimates_of(answers), condition)
+        score = replace(score, failed=len(self.cells) - score.n)
+        stated = [
+            (answers[cell.id].p05, answers[cell.id].p95, cell.value)
+            for cell in self.cells
+            if cell.id in answers
+        ]
+        if not stated:
+            return score
+        covered = sum(
+            scoring.settled(low) <= scoring.settled(value) <= scoring.settled(high)
+            for low, high, value in stated
+        )
+        p_value, low, high = scoring.coverage_test(covered, score.n)
+        penalty = fmean(scoring.interval_score(*interval) for interval in stated)
+        return replace(
+            score,
+            coverage=covered / score.n,
+            coverage_low=low,
+            coverage_high=high,
+            coverage_p=p_value,
+            interval_score=None if self.unit is None else penalty * error_scale(self.unit),
+        )
+
+    def error_falls(
+        self, estimates: Mapping[str, Mapping[str, float]], before: str
+    ) -> list[ErrorFall]:
+        """The paired fall in error from the set of estimates named `before` to each other set."""
+        if self.unit is None:
+            return []
+        falls = []
+        for after in (name for name in estimates if name != before):
+            cells = [
+                c for c in self.cells if c.id in estimates[before] and c.id in estimates[after]
+            ]
+            old, new = (self._errors(cells, estimates[name], self.unit) for name in (before, after))
+            gains = [scoring.settled(a) - scoring.settled(b) for a, b in zip(old, new, strict=True)]
+            fall = _with_interval(scoring.mean_of(gains), cells)
+            unit = error_unit(self.unit)
+            falls.append(ErrorFall(self.benchmark, before, after, len(cells), unit, *fall))
+        return falls
+
+    @staticmethod
+    def _errors(cells: Sequence[Cell], estimates: Mapping[str, float], unit: str) -> list[float]:
+        return [abs(estimates[cell.id] - cell.value) * error_scale(unit) for cell in cells]
+
+
+def _with_interval(
+    statistic: Statistic, cells: Sequence[Cell]
+) -> tuple[float | None, float | None, float | None]:
+    # One subject's cells are not independent, so they are drawn together.
+    low, high = bootstrap_interval(statistic, [cell.subject for cell in cells]) or (None, None)
+    return observed(statistic, len(cells)), low, high

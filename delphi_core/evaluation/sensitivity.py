@@ -1,0 +1,146 @@
+"""Sensitivity: does a panel come nearer the truth when it is told more?"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from delphi_core.evaluation import verdicts
+from delphi_core.evaluation.calibration import baseline_scores
+from delphi_core.evaluation.datasets import Benchmark, Cell
+from delphi_core.evaluation.leave_one_out import TABLE_EVIDENCE, conditions_of, experiment_name
+from delphi_core.evaluation.runs import Failure, Run, find_run
+from delphi_core.evaluation.scores import PANEL, ErrorFall, Score, Scorer, estimates_of
+from delphi_core.evaluation.verdicts import Cutoffs, Reason, Status, Verdict
+from delphi_core.formatting import interval, number
+
+
+@dataclass(frozen=True)
+class Citations:
+    """Shares of the `n` rationales that name evidence they were given; None if there was none."""
+
+    benchmark: str
+    condition: str
+    n: int
+    any_evidence: float | None
+    descriptions: float | None
+
+
+@dataclass(frozen=True)
+class Rationale:
+    benchmark: str
+    quantity: str
+    expert: str
+    condition: str
+    actual: float
+    estimate: float
+    rationale: str
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    verdict: Status | None
+    verdicts: tuple[Verdict, ...]
+    results: tuple[Score, ...]
+    falls: tuple[ErrorFall, ...]
+    citations: tuple[Citations, ...]
+    rationales: tuple[Rationale, ...]
+    failures: tuple[Failure, ...]
+
+
+def score_sensitivity(
+    benchmarks: Sequence[Benchmark], runs: Sequence[Run] | None, cutoffs: Cutoffs
+) -> Sensitivity:
+    """Score the runs of `sensitivity_studies`, or with None the baselines alone."""
+    judged: list[Verdict] = []
+    results: list[Score] = []
+    falls: list[ErrorFall] = []
+    citations: list[Citations] = []
+    rationales: list[Rationale] = []
+    failures: list[Failure] = []
+    for benchmark in benchmarks:
+        name = benchmark.name
+        if runs is None:
+            judged.append(verdicts.unjudged(name, benchmark.published))
+            results += baseline_scores(benchmark)
+            continue
+        scorer = Scorer(name, benchmark.cells, benchmark.unit)
+        under = {c: find_run(runs, name, experiment_name(c)) for c in conditions_of(benchmark)}
+        for condition, run in under.items():
+            results.append(scorer.answers(PANEL, run.answers, condition))
+            citations.append(_citations(name, condition, run))
+            failures += run.failures(name)
+        results += baseline_scores(benchmark)
+        estimates = {condition: estimates_of(run.answers) for condition, run in under.items()}
+        falls += scorer.error_falls(estimates, "none")
+        gains = _gains(benchmark.cells, estimates["none"], estimates["full"])
+        rationales += _side_by_side(name, gains, under)
+        reasons = _reasons(falls[-1], list(gains), len(benchmark.cells))
+        panel = under["full"].study.panel
+        judged.append(verdicts.judged(name, benchmark.published, reasons, panel, cutoffs))
+    return Sensitivity(
+        verdicts.worst(verdict.verdict for verdict in judged),
+        tuple(judged),
+        tuple(results),
+        tuple(falls),
+        tuple(citations),
+        tuple(rationales),
+        tuple(failures),
+    )
+
+
+def _gains(
+    cells: Sequence[Cell], before: Mapping[str, float], after: Mapping[str, float]
+) -> dict[Cell, float]:
+    return {
+        cell: abs(before[cell.id] - cell.value) - abs(after[cell.id] - cell.value)
+        for cell in cells
+        if cell.id in before and cell.id in after
+    }
+
+
+def _reasons(fall: ErrorFall, paired: Sequence[Cell], asked: int) -> list[Reason]:
+    gaps = verdicts.unanswered(asked - len(paired), asked)
+    if too_few := verdicts.too_few_subjects(paired):
+        return too_few + gaps
+    text = (
+        f"From none to full the error falls by {number(fall.fall)} {fall.unit} (95% interval "
+        f"{interval(fall.low, fall.high)}); a pass needs the interval above 0."
+    )
+    return [verdicts.check(fall.low is not None and fall.low > 0, text), *gaps]
+
+
+def _citations(benchmark: str, condition: str, run: Run) -> Citations:
+    # Every quantity of a leave-one-out study has the same evidence ids.
+    supplied = {evidence.id for evidence in run.study.quantities[0].evidence}
+    cited = [set(j.cited) for answer in run.answers.values() for j in answer.judgements]
+
+    def share(ids: set[str]) -> float | None:
+        return sum(bool(ids & named) for named in cited) / len(cited) if ids and cited else None
+
+    descriptions = supplied - {TABLE_EVIDENCE}
+    return Citations(benchmark, condition, len(cited), share(supplied), share(descriptions))
+
+
+def _side_by_side(
+    benchmark: str, gains: Mapping[Cell, float], under: Mapping[str, Run]
+) -> list[Rationale]:
+    """One expert's first-round reasoning in each condition, before any feedback.
+
+    The cell is the one nearest the median fall in error, so that the example does not flatter.
+    """
+    ranked = sorted(gains, key=gains.__getitem__)
+    answers = {condition: run.answers for condition, run in under.items()}
+    for place in sorted(range(len(ranked)), key=lambda place: abs(place - len(ranked) // 2)):
+        cell = ranked[place]
+        for seat in under["full"].study.panel.seats:
+            found = [
+                Rationale(
+                    benchmark, cell.id, j.expert, condition, cell.value, j.estimate, j.rationale
+                )
+                for condition, answered in answers.items()
+                if cell.id in answered
+                for j in answered[cell.id].judgements
+                if (j.expert, j.round) == (seat.label, 1)
+            ]
+            if len(found) == len(under):
+                return found
+    return []

@@ -1,0 +1,79 @@
+"""Turns the checks of a necessary condition into pass, fail or too_little_data."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+from delphi_core.evaluation.datasets import Cell
+from delphi_core.formatting import count
+from delphi_core.study.model import Panel
+
+Status = Literal["pass", "fail", "too_little_data"]
+# Each model's training cutoff. A model that is absent has an unknown one.
+Cutoffs = Mapping[str, date | None]
+MIN_SUBJECTS = 8
+_WORST_FIRST: tuple[Status, ...] = ("fail", "too_little_data", "pass")
+
+
+@dataclass(frozen=True)
+class Reason:
+    status: Status
+    text: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """With no panel to judge, only the data set's name and date (ISO) are filled in."""
+
+    benchmark: str
+    published: str | None
+    verdict: Status | None = None
+    possibly_memorised: bool | None = None
+    reasons: tuple[Reason, ...] = ()
+
+
+def check(holds: bool, text: str) -> Reason:
+    return Reason("pass" if holds else "fail", text)
+
+
+def worst(statuses: Iterable[Status | None]) -> Status | None:
+    found = set(statuses)
+    return next((status for status in _WORST_FIRST if status in found), None)
+
+
+def possibly_memorised(published: date | None, cutoffs: Iterable[date | None]) -> bool:
+    """False only if every model's training is known to have ended before the publication."""
+    return published is None or any(cutoff is None or cutoff >= published for cutoff in cutoffs)
+
+
+def unjudged(benchmark: str, published: date | None) -> Verdict:
+    return Verdict(benchmark, published.isoformat() if published else None)
+
+
+def judged(
+    benchmark: str,
+    published: date | None,
+    reasons: Sequence[Reason],
+    panel: Panel,
+    cutoffs: Cutoffs,
+) -> Verdict:
+    return Verdict(
+        benchmark,
+        published.isoformat() if published else None,
+        worst(reason.status for reason in reasons),
+        possibly_memorised(published, map(cutoffs.get, panel.models)),
+        tuple(reasons),
+    )
+
+
+def too_few_subjects(answered: Iterable[Cell]) -> list[Reason]:
+    subjects = len({cell.subject for cell in answered})
+    text = f"There are answers for {count(subjects, 'subject')}; a verdict needs {MIN_SUBJECTS}."
+    return [Reason("too_little_data", text)] if subjects < MIN_SUBJECTS else []
+
+
+def unanswered(failed: int, asked: int) -> list[Reason]:
+    """A gap rules out a pass, since a panel could otherwise gain by failing the hard questions."""
+    text = f"The panel gave no result for {failed} of {count(asked, 'question')}; a pass needs all."
+    return [Reason("too_little_data", text)] if failed else []

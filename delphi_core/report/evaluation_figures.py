@@ -1,0 +1,163 @@
+"""The paper's three figures, drawn from an evaluation's results."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from delphi_core.evaluation.alignment import Alignment
+from delphi_core.evaluation.calibration import Calibration, Prediction
+from delphi_core.evaluation.personas import PersonaAblation
+from delphi_core.evaluation.scores import PANEL, Score, error_scale
+from delphi_core.evaluation.sensitivity import Sensitivity
+from delphi_core.formatting import PROBABILITY, number
+
+# Okabe and Ito's palette, which stays distinct for colour-blind readers.
+_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
+_GREY = "#666666"
+
+
+def calibration_figure(result: Calibration) -> Figure:
+    """Predicted against actual, with each estimate's 90% interval."""
+    scores = [score for score in result.results if score.method == PANEL]
+    figure, plots = _plots(len(scores), "Estimates and 90% intervals against known values")
+    for axes, score in zip(plots, scores, strict=False):
+        points = [item for item in result.predictions if item.benchmark == score.benchmark]
+        summary = f"r = {_fixed(score.pearson)}, MAE {number(score.mae)} {score.unit}, "
+        _title(axes, score.benchmark, (summary if score.mae is not None else "") + _counts(score))
+        if not points:
+            _notice(axes, "No estimates")
+        elif score.unit is None:
+            _notice(axes, "Different units share no axis")
+        else:
+            _scatter(axes, points)
+    return figure
+
+
+def sensitivity_figure(result: Sensitivity) -> Figure:
+    """Pearson's r under each condition, with its 95% interval."""
+    scores = [score for score in result.results if score.method == PANEL]
+    benchmarks = list(dict.fromkeys(score.benchmark for score in scores))
+    figure, plots = _plots(len(benchmarks), "Correlation with known values, and its 95% interval")
+    for axes, benchmark in zip(plots, benchmarks, strict=False):
+        own = [score for score in scores if score.benchmark == benchmark]
+        for place, score in enumerate(own):
+            if score.pearson is None:
+                axes.text(place, 0.05, "undefined", ha="center", color=_GREY, fontsize=9)
+                continue
+            axes.bar(place, score.pearson, 0.6, color=_COLOURS[0], alpha=0.75)
+            _whisker(axes, place, score.pearson_low, score.pearson_high)
+        labels = [f"{score.condition}\n{_counts(score)}".replace(", ", "\n") for score in own]
+        axes.set_xticks(range(len(own)), labels)
+        axes.axhline(0, color=_GREY, linewidth=0.8)
+        axes.set(xlim=(-0.6, len(own) - 0.4), ylim=(-1.05, 1.05), ylabel="Pearson's r")
+        axes.set_xlabel("Information shown")
+        _title(axes, benchmark)
+    return figure
+
+
+def alignment_figure(result: Alignment | PersonaAblation) -> Figure:
+    """Each panel's mean by question, with its 95% interval across panelists."""
+    questions = list(dict.fromkeys(item.quantity for item in result.estimates))
+    panels = list(dict.fromkeys(item.panel for item in result.estimates))
+    figure, (axes,) = _plots(1, "Panel means, with 95% intervals across panelists")
+    figure.set_figwidth(max(8.0, 1.2 * len(questions) + 2))
+    _title(axes, result.benchmark)
+    if not panels:
+        _notice(axes, "No estimates")
+        return figure
+    scale, width = error_scale(result.unit), 0.8 / len(panels)
+    handles = []
+    for index, panel in enumerate(panels):
+        own = {item.quantity: item for item in result.estimates if item.panel == panel}
+        offset = (index + 0.5) * width - 0.4
+        places = [questions.index(question) + offset for question in own]
+        heights = [item.estimate * scale for item in own.values()]
+        handles.append(axes.bar(places, heights, width, color=_colour(index)))
+        for place, item in zip(places, own.values(), strict=True):
+            _whisker(axes, place, item.ci_low, item.ci_high, scale)
+        for place, question in enumerate(questions):
+            if question not in own:
+                axes.text(place + offset, 0, " failed", rotation=90, ha="center", va="bottom")
+    labels = [_wrapped(question, 14, lines=3) for question in questions]
+    axes.set_xticks(range(len(questions)), labels, parse_math=False)
+    axes.set_xlim(-0.5, len(questions) - 0.5)
+    axes.set_ylabel(f"Estimate ({_axis_unit(result.unit)})", parse_math=False)
+    _legend(axes, handles, panels, loc="upper left", bbox_to_anchor=(1, 1))
+    return figure
+
+
+def _scatter(axes: Axes, points: Sequence[Prediction]) -> None:
+    scale, unit = error_scale(points[0].unit), _axis_unit(points[0].unit)
+    tasks = list(dict.fromkeys(point.task for point in points))
+    # More tasks than colours could not be told apart.
+    series = {task: [p for p in points if p.task == task] for task in tasks}
+    series = series if len(tasks) <= len(_COLOURS) else {"": list(points)}
+    handles = []
+    for index, own in enumerate(series.values()):
+        actual = [point.actual * scale for point in own]
+        lows, highs = [p.p05 * scale for p in own], [p.p95 * scale for p in own]
+        axes.vlines(actual, lows, highs, color=_colour(index), alpha=0.35, linewidth=1)
+        estimates = [point.estimate * scale for point in own]
+        handles.append(axes.scatter(actual, estimates, s=22, color=_colour(index), zorder=3))
+    ends = (*axes.get_xlim(), *axes.get_ylim())
+    limits = (min(ends), max(ends))
+    axes.plot(limits, limits, color=_GREY, linestyle="--", linewidth=0.8)
+    axes.set(xlim=limits, ylim=limits, aspect="equal")
+    axes.set_xlabel(f"Actual ({unit})", parse_math=False)
+    axes.set_ylabel(f"Predicted ({unit})", parse_math=False)
+    if len(series) > 1:
+        _legend(axes, handles, list(series), loc="best")
+
+
+def _plots(columns: int, title: str) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(max(5.6, 4.4 * columns), 4.8), dpi=120, layout="constrained")
+    figure.suptitle(title)
+    plots = [figure.add_subplot(1, columns, column + 1) for column in range(columns)]
+    for axes in plots:
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, plots
+
+
+def _title(axes: Axes, *lines: str) -> None:
+    axes.set_title("\n".join(_wrapped(line, 52) for line in lines), fontsize=10, parse_math=False)
+
+
+def _notice(axes: Axes, text: str) -> None:
+    axes.set_axis_off()
+    axes.text(0.5, 0.5, text, ha="center", color=_GREY, transform=axes.transAxes)
+
+
+def _legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str], **place: Any) -> None:
+    legend = axes.legend(handles, [_wrapped(label, 20) for label in labels], fontsize=9, **place)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+
+
+def _whisker(
+    axes: Axes, place: float, low: float | None, high: float | None, scale: float = 1.0
+) -> None:
+    if low is not None and high is not None:
+        axes.plot([place, place], [low * scale, high * scale], "k_-", linewidth=1, markersize=6)
+
+
+def _counts(score: Score) -> str:
+    return f"n = {score.n}" + (f", {score.failed} failed" if score.failed else "")
+
+
+def _fixed(correlation: float | None) -> str:
+    return "undefined" if correlation is None else f"{correlation:.2f}"
+
+
+def _axis_unit(unit: str) -> str:
+    return "%" if unit == PROBABILITY else _wrapped(unit, 30)
+
+
+def _colour(index: int) -> str:
+    return _COLOURS[index % len(_COLOURS)]
+
+
+def _wrapped(text: str, width: int, lines: int = 2) -> str:
+    return textwrap.fill(text, width, max_lines=lines, placeholder="…")
