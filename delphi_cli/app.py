@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from delphi_cli.pool import pool
 from delphi_cli.terminal import tell
 from delphi_core.errors import BadInput, DelphiError
 
@@ -19,6 +20,9 @@ app = typer.Typer(
 @app.callback()
 def _group() -> None:
     pass
+
+
+app.command()(pool)
 
 
 def main() -> None:

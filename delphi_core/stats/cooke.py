@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from delphi_core.stats.cooke_items import ROUNDING, Item, ItemArrays, item_caveats
+from delphi_core.stats.cooke_items import ROUNDING, Item, ItemArrays, caveats
 from delphi_core.stats.distribution import THREE_LEVELS, Floats
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "Score",
     "Validation",
     "Weighting",
+    "caveats",
     "leave_one_out",
     "score_panel",
 ]
@@ -76,22 +77,22 @@ class CookePanel:
         # Only rounding can take a pooled quantile outside the experts' own.
         return tuple(np.clip(pooled, stated.min(axis=0), stated.max(axis=0)).tolist())
 
-    def caveats(self, items: Sequence[Item]) -> list[str]:
+    def doubts(self, items: Sequence[Item]) -> list[str]:
         """Sentences for the user on what weakens the weights of these items."""
-        caveats = item_caveats(items)
+        doubts: list[str] = []
         if self.weighting == "equal":
-            return caveats
+            return doubts
         if self.too_few_seeds:
-            caveats.append(
+            doubts.append(
                 f"Too few seeds to tell experts apart: calibration needs about {ENOUGH_SEEDS}, and "
                 f"rests on {self.effective_seeds}, the fewest that anyone answered."
             )
         scored = {expert for expert, score in self.experts.items() if score.combined is not None}
         if unscored := {expert for item in items for expert in item.answers} - scored:
-            caveats.append(
+            doubts.append(
                 f"No weight, for want of a range on any seed: {', '.join(sorted(unscored))}."
             )
-        return caveats
+        return doubts
 
     def _weigh(self, item: Item) -> tuple[ItemArrays, Floats]:
         if not item.answers:
@@ -239,7 +240,8 @@ def _scores(hits: Floats, information: Floats, arrays: ItemArrays, seeds: int) -
 
 
 def _passes(calibration: Floats, cutoff: float) -> NDArray[np.bool_]:
-    return np.greater_equal(np.nan_to_num(calibration), cutoff * (1 - ROUNDING))
+    passes: NDArray[np.bool_] = np.nan_to_num(calibration) >= cutoff * (1 - ROUNDING)
+    return passes
 
 
 def _weights(
@@ -247,7 +249,7 @@ def _weights(
 ) -> Floats:
     """Weights at [item, expert], before the cut-off and not yet normalised."""
     if weighting == "equal":
-        return arrays.answered.astype(float)
+        return np.where(arrays.answered, 1.0, 0.0)
     if weighting == "item":
         on_item = arrays.information(arrays.values)
         information = np.where(np.isnan(on_item), information, on_item)

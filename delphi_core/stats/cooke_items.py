@@ -35,7 +35,7 @@ class Item:
         return self.log_scale and not any(value <= 0 for value in values)
 
 
-def item_caveats(items: Sequence[Item]) -> list[str]:
+def caveats(items: Sequence[Item]) -> list[str]:
     """A sentence for each kind of answer that the model cannot take as it stands."""
     answers = [
         (f"{expert} on {item.name}", answer)

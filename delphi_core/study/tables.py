@@ -121,7 +121,7 @@ def read_table(path: Path, *, required: Collection[str] = (), encoding: str = "u
     if path.suffix.casefold() in (".xlsx", ".xlsm"):
         grid = _choose_sheet(path, required)
     else:
-        grid, separator = _split_text(path, read_text(path, encoding), required)
+        grid, separator = split_text(path, read_text(path, encoding), required)
     start = _header_index(grid, required)
     if start is None:
         raise _no_header(path, grid, required)
@@ -192,7 +192,7 @@ def _choose_sheet(path: Path, required: Collection[str]) -> Grid:
     return sheets[tables[0]] if tables else [row for grid in sheets.values() for row in grid]
 
 
-def _split_text(path: Path, text: str, required: Collection[str]) -> tuple[Grid, str]:
+def split_text(path: Path, text: str, required: Collection[str]) -> tuple[Grid, str]:
     if hint := _SEPARATOR_HINT.match(text):
         # Spreadsheets hide this line, so rows are numbered from the next.
         text, separator = text[hint.end() :], hint[1]
