@@ -1,6 +1,7 @@
 """Reads people's judgements and overrides."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
@@ -41,7 +42,7 @@ def judgements_in(
     for row in table.rows:
         quantity = quantity_of(row, quantities)
         name = " ".join(filled(row, "expert").split())
-        expert = spellings.setdefault(person_key(name), name)
+        expert = spellings.setdefault(name_key(name), name)
         stated = _stated(row, columns, quantity)
         if not allow_partial:
             _check_whole(row, columns, stated)
@@ -83,9 +84,9 @@ def read_overrides(
     return {quantity: override for quantity, (_, override) in found.items()}
 
 
-def person_key(name: str) -> str:
-    """Names that differ only in case or spacing are one person's."""
-    return "".join(name.casefold().split())
+def name_key(name: str) -> str:
+    """The same for spellings that differ only in case, spacing, letter width or a last stop."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
 
 
 def percentile_columns(table: Table) -> dict[str, float]:

@@ -11,7 +11,7 @@ from delphi_core.formatting import PROBABILITY
 from delphi_core.stats.support import Scale, Support
 from delphi_core.study.cells import quoted
 from delphi_core.study.files import MAX_QUANTITIES
-from delphi_core.study.judgements import filled, person_key, quantity_of, value_of
+from delphi_core.study.judgements import filled, name_key, quantity_of, value_of
 from delphi_core.study.model import Quantity
 from delphi_core.study.tables import Row, Table, read_table
 
@@ -27,8 +27,18 @@ def quantities_in(table: Table) -> dict[str, Quantity]:
     It is enough to fill these on one of a quantity's rows.
     """
     rows = defaultdict(list)
+    first_rows: dict[str, Row] = {}
     for row in table.rows:
-        rows[filled(row, "quantity")].append(row)
+        name = filled(row, "quantity")
+        first = first_rows.setdefault(name_key(name), row)
+        # With no study to check the names against, a slip would split one panel into two.
+        if name != first.text("quantity"):
+            raise row.error(
+                "quantity",
+                f"{quoted(name)} is nearly {quoted(first.text('quantity'))} of row "
+                f"{first.position}. Spell them alike, or give them distinct names",
+            )
+        rows[name].append(row)
     if len(rows) > MAX_QUANTITIES:
         raise BadInput(f"{table.path}: over the limit of {MAX_QUANTITIES:,} quantities.")
     return {name: _quantity(name, own_rows) for name, own_rows in rows.items()}
@@ -58,14 +68,14 @@ def read_expert_weights(
 ) -> dict[str, float]:
     """Read `expert, weight`. Every expert needs a row, so that none gets a weight by oversight."""
     table = read_table(path, required=("expert", "weight"), encoding=encoding)
-    spellings = {person_key(expert): expert for expert in experts}
+    spellings = {name_key(expert): expert for expert in experts}
     rows = defaultdict(list)
     for row in table.rows:
         name = filled(row, "expert")
-        if person_key(name) not in spellings:
+        if name_key(name) not in spellings:
             hint = suggestion(name, experts)
             raise row.error("expert", f"{quoted(name)} is not in the judgements table.{hint}")
-        rows[spellings[person_key(name)]].append(row)
+        rows[spellings[name_key(name)]].append(row)
     weights = {}
     for expert in experts:
         weight = _agreed(rows[expert], "weight", Row.number)

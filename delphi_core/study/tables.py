@@ -94,6 +94,8 @@ class Row:
         if probability and not 0 <= value <= 1:
             meant_percent = 1 < value <= 100 and "%" not in text
             fix = f" Write {text}% or {value / 100:.15g}." if meant_percent else ""
+            if not self.text("unit"):
+                fix += " Any other kind of quantity needs a unit."
             raise self.error(column, f"{quoted(text)} is not a probability from 0 to 1.{fix}")
         return value
 
@@ -144,7 +146,7 @@ def read_table(path: Path, *, required: Collection[str] = (), encoding: str = "u
 
 def _text(cell: Cell) -> str:
     if isinstance(cell, str):
-        return unicodedata.normalize("NFC", cell.strip())
+        return unicodedata.normalize("NFC", cell.strip()).replace("\N{NO-BREAK SPACE}", " ")
     return repr(cell).removesuffix(".0")
 
 
