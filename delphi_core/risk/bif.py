@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache, partial
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -67,6 +68,14 @@ def read_network(path: Path) -> Network:
     return Network(path, variables)
 
 
+@cache
+def _with_kept_grammars(reader: Any) -> Any:
+    """pgmpy builds its grammars for every file, which takes far longer than reading one."""
+    names = ("get_variable_grammar", "get_probability_grammar")
+    kept = {name: staticmethod(cache(partial(getattr(reader, name), None))) for name in names}
+    return type(reader.__name__, (reader,), kept)
+
+
 def _parse(path: Path) -> Any:
     # pgmpy ends a block only at a brace that is followed at once by a line end.
     text = "".join(f"{line.strip()}\n" for line in read_text(path).split("\n"))
@@ -81,7 +90,7 @@ def _parse(path: Path) -> Any:
             f"{path}: Bayesian networks need an extra: pip install 'scalable-delphi[networks]'."
         ) from None
     try:
-        return BIFReader(string=text)
+        return _with_kept_grammars(BIFReader)(string=text)
     except KeyError as error:
         raise BadInput(f"{path}: the variable {error} is used but not declared.") from None
     except (ValueError, TypeError, IndexError, AttributeError, MemoryError):

@@ -1,11 +1,12 @@
 """Finds the rows that a `sum` over `for_each` families runs through."""
 
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from delphi_core.errors import BadInput, suggestion
+from delphi_core.study.cells import parse_number
 from delphi_core.study.model import Quantity
+from delphi_core.study.tables import column_name
 
 _COLUMN = re.compile(r"\{([^{}]+)\}")
 
@@ -59,22 +60,15 @@ class Families:
 
 
 def _cell(quantity: Quantity, column: str, place: str) -> str:
-    for header, cell in quantity.attributes.items():
-        if header.casefold() == column.strip().casefold():
-            return cell
-    hint = suggestion(column, quantity.attributes)
-    raise BadInput(f"{place}: the row of {quantity.id} has no column {column!r}.{hint}")
+    if column_name(column) not in quantity.attributes:
+        hint = suggestion(column, quantity.attributes)
+        raise BadInput(f"{place}: the row of {quantity.id} has no column {column!r}.{hint}")
+    return quantity.attributes[column_name(column)]
 
 
 def _number(quantity: Quantity, column: str, place: str) -> float:
     cell = _cell(quantity, column, place)
     try:
-        value = float(cell)
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise BadInput(
-            f"{place}: {column} is {cell!r} in the row of {quantity.id}. A formula needs a plain "
-            "number there, such as 1250.5."
-        )
-    return value
+        return parse_number(cell, points_may_group=True, percent_allowed=True)
+    except ValueError as error:
+        raise BadInput(f"{place}: column {column} in the row of {quantity.id}: {error}.") from None

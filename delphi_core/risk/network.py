@@ -132,7 +132,8 @@ class NetworkModel:
                 table[:, *row] = self._filled_row(name, row, list(cells), values)
         axes = (*variable.parents, name)
         states: list[int | slice] = [self._observed.get(each, slice(None)) for each in axes]
-        return np.asarray(table[..., *states])
+        by_draw = [slice(None)] * (name in self.filled)
+        return np.asarray(table[*by_draw, *states])
 
     def _filled_row(self, name: str, row: Row, states: Sequence[int], values: Floats) -> Floats:
         """The other cells share what is left, in the proportions that the file gives them."""

@@ -27,8 +27,8 @@ def summarise(name: str, values: Floats, label: Label) -> Output:
         return ordered[np.maximum(np.ceil(levels * len(ordered)).astype(np.intp) - 1, 0)]
 
     p05, p50, p95, p99 = at(np.array([0.05, 0.5, 0.95, 0.99])).tolist()
-    tail = 1 - np.geomspace(0.1, _TAIL_DRAWS / len(ordered), 40)
-    thresholds = np.unique(at(np.concatenate([np.linspace(0, 0.89, 90), tail])))
+    tail = 1 - np.geomspace(0.3, _TAIL_DRAWS / len(ordered), 130)
+    thresholds = np.unique(at(np.concatenate([np.linspace(0, 0.69, 70), tail])))
     beyond = len(ordered) - np.searchsorted(ordered, thresholds, side="right")
     curve = tuple(map(Exceedance, thresholds.tolist(), (beyond / len(ordered)).tolist()))
     mean = float(np.mean(values))

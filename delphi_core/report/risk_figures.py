@@ -1,0 +1,159 @@
+"""Figures for a risk model and a stress test."""
+
+import textwrap
+from collections.abc import Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+
+from delphi_core.formatting import count, number
+from delphi_core.risk.results import Output
+from delphi_core.stats.effects import Effect
+
+MAX_BARS = 15
+MAX_PANELS = 12
+_BLUE, _RED, _GREY, _PALE = "#0072b2", "#d55e00", "#666666", "#e4e4e4"
+_VERDICT_COLOURS = {"load-bearing": _BLUE, "wrong direction": _RED}
+
+
+def exceedance_figure(outputs: Sequence[Output]) -> Figure:
+    """The probability of exceeding each value, for one output or several in the same unit."""
+    figure = Figure(figsize=(7.5, 4.4), layout="constrained")
+    axes = figure.subplots()
+    points = [point for output in outputs for point in output.exceedance]
+    values = [point.value for point in points]
+    positive = [value for value in values if value > 0]
+    logarithmic = bool(positive) and min(values) >= 0 and max(positive) > 30 * min(positive)
+    least = min((point.probability for point in points if point.probability), default=0.01)
+    axes.set(xscale="log" if logarithmic else "linear", yscale="log", ylim=(least / 2, 1.2))
+    lines = []
+    for index, output in enumerate(outputs):
+        curve = [(point.value, point.probability) for point in output.exceedance]
+        if len(curve) < 2:
+            lines.append(axes.axvline(output.p50, color=f"C{index}"))
+        else:
+            # Steps, since counts and deductibles make jumps that a sloping line would hide.
+            lines += axes.step(*zip(*curve, strict=True), where="post", color=f"C{index}")
+    if not logarithmic:
+        axes.xaxis.set_major_locator(MaxNLocator(5))
+    _tidy(axes, numeric_y=True)
+    axes.grid(color=_PALE)
+    axes.set_xlabel(
+        _wrapped(outputs[0].name, 80) if len(outputs) == 1 else "Value", parse_math=False
+    )
+    axes.set_ylabel("Probability of more than this")
+    labels = "; ".join(dict.fromkeys(output.label for output in outputs))
+    axes.set_title(_wrapped(f"Exceedance: {labels}", 80), loc="left")
+    names = [
+        f"{_wrapped(each.name, 40)}: mean {number(each.mean)}, 95th percentile {number(each.p95)}"
+        for each in outputs
+    ]
+    for text in figure.legend(lines, names, loc="outside lower left", frameon=False).get_texts():
+        text.set_parse_math(False)
+    return figure
+
+
+def ranking_figure(output: Output) -> Figure:
+    """Each input's share of an output's variance, with its 95% Monte Carlo interval."""
+    shown = output.ranking[:MAX_BARS]
+    labels = [
+        " + ".join(entry.quantities) + (" (drawn per event)" if entry.per_event else "")
+        for entry in shown
+    ]
+    bars = [(entry.share, 1.96 * entry.mc_error, _BLUE) for entry in shown]
+    if rest := output.ranking[MAX_BARS:]:
+        labels.append(count(len(rest), "other input"))
+        bars.append((sum(entry.share for entry in rest), 0, _GREY))
+    if output.ranking:
+        chance = output.label == "outcomes, with chance events"
+        labels.append("interactions and chance" if chance else "interactions")
+        bars.append((max(1 - sum(entry.share for entry in output.ranking), 0), 0, _GREY))
+    figure = Figure(figsize=(7.5, 1.3 + 0.36 * max(len(bars), 2)), layout="constrained")
+    axes = figure.subplots()
+    for row, (share, error, colour) in enumerate(bars):
+        bar = axes.barh(row, 100 * share, xerr=100 * error or None, color=colour, height=0.6)
+        axes.bar_label(bar, [f"{number(round(100 * share, 1))}%"], padding=4, fontsize=9)
+    if not bars:
+        axes.text(0.5, 0.5, "No input to rank", ha="center", transform=axes.transAxes)
+    _tidy(axes)
+    _name_rows(axes, labels)
+    axes.set_xlim(0, 112 * max((share + error for share, error, _ in bars), default=1))
+    axes.set_xlabel("Share of the variance (%)")
+    figure.suptitle(_wrapped(f"What {output.name} depends on", 70), parse_math=False)
+    return figure
+
+
+def effects_figure(effects: Sequence[Effect]) -> Figure:
+    """A panel for each quantity: every change's shift, against the shifts too small to find."""
+    by_quantity: dict[str, list[Effect]] = {}
+    for effect in effects:
+        by_quantity.setdefault(effect.quantity, []).append(effect)
+    # If some must be left out, keep those with findings.
+    ordered = sorted(by_quantity.values(), key=lambda group: not any(e.load_bearing for e in group))
+    groups = ordered[:MAX_PANELS]
+    heights = [min(len(group), MAX_BARS) + 0.5 for group in groups]
+    figure = Figure(
+        figsize=(7.5, 1.2 + 0.3 * sum(heights) + 0.6 * len(groups)), layout="constrained"
+    )
+    grid = figure.add_gridspec(max(len(groups), 1), height_ratios=heights or None)
+    for row, group in enumerate(groups):
+        _draw_effects(figure.add_subplot(grid[row]), group)
+    left_out = (
+        f" ({len(groups)} of {len(ordered):,} quantities)" if len(ordered) > len(groups) else ""
+    )
+    figure.suptitle(f"Shift in each estimate, in its own unit{left_out}")
+    markers = {**_VERDICT_COLOURS, "no detectable effect": _GREY}
+    handles = [
+        Line2D([], [], marker="o", ls="", color=c, label=name) for name, c in markers.items()
+    ]
+    band = Patch(color=_PALE, label="too small to find reliably")
+    figure.legend(
+        handles=[*handles, band], loc="outside lower center", ncols=4, frameon=False, fontsize=9
+    )
+    return figure
+
+
+def _draw_effects(axes: Axes, group: list[Effect]) -> None:
+    shown = sorted(group, key=lambda effect: -abs(effect.shift or 0))[:MAX_BARS]
+    labels = []
+    for row, effect in enumerate(shown):
+        if effect.detectable is not None:
+            axes.barh(row, 2 * effect.detectable, left=-effect.detectable, color=_PALE, height=0.6)
+        if effect.shift is not None:
+            colour = _RED if effect.wrong_direction else _VERDICT_COLOURS.get(effect.verdict, _GREY)
+            hollow = effect.load_bearing is None
+            axes.plot(effect.shift, row, "o", color=colour, fillstyle="none" if hollow else "full")
+        untested = f" ({effect.verdict})" if effect.load_bearing is None else ""
+        labels.append(effect.change + untested)
+    axes.axvline(0, color=_GREY, linewidth=0.8)
+    reach = max(max(abs(effect.shift or 0), effect.detectable or 0) for effect in shown) or 1
+    axes.set_xlim(-1.15 * reach, 1.15 * reach)
+    axes.xaxis.set_major_locator(MaxNLocator(5, symmetric=True))
+    _tidy(axes)
+    _name_rows(axes, labels)
+    left_out = (
+        f", {len(shown)} largest of {len(group):,} changes" if len(group) > len(shown) else ""
+    )
+    title = f"{group[0].quantity}: baseline {number(group[0].baseline)}{left_out}"
+    axes.set_title(_wrapped(title, 60), loc="left", fontsize=10, parse_math=False)
+
+
+def _tidy(axes: Axes, numeric_y: bool = False) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    for axis in (axes.xaxis, axes.yaxis) if numeric_y else (axes.xaxis,):
+        axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+        axis.set_minor_formatter(NullFormatter())
+
+
+def _name_rows(axes: Axes, labels: Sequence[str]) -> None:
+    wrapped = [_wrapped(label, 38) for label in labels]
+    axes.set_yticks(range(len(labels)), wrapped, fontsize=9, parse_math=False)
+    axes.set_ylim(max(len(labels), 1) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+
+
+def _wrapped(text: str, width: int) -> str:
+    return textwrap.fill(text, width, max_lines=2, placeholder="…")

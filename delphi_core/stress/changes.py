@@ -1,0 +1,58 @@
+"""The changes that `stress` makes to a study's questions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from delphi_core.stats.effects import Direction
+from delphi_core.study.model import Quantity, Scenario
+
+WITHOUT_EVIDENCE = "without_evidence"
+SCENARIO = "scenario:"
+
+
+@dataclass(frozen=True)
+class Change:
+    """`edited` holds the quantities whose own evidence or assumptions differ, by id."""
+
+    name: str
+    edited: dict[str, Quantity]
+    expect: Direction | None = None
+
+
+def evidence_changes(quantities: Sequence[Quantity]) -> Iterator[Change]:
+    """Each piece of evidence removed in turn, and then all of it."""
+    holders: dict[str, list[Quantity]] = {}
+    for quantity in quantities:
+        for item in quantity.evidence:
+            holders.setdefault(item.id, []).append(quantity)
+    for item_id, affected in holders.items():
+        yield Change(f"without:{item_id}", {each.id: _without(each, item_id) for each in affected})
+    if holders:
+        bare = {each.id: replace(each, evidence=()) for each in quantities if each.evidence}
+        yield Change(WITHOUT_EVIDENCE, bare)
+
+
+def scenario_change(scenario: Scenario, quantities: Sequence[Quantity]) -> Change:
+    named = set(scenario.quantities)
+    edited = {
+        quantity.id: changed
+        for quantity in quantities
+        if (not named or quantity.id in named)
+        and (changed := _in_scenario(quantity, scenario)) != quantity
+    }
+    return Change(SCENARIO + scenario.name, edited, scenario.expect)
+
+
+def _without(quantity: Quantity, item_id: str) -> Quantity:
+    return replace(quantity, evidence=tuple(e for e in quantity.evidence if e.id != item_id))
+
+
+def _in_scenario(quantity: Quantity, scenario: Scenario) -> Quantity:
+    # A replacement keeps the place of what it replaces, so that only the text differs.
+    evidence = {item.id: item for item in quantity.evidence if item.id not in scenario.remove}
+    evidence |= {item.id: item for item in scenario.add}
+    return replace(
+        quantity,
+        evidence=tuple(evidence.values()),
+        assumptions=(*quantity.assumptions, *scenario.assume),
+    )

@@ -1,0 +1,62 @@
+"""Short ways to state inputs and run a model."""
+
+import math
+from pathlib import Path
+from statistics import NormalDist
+
+import pytest
+
+from delphi_core.risk import Member, load_model, propagate, simulate
+from delphi_core.stats.distribution import Belief, Pert
+from delphi_core.stats.support import PROBABILITY_SUPPORT, Support
+from delphi_core.study.model import Quantity
+from delphi_core.study.risk_section import RiskSection
+
+Z95 = NormalDist().inv_cdf(0.95)
+
+
+def reference(name):
+    folder = Path(__file__).parents[3] / "shared" / "reference" / name
+    if not folder.is_dir():
+        pytest.skip("the reference data is not beside the repository")
+    return folder
+
+
+def normal(mean, sd):
+    return Belief((mean - Z95 * sd, mean, mean + Z95 * sd), Support())
+
+
+def lognormal(median, sigma):
+    factor = math.exp(Z95 * sigma)
+    return Belief((median / factor, median, median * factor), Support(lower=0, scale="log"))
+
+
+def chance(low, middle, high):
+    return Belief((low, middle, high), PROBABILITY_SUPPORT)
+
+
+def point(value):
+    return Belief((value, value, value), Support())
+
+
+def members(stated):
+    """One distribution, or a dict of experts' distributions or members."""
+    if isinstance(stated, Belief | Pert):
+        stated = {"A": stated}
+    return {k: v if isinstance(v, Member) else Member(v) for k, v in stated.items()}
+
+
+def _prepare(outputs, inputs, quantities, settings):
+    described = {quantity.id for quantity in quantities}
+    plain = [Quantity(name, "") for name in inputs if name not in described]
+    section = RiskSection(**{"draws": 40_000, "outputs": outputs, **settings})
+    model = load_model(section, [*quantities, *plain])
+    return model, {name: members(stated) for name, stated in inputs.items()}
+
+
+def run(outputs, inputs=None, quantities=(), **settings):
+    return propagate(*_prepare(outputs, inputs or {}, quantities, settings))
+
+
+def draws(outputs, inputs=None, quantities=(), **settings):
+    return simulate(*_prepare(outputs, inputs or {}, quantities, settings))

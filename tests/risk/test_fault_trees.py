@@ -1,0 +1,168 @@
+import csv
+import itertools
+import math
+import random
+
+import pytest
+
+from delphi_core.errors import BadInput
+from delphi_core.risk import file_section, load_model, propagate
+from tests.risk.models import chance, draws, point, reference, run
+
+TREES = "theatre two_train ne574 three_motor chinese baobab1 das9201 das9601".split()  # noqa: SIM905
+A, B, C = (f'<basic-event name="{name}"/>' for name in "abc")
+
+
+def gate(name, formula):
+    return f'<define-gate name="{name}">{formula}</define-gate>'
+
+
+def event(name, value):
+    return f'<define-basic-event name="{name}"><float value="{value}"/></define-basic-event>'
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(body, head=""):
+        events = event("a", 0.1) + event("b", 0.2) + event("c", 0.3)
+        tree = f'<define-fault-tree name="tree">{body}</define-fault-tree>'
+        path = tmp_path / "tree.xml"
+        path.write_text(f"{head}<opsa-mef>{tree}<model-data>{events}</model-data></opsa-mef>")
+        return path
+
+    return write
+
+
+def solve(path):
+    return propagate(load_model(file_section(path)), {})
+
+
+@pytest.mark.parametrize("name", TREES)
+def test_reference_trees(name):
+    folder = reference("faulttrees")
+    rows = csv.DictReader((folder / "expected.csv").read_text().splitlines())
+    expected = next(row for row in rows if row["tree"] == name)
+    (top,) = solve(folder / f"{name}.xml").outputs
+    assert top.name == expected["top_gate"]
+    assert top.mean == pytest.approx(float(expected["probability"]), rel=1e-9, abs=0)
+
+
+def test_a_worked_tree_and_its_importance(write):
+    result = solve(write(gate("top", f"<label>Top</label><or>{A}<and>{B}{C}</and></or>")))
+    (top,) = result.outputs
+    assert (top.mean, top.p95, top.mc_error) == pytest.approx((0.154, 0.154, 0))
+    assert top.label == "exact"
+    found = {each.event: (each.birnbaum, each.fussell_vesely) for each in result.importance}
+    assert found["a"] == pytest.approx((0.94, 0.094 / 0.154))
+    assert found["b"] == pytest.approx((0.27, 0.054 / 0.154))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_trees_agree_with_enumeration(write, seed):
+    generator, chances = random.Random(seed), {"a": 0.1, "b": 0.2, "c": 0.3, "d": 0.6}
+    truth = {
+        "and": all,
+        "or": any,
+        'atleast min="2"': lambda states: sum(states) >= 2,
+        "xor": lambda states: states[0] != states[1],
+        "not": lambda states: not states[0],
+    }
+    gates = {}
+    for number in range(6):
+        kind = generator.choice(list(truth))
+        latest, *others = [*reversed(gates), *chances]
+        inputs = [latest, *generator.sample(others, {"not": 0, "xor": 1}.get(kind, 2))]
+        gates[f"g{number}"] = kind, inputs
+
+    def enumerated(values):
+        total = 0
+        for states in itertools.product([False, True], repeat=len(values)):
+            state = dict(zip(values, states, strict=True))
+            for name, (kind, inputs) in gates.items():
+                state[name] = truth[kind]([state[each] for each in inputs])
+            total += state["g5"] * math.prod(p if state[n] else 1 - p for n, p in values.items())
+        return total
+
+    body = event("d", 0.6)
+    for name, (kind, inputs) in gates.items():
+        references = "".join(f'<event name="{each}"/>' for each in inputs)
+        body += gate(name, f"<{kind}>{references}</{kind.split()[0]}>")
+    result = solve(write(body))
+    assert result.outputs[0].mean == pytest.approx(enumerated(chances))
+    for each in result.importance:
+        exact = enumerated(chances | {each.event: 1}) - enumerated(chances | {each.event: 0})
+        assert each.birnbaum == pytest.approx(exact, abs=1e-12)
+
+
+def test_private_names_and_house_events(write):
+    house = '<define-house-event name="on"><constant value="true"/></define-house-event>'
+    inner = gate("g", '<gate name="h"/>') + gate("h", B)
+    component = f'<define-component name="part" role="private">{inner}</define-component>'
+    top = gate("top", '<and><gate name="part.g"/><gate name="h"/><house-event name="on"/></and>')
+    assert solve(write(top + gate("h", C) + component + house)).outputs[0].mean == 0.2 * 0.3
+
+
+def test_quantities_replace_values_and_the_top_gate_enters_formulas(write):
+    path = write(gate("top", f'<or>{A}<and>{B}<event name="new"/></and></or>'))
+    inputs = {"a": {"A": chance(0.01, 0.05, 0.2), "B": chance(0.1, 0.2, 0.3)}, "new": point(0.5)}
+    sample = draws({"x": "a", "loss": "100 * top"}, inputs, fault_tree=path)
+    assert sample["loss"] == pytest.approx(100 * (1 - (1 - sample["x"]) * 0.9))
+    found = {each.event: each for each in run({}, inputs, fault_tree=path).importance}
+    assert (found["a"].source, found["b"].source) == ("quantity", "file")
+    assert found["a"].probability == pytest.approx(sample["x"].mean())
+    with pytest.raises(BadInput, match="basic-event new: its quantity must lie from 0 to 1"):
+        run({}, {"new": point(25)}, fault_tree=path)
+
+
+def test_a_tree_as_deep_as_the_limit(write):
+    def chain(depth):
+        links = (
+            gate(f"g{n}", f'<or><gate name="g{n + 1}"/><event name="e{n}"/></or>')
+            + event(f"e{n}", 1e-4)
+            for n in range(depth)
+        )
+        return "".join(links) + gate(f"g{depth}", A)
+
+    negated = gate("top", '<not><gate name="g0"/></not>')
+    assert solve(write(chain(4999) + negated)).outputs[0].mean == pytest.approx(0.9 * 0.9999**4999)
+    with pytest.raises(BadInput, match="limit of 5,000 basic events"):
+        solve(write(chain(5000)))
+
+
+def test_an_impossible_top_event_has_no_fussell_vesely(write):
+    result = solve(write(gate("top", f"<and>{A}<not>{A}</not></and>")))
+    assert (result.outputs[0].mean, result.importance[0].fussell_vesely) == (0, None)
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (gate("top", f"<nand>{A}{B}</nand>"), "gate top: <nand> is not supported"),
+        (gate("top", A) + '<define-CCF-group name="x"/>', "<define-CCF-group> is not supported"),
+        (
+            gate("top", A) + '<define-basic-event name="x"><exponential/></define-basic-event>',
+            "<exponential> is not supported",
+        ),
+        (gate("top", f"<xor>{A}{B}{C}</xor>"), "has 3 inputs and takes 2"),
+        (gate("top", "<or/>"), "has 0 inputs"),
+        (gate("top", f'<atleast min="3">{A}{B}</atleast>'), "must be from 1 to its 2"),
+        (gate("top", A) + event("x", "0,1"), "'0,1' is not a probability"),
+        (gate("top", A) + event("x", 25), "'25' is not a probability"),
+        (gate("top", A) + event("a", 0.5), "defined twice"),
+        (gate("top", '<gate name="x"/>'), "the gate 'x' is not defined"),
+        (gate("top", '<gate name="a"/>'), "a is a basic-event, not a gate"),
+        (gate("top", '<event name="x"/>'), "basic-event x: it has no <float>"),
+        (gate("top", '<gate name="top"/>'), "one of its own inputs"),
+        (gate("one", A) + gate("two", B), "found one, two"),
+        ("<define-gate>", "not well-formed"),
+    ],
+    ids=range(15),
+)
+def test_refusals_name_the_construct(write, body, cause):
+    with pytest.raises(BadInput, match=cause):
+        solve(write(body))
+
+
+def test_entities_are_not_expanded(write):
+    with pytest.raises(BadInput, match="entities are not expanded"):
+        solve(write(gate("&name;", A), head='<!DOCTYPE opsa-mef [<!ENTITY name "top">]>'))
