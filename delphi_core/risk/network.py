@@ -129,11 +129,10 @@ class NetworkModel:
             table = np.repeat(table[None], max(map(len, drawn.values())), axis=0)
             for row, cells in self.filled[name].items():
                 values = np.array([drawn[quantity] for quantity in cells.values()]).T
-                table[:, *row] = self._filled_row(name, row, list(cells), values)
+                np.moveaxis(table, 0, -2)[row] = self._filled_row(name, row, list(cells), values)
         axes = (*variable.parents, name)
-        states: list[int | slice] = [self._observed.get(each, slice(None)) for each in axes]
-        by_draw = [slice(None)] * (name in self.filled)
-        return np.asarray(table[*by_draw, *states])
+        states: tuple[int | slice, ...] = tuple(self._observed.get(n, slice(None)) for n in axes)
+        return np.asarray(table[..., *states])
 
     def _filled_row(self, name: str, row: Row, states: Sequence[int], values: Floats) -> Floats:
         """The other cells share what is left, in the proportions that the file gives them."""
