@@ -1,6 +1,8 @@
 """How numbers are written, so that every command, figure and page agrees."""
 
 import math
+from datetime import datetime
+from decimal import Decimal
 
 PROBABILITY = "probability"
 MISSING = "–"
@@ -15,7 +17,7 @@ def number(value: float | None, digits: int = 3) -> str:
     # A near-certainty must not round to 1, as a rare event must not round to 0.
     if 0.99 < value < 1:
         digits = max(digits, math.ceil(-math.log10(1 - value)) + 1)
-    return f"{value:.{digits}g}"
+    return f"{value + 0.0:.{digits}g}"
 
 
 def amount(value: float | None, unit: str) -> str:
@@ -31,8 +33,13 @@ def dollars(value: float | None) -> str:
     """Write a model cost. An unknown cost is never shown as zero."""
     if value is None:
         return "unknown"
-    return f"${value:.2g}" if 0 < value < 0.1 else f"${value:,.2f}"
+    return f"${Decimal(f'{value:.2g}'):f}" if 0 < value < 0.1 else f"${value:,.2f}"
 
 
 def count(how_many: int, noun: str, plural: str | None = None) -> str:
     return f"{how_many:,} {noun if how_many == 1 else plural or noun + 's'}"
+
+
+def moment(when: datetime) -> str:
+    """Write a time to the second. Stored times are in UTC."""
+    return f"{when:%Y-%m-%d %H:%M:%S %Z}".strip()

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import get_args
@@ -11,9 +11,10 @@ from typing import get_args
 from delphi_core.errors import BadInput
 from delphi_core.formatting import count
 from delphi_core.stats import cooke, diagnostics
-from delphi_core.stats.distribution import THREE_LEVELS, Belief, mixture_quantile
+from delphi_core.stats.distribution import THREE_LEVELS, Belief
 from delphi_core.stats.fitting import fit_families
-from delphi_core.stats.pooling import PoolMethod, mean_interval, pooled_estimate
+from delphi_core.stats.pooling import PoolMethod, pool_beliefs
+from delphi_core.stats.summary import differ_threefold
 from delphi_core.study.judgements import MEDIAN, judgements_in
 from delphi_core.study.model import PersonJudgement, PoolName, Quantity
 from delphi_core.study.pool_tables import quantities_in, read_expert_weights, read_realizations
@@ -143,16 +144,13 @@ def _pool_fixed(
     if not answers.beliefs:
         return replace(pooled, reason=f"no expert answered in round {answers.round}")
     beliefs = list(answers.beliefs.values())
-    estimates = [belief.quantile(MEDIAN) for belief in beliefs]
     weights = [fixed[expert] for expert in answers.beliefs]
     try:
-        pooled = replace(pooled, estimate=pooled_estimate(method, estimates, weights, support))
+        numbers = pool_beliefs(method, beliefs, weights, support)
     except ValueError as error:
         return replace(pooled, reason=str(error))
-    equal_mean = method == "mean" and len(set(weights)) == 1
-    if equal_mean and (interval := mean_interval(estimates, support)):
-        pooled = replace(pooled, ci_low=interval[0], ci_high=interval[1])
-    percentiles = {level: mixture_quantile(beliefs, weights, level) for level in THREE_LEVELS}
+    pooled = replace(pooled, **asdict(numbers))
+    percentiles = dict(zip(THREE_LEVELS, (numbers.p05, numbers.p50, numbers.p95), strict=True))
     total = math.fsum(weights)
     shares = {expert: fixed[expert] / total for expert in answers.beliefs}
     return _with_percentiles(pooled, percentiles, shares)
@@ -237,9 +235,8 @@ def _with_fits_and_diagnostics(
 
 
 def _far_from_median(pooled: PooledQuantity) -> bool:
-    if pooled.estimate is None or pooled.p50 is None or min(pooled.estimate, pooled.p50) <= 0:
-        return False
-    return not 1 / 3 < pooled.estimate / pooled.p50 < 3
+    estimate, median = pooled.estimate, pooled.p50
+    return estimate is not None and median is not None and differ_threefold(estimate, median)
 
 
 def _warnings(pooled: Sequence[PooledQuantity], panel: Sequence[_Answers]) -> list[str]:

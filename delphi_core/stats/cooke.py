@@ -25,6 +25,7 @@ __all__ = [
     "caveats",
     "leave_one_out",
     "score_panel",
+    "weighted_quantiles",
 ]
 
 Weighting = Literal["equal", "global", "item"]
@@ -65,17 +66,12 @@ class CookePanel:
 
     def weights(self, item: Item) -> dict[str, float]:
         """Each expert's share of this item's pool. A `ValueError` if no one has any."""
-        _, weights = self._weigh(item)
+        weights = self._weigh(item)
         return dict(zip(sorted(item.answers), (weights[0] / weights.sum()).tolist(), strict=True))
 
     def quantiles(self, item: Item) -> tuple[float, ...]:
         """The decision maker's values at `levels`. A `ValueError` if no one has any weight."""
-        arrays, weights = self._weigh(item)
-        pooled = arrays.pooled_quantiles(weights)[0, 0]
-        stated = np.array([item.answers[expert] for expert in sorted(item.answers)])[weights[0] > 0]
-        pooled = np.exp(pooled) if item.takes_logarithms else pooled
-        # Only rounding can take a pooled quantile outside the experts' own.
-        return tuple(np.clip(pooled, stated.min(axis=0), stated.max(axis=0)).tolist())
+        return weighted_quantiles(item, self.weights(item), self.levels)
 
     def doubts(self, items: Sequence[Item]) -> list[str]:
         """Sentences for the user on what weakens the weights of these items."""
@@ -94,7 +90,7 @@ class CookePanel:
             )
         return doubts
 
-    def _weigh(self, item: Item) -> tuple[ItemArrays, Floats]:
+    def _weigh(self, item: Item) -> Floats:
         if not item.answers:
             raise ValueError("no expert answered")
         experts = sorted(item.answers)
@@ -106,7 +102,22 @@ class CookePanel:
         weights *= _passes(calibration, self.cutoff)
         if not weights.any():
             raise ValueError("no expert who answered in full earned any weight on the seeds")
-        return arrays, weights
+        return weights
+
+
+def weighted_quantiles(
+    item: Item, weights: Mapping[str, float], levels: Sequence[float] = THREE_LEVELS
+) -> tuple[float, ...]:
+    """The quantiles of the weighted mean of the experts' piecewise uniform distributions."""
+    experts = sorted(item.answers)
+    shares = np.array([[weights[expert] for expert in experts]])
+    if not shares.any():
+        raise ValueError("no expert who answered has any weight")
+    pooled = ItemArrays([item], experts, levels).pooled_quantiles(shares)[0, 0]
+    stated = np.array([item.answers[expert] for expert in experts])[shares[0] > 0]
+    pooled = np.exp(pooled) if item.takes_logarithms else pooled
+    # Only rounding can take a pooled quantile outside the experts' own.
+    return tuple(np.clip(pooled, stated.min(axis=0), stated.max(axis=0)).tolist())
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ from delphi_core.stats.support import Scale, Support
 Floats = NDArray[np.float64]
 THREE_LEVELS = (0.05, 0.5, 0.95)
 _NORMAL = NormalDist()
+# A change in probability that is within rounding error of none.
+_FLAT = 1e-13
 
 
 class Distribution(Protocol):
@@ -126,20 +128,26 @@ class Pert:
 
 
 def mixture_quantile(beliefs: Sequence[Belief], weights: Sequence[float], level: float) -> float:
-    """The least x with Σ wᵢFᵢ(x) ≥ level · Σ wᵢ: the linear opinion pool (Stone 1961).
+    """The x at which Σ wᵢFᵢ(x) / Σ wᵢ reaches `level`: the linear opinion pool (Stone 1961).
 
-    Found by bisection between the least and the greatest of the members' own quantiles.
+    Where the mixture is flat at that level, as between two camps of equal weight, it is the middle
+    of the flat stretch: point judgements of 0.1 and 0.9 have the median 0.5.
     """
-    members = [pair for pair in zip(beliefs, weights, strict=True) if pair[1] > 0]
-    target = level * math.fsum(weight for _, weight in members)
+    total = math.fsum(weights)
+    members = [(b, weight / total) for b, weight in zip(beliefs, weights, strict=True) if weight]
 
-    def reached(value: float) -> bool:
-        return math.fsum(weight * belief.cdf(value) for belief, weight in members) >= target
+    def cdf(value: float) -> float:
+        return math.fsum([weight * belief.cdf(value) for belief, weight in members])
+
+    def first_reaching(target: float, low: float, high: float) -> float:
+        if cdf(low) >= target:
+            return low
+        while low < (middle := low / 2 + high / 2) < high:
+            low, high = (low, middle) if cdf(middle) >= target else (middle, high)
+        return high
 
     quantiles = [belief.quantile(level) for belief, _ in members]
-    low, high = min(quantiles), max(quantiles)
-    if reached(low):
-        return low
-    while low < (middle := low / 2 + high / 2) < high:
-        low, high = (low, middle) if reached(middle) else (middle, high)
-    return high
+    start = first_reaching(level - _FLAT, min(quantiles), max(quantiles))
+    if cdf(start + abs(start) * 1e-9) >= level + _FLAT:
+        return start
+    return start / 2 + first_reaching(level + _FLAT, start, max(quantiles)) / 2

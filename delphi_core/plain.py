@@ -1,0 +1,23 @@
+"""Results as plain JSON values, for the terminal and the journal alike."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+
+def json_ready(value: Any) -> Any:
+    """Dataclasses, dates and paths as JSON holds them. NaN and infinity become null."""
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {str(key): json_ready(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [json_ready(item) for item in value]
+    return value.isoformat() if isinstance(value, date) else str(value)

@@ -1,0 +1,24 @@
+"""The numbers that sum up a panel's answer."""
+
+from dataclasses import dataclass, fields
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """`ci_low` to `ci_high` is disagreement; `p05` to `p95`, uncertainty about the quantity."""
+
+    estimate: float
+    ci_low: float | None
+    ci_high: float | None
+    p05: float
+    p50: float
+    p95: float
+
+
+NUMBERS = tuple(field.name for field in fields(Numbers))
+
+
+def differ_threefold(estimate: float, median: float) -> bool:
+    """Whether an estimate is so far from the pool's median that one expert must be carrying it."""
+    smaller, larger = sorted((abs(estimate), abs(median)))
+    return larger > 0 and larger >= 3 * smaller
