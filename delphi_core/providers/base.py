@@ -1,0 +1,96 @@
+"""What every adapter takes, returns and raises."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from delphi_core.errors import DelphiError
+from delphi_core.stats.support import Support
+
+Role = Literal["expert", "mediator"]
+Ending = Literal["complete", "truncated", "refused", "aborted"]
+
+
+@dataclass(frozen=True)
+class Block:
+    """A part of the user prompt. `cached` marks the end of a prefix that later calls repeat."""
+
+    text: str
+    cached: bool = False
+
+
+@dataclass(frozen=True)
+class Request:
+    role: Role
+    model: str
+    system: str
+    blocks: tuple[Block, ...]
+    schema: dict[str, Any]
+    max_tokens: int
+    # For the embedded model, whose decoding can be held to more than a schema says.
+    support: Support
+    evidence_ids: tuple[str, ...]
+    seed: int
+
+    @property
+    def user(self) -> str:
+        return "\n\n".join(block.text for block in self.blocks)
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.system, *(block.text for block in self.blocks)]
+
+
+@dataclass(frozen=True)
+class Usage:
+    """`input_tokens` includes those read from the cache and those written to it."""
+
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    ending: Ending
+    usage: Usage | None
+    detail: str = ""
+    served_model: str | None = None
+
+
+class Adapter(Protocol):
+    async def complete(self, request: Request) -> Reply:
+        """Make one request, with no retry. Raise a `ProviderError` if no reply came."""
+
+    async def close(self) -> None: ...
+
+
+class ProviderError(DelphiError):
+    """A request brought no reply. Holds plain values only, so that it survives pickling."""
+
+
+class Fatal(ProviderError):
+    """No further call can succeed: a bad key, an unknown model, exhausted credit, an outage."""
+
+
+class Rejected(ProviderError):
+    """The provider will not take this request, though it may take others."""
+
+
+class Transient(ProviderError):
+    """The same request may succeed later."""
+
+    def __init__(
+        self,
+        message: str,
+        kind: Literal["throttled", "server", "unreachable", "dropped", "timeout"] = "server",
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.retry_after = retry_after
+
+    @property
+    def may_be_billed(self) -> bool:
+        return self.kind in ("dropped", "timeout")

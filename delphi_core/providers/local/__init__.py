@@ -1,0 +1,1 @@
+"""`local:` models, on an embedded llama.cpp server."""

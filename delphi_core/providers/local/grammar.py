@@ -1,0 +1,87 @@
+"""GBNF grammars that leave a small model no way to write an invalid reply."""
+
+import json
+from collections.abc import Sequence
+from decimal import Decimal
+
+DECIMALS = 12
+STEP = Decimal(1).scaleb(-DECIMALS)
+LARGEST = Decimal(10**15) - STEP
+
+_CHARACTER = r'[^"\\\x00-\x1f\x7f]'
+
+
+def _literal(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _digits(low: str, high: str, before_point: int) -> str:
+    """The digit strings from `low` to `high`, of equal length, where trailing zeros may go."""
+    if not low:
+        return ""
+    zeros, nines = "0" * (len(low) - 1), "9" * (len(low) - 1)
+    first, last = int(low[0]), int(high[0])
+    if first == last or (low[1:] == zeros and high[1:] == nines):
+        branches = [(first, last, low[1:], high[1:])]
+    else:
+        branches = [
+            (first, first, low[1:], nines),
+            (first + 1, last - 1, zeros, nines),
+            (last, last, zeros, high[1:]),
+        ]
+    choice = "|".join(
+        f"[{start}-{end}]{_digits(rest_low, rest_high, before_point - 1)}"
+        for start, end, rest_low, rest_high in branches
+        if start <= end
+    )
+    point = "[.]" if before_point == 0 else ""
+    may_end = before_point <= 0 and not low.strip("0")
+    return f"({point}({choice})){'?' if may_end else ''}"
+
+
+def _unsigned(low: Decimal, high: Decimal) -> str:
+    choices = []
+    for length in range(len(str(int(low))), len(str(int(high))) + 1):
+        shortest = Decimal(10 ** (length - 1) if length > 1 else 0)
+        ends = max(low, shortest), min(high, 10**length - STEP)
+        first, last = (f"{abs(end):.{DECIMALS}f}".replace(".", "") for end in ends)
+        choices.append(_digits(first, last, length))
+    return f"({'|'.join(choices)})"
+
+
+def number_between(low: Decimal, high: Decimal) -> str:
+    """The plain decimals from `low` to `high`. The text is both GBNF and a regular expression."""
+    choices = []
+    if high >= 0:
+        choices.append(_unsigned(max(low, Decimal(0)), high))
+    if low < 0:
+        choices.append("[-]" + _unsigned(max(-high, STEP), -low))
+    return f"({'|'.join(choices)})"
+
+
+def _sentence(longest: int) -> str:
+    return rf'"\"" [A-Za-z] {_CHARACTER}{{19,{longest - 1}}} "\""'
+
+
+def field(before: str, low: Decimal, high: Decimal, after: str) -> str:
+    return f"root ::= {_literal(before)} {number_between(low, high)} {_literal(after)}"
+
+
+def opening(evidence_ids: Sequence[str], low: Decimal, high: Decimal) -> str:
+    """An expert's reply as far as its estimate."""
+    cited = " | ".join(_literal(_literal(name)) for name in evidence_ids)
+    citations = (
+        f'(({cited}) (", " ({cited})){{0,{min(len(evidence_ids), 4) - 1}}})?' if cited else ""
+    )
+    return (
+        rf'root ::= "{{\"evidence_ids\": [" {citations} "], \"rationale\": " {_sentence(400)} '
+        rf'", \"estimate\": " {number_between(low, high)} ","'
+    )
+
+
+def string_lists(names: Sequence[str]) -> str:
+    """An object with up to two short strings under each name."""
+    members = ' ", " '.join(_literal(f'"{name}": [') + ' items "]"' for name in names)
+    return (
+        f'root ::= "{{" {members} "}}"\nitems ::= (item (", " item)?)?\nitem ::= {_sentence(160)}'
+    )

@@ -1,0 +1,56 @@
+"""What the two adapters on OpenAI's SDK share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import openai
+
+from delphi_core.providers.base import Usage
+from delphi_core.providers.http_errors import (
+    UNREADABLE,
+    connection_error,
+    status_error,
+    timeout_seconds,
+)
+from delphi_core.providers.registry import Provider
+
+
+class OpenAIClient:
+    def __init__(self, provider: Provider, model_id: str) -> None:
+        self.provider = provider
+        self.model_id = model_id
+        self.client = openai.AsyncOpenAI(
+            base_url=provider.url,
+            # Given no key, the SDK would send OPENAI_API_KEY to someone else's server.
+            api_key=provider.key or "none",
+            max_retries=0,
+            timeout=openai.Timeout(timeout_seconds(), connect=30),
+            http_client=openai.DefaultAioHttpClient(),
+        )
+
+    @contextmanager
+    def plain_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except openai.APIStatusError as error:
+            raise status_error(error, [error.type, error.code], self.provider) from None
+        except (openai.APIError, *UNREADABLE) as error:
+            raise connection_error(error) from None
+
+    async def close(self) -> None:
+        await self.client.close()
+
+
+def inclusive_usage(
+    input_tokens: int | None, output_tokens: int | None, details: Any
+) -> Usage | None:
+    """OpenAI's input count already includes the cached tokens that `details` lists."""
+    if not input_tokens or output_tokens is None:
+        return None
+    return Usage(
+        input_tokens,
+        output_tokens,
+        cache_read_tokens=getattr(details, "cached_tokens", None) or 0,
+        cache_write_tokens=getattr(details, "cache_write_tokens", None) or 0,
+    )
