@@ -9,10 +9,13 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from delphi_core.formatting import PROBABILITY
 from delphi_core.stats.support import PROBABILITY_SUPPORT, Support
+
+if TYPE_CHECKING:
+    from delphi_core.study.risk_section import RiskSection
 
 PoolName = Literal["mean", "median", "logodds", "cooke"]
 Memory = Literal["independent", "sequential"]
@@ -63,6 +66,9 @@ class Panel:
     cooke_optimise: bool = False
     wait_for_humans: bool = False
     human_share: float | None = None
+
+    def seat(self, label: str) -> Seat:
+        return next(seat for seat in self.seats if seat.label == label)
 
     @property
     def models(self) -> list[str]:
@@ -176,8 +182,8 @@ class Study:
     alert_ratio: float | None = None
     models: Mapping[str, ModelFacts] = field(default_factory=dict)
     scenarios: tuple[Scenario, ...] = ()
-    # The `risk:` section with its files resolved; `delphi_core.risk` gives it meaning.
-    risk: Any = None
+    risk: "RiskSection | None" = None
+    warnings: tuple[str, ...] = ()
 
     @cached_property
     def by_id(self) -> dict[str, Quantity]:

@@ -1,0 +1,184 @@
+"""Turns a study's entries, table rows and `for_each` families into quantities."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+
+from delphi_core.errors import BadInput, suggestion
+from delphi_core.formatting import PROBABILITY
+from delphi_core.stats.support import Support
+from delphi_core.study.cells import parse_number
+from delphi_core.study.evidence import EvidenceReader
+from delphi_core.study.model import Evidence, Given, Quantity
+from delphi_core.study.schema import GivenEntry, QuantityEntry, first_fault
+from delphi_core.study.tables import Row, Table, column_name
+
+_PLACEHOLDER = re.compile(r"\{([\w][\w -]*)\}")
+_TEXT_COLUMNS = ("id", "question", "unit", "scale", "relative_to")
+_NUMBER_COLUMNS = ("min", "max", "known", "given")
+_COLUMNS = (*_TEXT_COLUMNS, *_NUMBER_COLUMNS, "evidence", "source")
+_GIVEN_SHAPES = {
+    ("value",): "percentiles",
+    ("estimate",): "percentiles",
+    ("low", "estimate", "high"): "percentiles",
+    ("min", "mode", "max"): "pert",
+}
+
+# Makes the error for a key of one entry, with the entry's file and place.
+Blame = Callable[[str, str], BadInput]
+
+
+@dataclass(frozen=True)
+class Draft:
+    entry: QuantityEntry
+    blame: Blame
+    family: str | None = None
+    attributes: Mapping[str, str] = field(default_factory=dict)
+
+
+def _is_probability(unit: str | None) -> bool:
+    return not unit or unit.casefold() == PROBABILITY
+
+
+def _validated(written: dict[str, Any], blame: Blame) -> QuantityEntry:
+    try:
+        return QuantityEntry.model_validate(written)
+    except ValidationError as error:
+        steps, cause = first_fault(QuantityEntry, error)
+        raise blame(str(steps[0]), cause) from None
+
+
+def _number_text(row: Row, column: str, unit: str | None) -> str:
+    number = row.number(column, probability=_is_probability(unit))
+    return "" if number is None else f"{number:.17e}"
+
+
+def table_drafts(table: Table, warnings: list[str]) -> Iterator[Draft]:
+    """One quantity a row. Columns that are not keys reach the warehouse, and not the panel."""
+    others = [column for column in table.columns if column not in _COLUMNS]
+    for column in others:
+        if hint := suggestion(column, set(_COLUMNS) - set(table.columns)):
+            raise BadInput(f"{table.path}, header: unknown column {column!r}.{hint}")
+    if others:
+        warnings.append(f"{table.path}: the panel is not shown the columns {', '.join(others)}.")
+    for row in table.rows:
+        written: dict[str, Any] = {column: row.text(column) for column in _TEXT_COLUMNS}
+        written |= {
+            column: _number_text(row, column, written["unit"]) for column in _NUMBER_COLUMNS
+        }
+        written["evidence"] = [path for path in row.text("evidence").split("|") if path.strip()]
+        if written["given"] and row.text("source"):
+            written["given"] = {"value": written["given"], "source": row.text("source")}
+        entry = _validated({key: value for key, value in written.items() if value}, row.error)
+        yield Draft(entry, row.error, attributes={column: row.text(column) for column in others})
+
+
+def placeholders(entry: QuantityEntry) -> set[str]:
+    """The columns that a `for_each` entry uses."""
+    written = entry.model_dump_json(exclude={"for_each"})
+    return {column_name(name) for name in _PLACEHOLDER.findall(written)}
+
+
+def family_drafts(entry: QuantityEntry, table: Table, blame: Blame) -> Iterator[Draft]:
+    if not _PLACEHOLDER.search(entry.id):
+        raise blame("id", "with for_each, the id needs a {column} to tell the rows apart")
+    if not table.rows:
+        raise blame("for_each", f"{table.path} has no rows")
+    pattern = entry.model_dump(exclude_none=True, exclude={"for_each"})
+    for row in table.rows:
+
+        def blame_row(key: str, cause: str, row: Row = row) -> BadInput:
+            return blame(key, f"for {row.place}, {cause}")
+
+        filled = {key: _filled(value, key, row, entry.unit) for key, value in pattern.items()}
+        attributes = {column: row.text(column) for column in table.columns}
+        yield Draft(_validated(filled, blame_row), blame_row, entry.id, attributes)
+
+
+def _filled(value: Any, key: str, row: Row, unit: str | None) -> Any:
+    if isinstance(value, list):
+        return [_filled(item, key, row, unit) for item in value]
+    if isinstance(value, dict):
+        return {
+            name: _filled(item, name if name == "source" else key, row, unit)
+            for name, item in value.items()
+        }
+
+    def cell(found: re.Match[str]) -> str:
+        column = column_name(found[1])
+        if not row.text(column):
+            raise row.error(column, f"the cell is empty, but the study uses it in {key}")
+        is_number = key in _NUMBER_COLUMNS and found[0] == value
+        return _number_text(row, column, unit) if is_number else row.text(column)
+
+    return _PLACEHOLDER.sub(cell, value)
+
+
+def build_quantity(draft: Draft, reader: EvidenceReader, shared: Sequence[Evidence]) -> Quantity:
+    entry, blame = draft.entry, draft.blame
+    if not entry.id.isprintable() or len(entry.id) > 200:
+        raise blame("id", "an id is one line of at most 200 characters")
+    if draft.family is None and _PLACEHOLDER.search(entry.id):
+        raise blame("id", "the id has a {column}, but the quantity has no for_each table")
+    if entry.given is None and entry.question is None:
+        raise blame("question", f"{entry.id!r} needs a question, or a given value")
+    if entry.given and (entry.known or entry.relative_to):
+        raise blame("given", "a given quantity is not asked, so it has no known or relative_to")
+    support = _support(draft)
+    try:
+        evidence = reader.read(entry.evidence, () if entry.given else shared)
+    except ValueError as error:
+        raise blame("evidence", str(error)) from None
+    return Quantity(
+        id=entry.id,
+        question=entry.question or "",
+        unit=PROBABILITY if _is_probability(entry.unit) else str(entry.unit),
+        support=support,
+        evidence=evidence,
+        given=_given(entry.given, draft, support) if entry.given else None,
+        known=_value(draft, "known", entry.known, support) if entry.known else None,
+        relative_to=entry.relative_to,
+        family=draft.family,
+        attributes=draft.attributes,
+    )
+
+
+def _value(draft: Draft, key: str, text: str, within: Support) -> float:
+    is_probability = _is_probability(draft.entry.unit)
+    try:
+        value = parse_number(text, points_may_group=False, percent_allowed=is_probability)
+    except ValueError as error:
+        raise draft.blame(key, str(error)) from None
+    if value not in within:
+        hint = ". With no unit, a quantity is a probability" if draft.entry.unit is None else ""
+        raise draft.blame(key, f"{value:.15g} is out of bounds: {within.describe()}{hint}")
+    return value
+
+
+def _support(draft: Draft) -> Support:
+    entry = draft.entry
+    is_probability = _is_probability(entry.unit)
+    scale = entry.scale or ("logit" if is_probability else "linear")
+    if scale == "logit" and not is_probability:
+        raise draft.blame("scale", "logit is for probabilities; use linear or log")
+    widest = Support(0.0, 1.0) if is_probability else Support(0.0 if scale == "log" else -math.inf)
+    lower = _value(draft, "min", entry.min, widest) if entry.min else widest.lower
+    upper = _value(draft, "max", entry.max, widest) if entry.max else widest.upper
+    if lower >= upper:
+        raise draft.blame("max" if entry.max else "min", "max must be above min")
+    return Support(lower, upper, scale)
+
+
+def _given(entry: GivenEntry, draft: Draft, support: Support) -> Given:
+    written = entry.model_dump(exclude_none=True, exclude={"source"})
+    kind: Any = _GIVEN_SHAPES.get(tuple(written))
+    if kind is None:
+        raise draft.blame("given", "give one number, {low, estimate, high} or {min, mode, max}")
+    values = [_value(draft, "given", text, support) for text in written.values()]
+    if values != sorted(values):
+        raise draft.blame("given", f"out of order: {' ≤ '.join(written)} must hold")
+    return Given(kind, (values[0], values[len(values) // 2], values[-1]), entry.source or "")

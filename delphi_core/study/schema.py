@@ -1,0 +1,243 @@
+"""The keys of a study file, and what each may hold."""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+from datetime import date, timedelta
+from functools import partial
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from delphi_core.errors import BadInput, suggestion
+from delphi_core.providers.registry import checked_model
+from delphi_core.study.cells import parse_date, parse_number
+from delphi_core.study.durations import parse_duration
+from delphi_core.study.model import DEFAULT_MAX_TOKENS, Memory, PoolName
+from delphi_core.study.risk_section import RiskSection
+from delphi_core.study.yaml_file import Document, key_name
+
+MAX_EXPERTS = 1000
+MAX_ROUNDS = 100
+
+T = TypeVar("T")
+
+
+def tidy(text: str) -> str:
+    """Text without the differences that an editor makes and a reader cannot see."""
+    lines = unicodedata.normalize("NFC", text).split("\n")
+    return "\n".join(line.rstrip() for line in lines).strip()
+
+
+def _from_text(parse: Callable[[str], object]) -> BeforeValidator:
+    return BeforeValidator(lambda value: parse(value.strip()) if isinstance(value, str) else value)
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+_number = partial(parse_number, points_may_group=False, percent_allowed=False)
+_lower_case = _from_text(str.lower)
+
+Text = Annotated[str, _from_text(tidy), Field(min_length=1)]
+Number = Annotated[float, _from_text(_number)]
+Count = Annotated[int, _from_text(_number), Field(ge=1)]
+Share = Annotated[float, _from_text(partial(_number, percent_allowed=True)), Field(ge=0, le=1)]
+ModelName = Annotated[str, AfterValidator(checked_model)]
+OneOrMore = Annotated[list[T], BeforeValidator(_listed)]
+# Read once the unit is known, since only a probability may be written as a percentage.
+Value = Text
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    @classmethod
+    def from_text(cls, text: str) -> object:
+        return text
+
+    @model_validator(mode="before")
+    @classmethod
+    def _standard_keys(cls, written: Any) -> Any:
+        if isinstance(written, str):
+            return cls.from_text(written)
+        if not isinstance(written, dict):
+            return written
+        standard = {key_name(key): value for key, value in written.items()}
+        if len(standard) < len(written):
+            raise ValueError("duplicate key: two keys differ only in letter case")
+        return standard
+
+
+class EvidenceEntry(_Section):
+    id: Text | None = None
+    text: Text | None = None
+    file: Text | None = None
+
+    @classmethod
+    def from_text(cls, text: str) -> object:
+        return {"file": text}
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if bool(self.text) == bool(self.file) or (self.text and not self.id):
+            raise ValueError("evidence is a path, {id, file}, or {id, text} with some text")
+        return self
+
+
+class GivenEntry(_Section):
+    value: Value | None = None
+    low: Value | None = None
+    estimate: Value | None = None
+    high: Value | None = None
+    min: Value | None = None
+    mode: Value | None = None
+    max: Value | None = None
+    source: Text | None = None
+
+    @classmethod
+    def from_text(cls, text: str) -> object:
+        return {"value": text}
+
+
+class QuantityEntry(_Section):
+    id: Text
+    question: Text | None = None
+    evidence: OneOrMore[EvidenceEntry] = []
+    unit: Text | None = None
+    min: Value | None = None
+    max: Value | None = None
+    scale: Annotated[Literal["linear", "log", "logit"] | None, _lower_case] = None
+    given: GivenEntry | None = None
+    known: Value | None = None
+    relative_to: Text | None = None
+    for_each: Text | None = None
+
+
+class PersonaEntry(_Section):
+    role: Text
+    background: Text
+    approach: Text
+
+
+class CookeEntry(_Section):
+    weights: Annotated[Literal["global", "item"], _lower_case] = "global"
+    optimise: bool = False
+
+
+def _name_or_list(value: object) -> object:
+    return {"name": value} if isinstance(value, str) else {"listed": _listed(value)}
+
+
+class _Personas(BaseModel):
+    name: Annotated[str, _lower_case] = ""
+    listed: list[PersonaEntry] = Field(default=[], min_length=1, max_length=MAX_EXPERTS)
+
+
+class _Quantities(BaseModel):
+    name: Text = ""
+    listed: list[QuantityEntry] = Field(default=[], min_length=1)
+
+
+class PanelEntry(_Section):
+    model: OneOrMore[ModelName] = []
+    mediator: ModelName | None = None
+    personas: Annotated[_Personas, BeforeValidator(_name_or_list)] = _Personas(name="general")
+    size: Annotated[Count, Field(le=MAX_EXPERTS)] | None = None
+    rounds: Annotated[Count, Field(le=MAX_ROUNDS)] = 2
+    memory: Annotated[Memory, _lower_case] = "independent"
+    quorum: Count | None = None
+    max_tokens: Count = DEFAULT_MAX_TOKENS
+    pool: Annotated[PoolName, _lower_case] = "mean"
+    weights: list[Annotated[Number, Field(ge=0)]] | None = None
+    cooke: CookeEntry | None = None
+    humans: Text | None = None
+    wait_for_humans: bool = False
+    human_share: Share | None = None
+
+
+class ModelEntry(_Section):
+    input_price: Annotated[Number, Field(ge=0)] | None = None
+    output_price: Annotated[Number, Field(ge=0)] | None = None
+    cutoff: Annotated[date | None, _from_text(parse_date)] = None
+    context: Count | None = None
+
+    @model_validator(mode="after")
+    def _has_both_prices(self) -> Self:
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both input_price and output_price")
+        return self
+
+
+class ScenarioEntry(_Section):
+    name: Text
+    quantities: OneOrMore[Text] = []
+    assume: OneOrMore[Text] = []
+    remove: OneOrMore[Text] = []
+    add: OneOrMore[EvidenceEntry] = []
+    expect: Annotated[Literal["higher", "lower"] | None, _lower_case] = None
+
+
+class StudyEntry(_Section):
+    name: Text
+    context: Annotated[str, _from_text(tidy)] = ""
+    evidence: OneOrMore[EvidenceEntry] = []
+    panel: PanelEntry = Field(default_factory=PanelEntry)
+    quantities: Annotated[_Quantities, BeforeValidator(_name_or_list)]
+    max_age: Annotated[timedelta | None, _from_text(parse_duration)] = None
+    budget: Annotated[Number, Field(ge=0)] | None = None
+    alert_ratio: Annotated[Number, Field(gt=1)] | None = None
+    models: dict[ModelName, ModelEntry] = {}
+    prior: Text | None = None
+    overrides: Text | None = None
+    scenarios: list[ScenarioEntry] = []
+    risk: RiskSection | None = None
+
+
+def _sections_in(annotation: Any) -> list[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [annotation]
+    return [found for part in get_args(annotation) for found in _sections_in(part)]
+
+
+def _keys_beside(section: type[BaseModel], steps: Sequence[str | int]) -> list[str]:
+    for step in steps[:-1]:
+        if step in section.model_fields:
+            section = _sections_in(section.model_fields[str(step)].annotation)[0]
+    return list(section.model_fields)
+
+
+def first_fault(section: type[BaseModel], error: ValidationError) -> tuple[list[str | int], str]:
+    """The place and the cause of one fault. A misspelt key comes before the gap that it leaves."""
+    fault = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    steps = [step for step in fault["loc"] if step != "listed"]
+    match fault["type"]:
+        case "extra_forbidden":
+            keys = _keys_beside(section, fault["loc"])
+            hint = suggestion(str(steps[-1]), keys) or f" The keys here: {', '.join(keys)}."
+            return steps, f"unknown key {steps[-1]!r}.{hint}"
+        case "missing":
+            return steps, f"the key {steps[-1]!r} is missing or empty"
+        case "string_too_short" | "too_short" if not fault["input"]:
+            return steps, "this is empty"
+        case "model_type" | "dict_type":
+            return steps, "expected keys with values here"
+        case "string_type":
+            return steps, "expected text here; quote any text that holds ': ' or starts with { or ["
+    return steps, fault["msg"].removeprefix("Value error, ").replace("Input should", "this should")
+
+
+def parse_study(document: Document) -> StudyEntry:
+    try:
+        return StudyEntry.model_validate(document.content)
+    except ValidationError as error:
+        fault: BadInput = document.error(*first_fault(StudyEntry, error))
+        raise fault from None
