@@ -1,0 +1,30 @@
+"""Everything that a panel is told about one quantity."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from delphi_core.protocol.judgements import Judgement
+from delphi_core.study.model import Baseline, Evidence, Panel, Quantity
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """A quantity that came before under sequential memory, with each seat's last answer."""
+
+    quantity: Quantity
+    answers: Mapping[str, Judgement]
+
+
+@dataclass(frozen=True)
+class Brief:
+    quantity: Quantity
+    panel: Panel
+    context: str = ""
+    shared_evidence: frozenset[str] = frozenset()
+    baseline: Baseline | None = None
+    history: tuple[Earlier, ...] = ()
+    # The people whom each round waits for. None if it waits for nobody.
+    roster: tuple[str, ...] | None = None
+
+    def evidence(self, quantity: Quantity, *, shared: bool) -> list[Evidence]:
+        return [item for item in quantity.evidence if (item.id in self.shared_evidence) == shared]

@@ -1,0 +1,98 @@
+"""The judgements of a round, models' and people's alike."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from delphi_core.errors import DelphiError
+from delphi_core.protocol.records import ClosingRecord, ReplyRecord, Transcript
+from delphi_core.stats.support import Support
+from delphi_core.study.model import PersonJudgement
+
+if TYPE_CHECKING:
+    from delphi_core.stats.distribution import Belief
+
+_THREE_LEVELS = (0.05, 0.5, 0.95)
+_STATED = ("expert", "levels", "values", "rationale")
+
+
+@dataclass(frozen=True)
+class Judgement:
+    expert: str
+    kind: Literal["model", "person"]
+    levels: tuple[float, ...]
+    values: tuple[float, ...]
+    rationale: str
+    model: str | None = None
+    persona: str | None = None
+
+    @property
+    def label(self) -> str:
+        """Unique on a panel, even if a person is called A."""
+        return self.expert if self.kind == "model" else f"{self.expert} (person)"
+
+    @property
+    def estimate(self) -> float:
+        return self.values[self.levels.index(0.5)]
+
+    def belief(self, support: Support) -> "Belief":
+        from delphi_core.stats.distribution import Belief
+
+        return Belief(self.values, support, self.levels)
+
+    def three_points(self, support: Support) -> tuple[float, ...]:
+        """The 5th, 50th and 95th percentiles, whichever ones were stated."""
+        if self.levels == _THREE_LEVELS:
+            return self.values
+        return tuple(map(self.belief(support).quantile, _THREE_LEVELS))
+
+
+def model_judgement(reply: ReplyRecord) -> Judgement:
+    low, estimate, high = reply.low, reply.estimate, reply.high
+    assert low is not None and estimate is not None and high is not None  # noqa: PT018
+    values, rationale = (low, estimate, high), reply.rationale or ""
+    return Judgement(
+        reply.seat, "model", _THREE_LEVELS, values, rationale, reply.model, reply.persona
+    )
+
+
+def standing_answers(rows: Iterable[PersonJudgement], round: float) -> list[Judgement]:
+    """Each person's last answer up to this round, by name."""
+    answered = sorted((row for row in rows if row.values and row.round <= round), key=_turn)
+    latest = {row.expert: row for row in answered}
+    return [
+        Judgement(row.expert, "person", row.levels, row.values, row.rationale)
+        for row in latest.values()
+    ]
+
+
+def _turn(row: PersonJudgement) -> tuple[str, int]:
+    return row.expert, row.round
+
+
+def stated(person: Judgement) -> dict[str, Any]:
+    """What a person said, as JSON holds it."""
+    said = (person.expert, list(person.levels), list(person.values), person.rationale)
+    return dict(zip(_STATED, said, strict=True))
+
+
+def used_these_people(closing: ClosingRecord, rows: Iterable[PersonJudgement]) -> bool:
+    used = [{key: person[key] for key in _STATED} for person in closing.people]
+    return used == [stated(person) for person in standing_answers(rows, closing.round)]
+
+
+def round_judgements(transcript: Transcript, round: int) -> list[Judgement]:
+    """The judgements that a closed round used."""
+    closing, judgements = transcript.closings[round - 1], []
+    for seat in closing.seats:
+        reply = transcript.answer(round, seat)
+        if reply is None:
+            raise DelphiError(
+                f"the journal lacks the reply of expert {seat} in round {round} of elicitation "
+                f"{closing.elicitation_id}"
+            )
+        judgements.append(model_judgement(reply))
+    return judgements + [
+        Judgement(p["expert"], "person", tuple(p["levels"]), tuple(p["values"]), p["rationale"])
+        for p in closing.people
+    ]

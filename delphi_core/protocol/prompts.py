@@ -1,0 +1,154 @@
+"""Builds requests from the templates. What calls share comes first, for providers' caches."""
+
+import math
+import re
+from decimal import Decimal
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from delphi_core.formatting import PROBABILITY
+from delphi_core.protocol.anonymity import anonymiser
+from delphi_core.protocol.brief import Brief
+from delphi_core.protocol.feedback import (
+    Feedback,
+    View,
+    anonymous_views,
+    round_feedback,
+    round_views,
+    spread,
+)
+from delphi_core.protocol.judgements import standing_answers
+from delphi_core.protocol.records import MEDIATOR, Transcript
+from delphi_core.protocol.replies import EXPERT_SCHEMA, MEDIATOR_SCHEMA
+from delphi_core.protocol.steps import Turn
+from delphi_core.providers.base import Block, Request
+from delphi_core.study.model import Quantity, Seat, text_hash
+
+if TYPE_CHECKING:
+    import jinja2
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_OUR_TAGS = re.compile(
+    r"<(?=\s*/?\s*(?:context|evidence|question|assumption|baseline|prior|earlier|answer|feedback)\b)",
+    re.IGNORECASE,
+)
+
+
+def _data(text: str) -> str:
+    """Keep a text from opening or closing the tags that mark it as data."""
+    return _OUR_TAGS.sub("&lt;", text)
+
+
+def _figure(value: float) -> str:
+    """A plain decimal with no exponent, so that it reads in one way only."""
+    return format(Decimal(f"{value:.0f}" if abs(value) >= 1e8 else f"{value:.8g}"), "f")
+
+
+def _unit(quantity: Quantity) -> str:
+    support = quantity.support
+    if quantity.unit == PROBABILITY:
+        return f"a probability, written as a fraction {support.describe()} (never a percentage)"
+    return f"a number in {quantity.unit}, {support.describe()}"
+
+
+@cache
+def _environment() -> "jinja2.Environment":
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= {"data": _data, "figure": _figure, "unit": _unit}
+    return environment
+
+
+@cache
+def templates_version() -> str:
+    """Recorded with each request, and no part of any fingerprint."""
+    return text_hash("".join(path.read_text("utf-8") for path in sorted(_TEMPLATES.iterdir())))[:12]
+
+
+def _render(template: str, **values: object) -> str:
+    return _environment().get_template(f"{template}.j2").render(values).strip()
+
+
+def feedback_text(feedback: Feedback) -> str:
+    """The feedback as experts read it, whether they are models or people."""
+    return _render("feedback", feedback=feedback)
+
+
+def opening_prompt(brief: Brief, seat: Seat) -> tuple[str, list[Block]]:
+    """The system prompt and the user prompt that an expert is sent in every round."""
+    quantity, hide = brief.quantity, anonymiser(brief)
+    prior = anonymous_views(brief, standing_answers(quantity.prior, math.inf), "prior")
+    history = [
+        (
+            earlier.quantity,
+            brief.evidence(earlier.quantity, shared=False),
+            answer,
+            hide(answer.rationale),
+        )
+        for earlier in brief.history
+        if (answer := earlier.answers.get(seat.label))
+    ]
+    shared = _render(
+        "shared", context=brief.context, evidence=brief.evidence(quantity, shared=True)
+    )
+    question = _render(
+        "question",
+        quantity=quantity,
+        evidence=brief.evidence(quantity, shared=False),
+        baseline=brief.baseline,
+        prior=prior,
+        prior_spread=spread(prior) if prior else None,
+    )
+    blocks = [
+        Block(shared, cached=True),
+        Block(_render("history", history=history)),
+        Block(question, cached=brief.panel.rounds > 1),
+    ]
+    return _render("expert_system", persona=seat.persona), [block for block in blocks if block.text]
+
+
+def mediator_prompt(brief: Brief, views: list[View]) -> tuple[str, list[Block]]:
+    return _render("mediator_system"), [
+        Block(_render("mediator", quantity=brief.quantity, views=views))
+    ]
+
+
+def build_request(brief: Brief, transcript: Transcript, turn: Turn, elicitation_id: str) -> Request:
+    if turn.seat == MEDIATOR:
+        model = brief.panel.mediator
+        system, blocks = mediator_prompt(brief, round_views(brief, transcript, turn.round))
+    else:
+        seat = brief.panel.seat(turn.seat)
+        model = seat.model
+        system, blocks = opening_prompt(brief, seat)
+        if own := transcript.answer(turn.round - 1, turn.seat):
+            revision = _render(
+                "revision",
+                round=turn.round,
+                own=own,
+                rationale=anonymiser(brief)(own.rationale or ""),
+                feedback=feedback_text(round_feedback(brief, transcript, turn.round - 1)),
+            )
+            blocks.append(Block(revision))
+    earlier = transcript.attempts(turn.round, turn.seat)
+    if earlier and earlier[-1].status in ("invalid", "truncated"):
+        blocks.append(Block(_render("reask", problem=earlier[-1].problem, attempt=turn.attempt)))
+    return Request(
+        role="mediator" if turn.seat == MEDIATOR else "expert",
+        model=model,
+        system=system,
+        blocks=tuple(blocks),
+        schema=MEDIATOR_SCHEMA if turn.seat == MEDIATOR else EXPERT_SCHEMA,
+        max_tokens=turn.max_tokens,
+        support=brief.quantity.support,
+        evidence_ids=tuple(item.id for item in brief.quantity.evidence),
+        seed=int(text_hash(f"{elicitation_id}/{turn.name}")[:7], 16),
+    )

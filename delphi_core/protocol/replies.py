@@ -1,0 +1,131 @@
+"""Reply schemas and checks. Numbers come from their fields alone, and are never repaired."""
+
+import json
+import math
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from delphi_core.protocol.records import ReplyStatus
+from delphi_core.providers.base import Reply, Request
+from delphi_core.providers.tokens import fewest_tokens
+from delphi_core.stats.support import Support
+
+SUMMARY_FIELDS = ("arguments_for_higher", "arguments_for_lower", "agreements", "disagreements")
+_NUMBER_FIELDS = ("low", "estimate", "high")
+_STRINGS = {"type": "array", "items": {"type": "string"}}
+_CODE_FENCE = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL)
+# No server's context is shorter than 2,048 tokens, so shorter prompts are never cut.
+_UNCUT_TOKENS = 1500
+
+
+def _strict_object(properties: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+# Reasons come before numbers, and bounds are checked here, as Anthropic refuses them in a schema.
+EXPERT_SCHEMA = _strict_object(
+    {"evidence_ids": _STRINGS, "rationale": {"type": "string"}}
+    | {name: {"type": "number"} for name in _NUMBER_FIELDS}
+)
+MEDIATOR_SCHEMA = _strict_object(dict.fromkeys(SUMMARY_FIELDS, _STRINGS))
+
+
+class InvalidReply(ValueError):
+    """The message tells the model what to put right."""
+
+
+def storable(text: str) -> str:
+    """JSON can carry half a surrogate pair, which no database takes."""
+    return text.encode(errors="replace").decode()
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(dict(pairs)) < len(pairs):
+        raise InvalidReply("a field appears twice")
+    return dict(pairs)
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    fenced = _CODE_FENCE.fullmatch(text.strip())
+    try:
+        content = json.loads(
+            fenced[1] if fenced else text,
+            parse_int=float,
+            object_pairs_hook=_without_repeats,
+            strict=False,
+        )
+    except (json.JSONDecodeError, RecursionError):
+        content = None
+    if not isinstance(content, dict):
+        raise InvalidReply("it is not one JSON object")
+    return content
+
+
+def parse_answer(text: str, support: Support) -> dict[str, Any]:
+    """Return an expert's fields, or raise `InvalidReply`."""
+    content = _json_object(text)
+    numbers = {name: content.get(name) for name in _NUMBER_FIELDS}
+    for name, value in numbers.items():
+        if not isinstance(value, float) or not math.isfinite(value):
+            raise InvalidReply(f"{name} is not a finite JSON number")
+        if value not in support:
+            scale = ", a fraction and not a percentage" if support.scale == "logit" else ""
+            raise InvalidReply(f"{name} is {value:.15g}, but must be {support.describe()}{scale}")
+    if not content["low"] <= content["estimate"] <= content["high"]:
+        raise InvalidReply("the numbers are out of order: low <= estimate <= high must hold")
+    if content["low"] == content["high"]:
+        raise InvalidReply("the interval has zero width: low must be below high")
+    rationale, cited = content.get("rationale"), content.get("evidence_ids")
+    if not isinstance(rationale, str) or not rationale.strip():
+        raise InvalidReply("the rationale is empty")
+    ids = [storable(i) for i in cited if isinstance(i, str)] if isinstance(cited, list) else []
+    return {**numbers, "rationale": storable(rationale.strip()), "evidence_ids": ids}
+
+
+def parse_summary(text: str) -> dict[str, list[str]]:
+    """Return the mediator's four lists and nothing else, or raise `InvalidReply`."""
+    content = _json_object(text)
+    for name in SUMMARY_FIELDS:
+        points = content.get(name)
+        if not isinstance(points, list) or not all(isinstance(point, str) for point in points):
+            raise InvalidReply(f"{name} is not a list of strings")
+    return {
+        name: [storable(point.strip()) for point in content[name] if point.strip()]
+        for name in SUMMARY_FIELDS
+    }
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: ReplyStatus
+    problem: str | None = None
+    fields: dict[str, Any] = field(default_factory=dict)
+
+
+def check_reply(request: Request, reply: Reply) -> Verdict:
+    if reply.ending == "refused":
+        return Verdict("refused", f"refused ({storable(reply.detail)[:300]})")
+    sent = fewest_tokens(request.texts)
+    if reply.usage and sent > _UNCUT_TOKENS and reply.usage.input_tokens < 0.8 * sent:
+        return Verdict(
+            "context_cut",
+            f"the server read {reply.usage.input_tokens:,} tokens of at least {sent:,} sent; "
+            "raise its context length (num_ctx in Ollama, --ctx-size in llama.cpp)",
+        )
+    if reply.ending == "truncated":
+        return Verdict("truncated", f"it was cut off at {request.max_tokens:,} tokens")
+    if reply.ending == "aborted":
+        return Verdict("invalid", f"it ended early ({storable(reply.detail)})")
+    try:
+        if request.role == "mediator":
+            parse_summary(reply.text)
+            return Verdict("valid")
+        return Verdict("valid", fields=parse_answer(reply.text, request.support))
+    except InvalidReply as problem:
+        return Verdict("invalid", str(problem))
