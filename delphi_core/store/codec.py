@@ -1,0 +1,59 @@
+"""Turns records into rows of plain values, and back."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from datetime import UTC, datetime
+from functools import cache
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin
+
+from delphi_core.protocol.records import Record
+
+R = TypeVar("R", bound=Record)
+
+
+def to_cell(value: Any) -> Any:
+    if isinstance(value, datetime):
+        # One width and one zone, so that SQLite can compare times as text.
+        return value.astimezone(UTC).isoformat(timespec="microseconds")
+    if isinstance(value, dict | list):
+        return json.dumps(value, allow_nan=False, default=str)
+    return value
+
+
+def _reader(annotation: Any) -> Callable[[Any], Any] | None:
+    kind = get_args(annotation)[0] if get_origin(annotation) is UnionType else annotation
+    readers: dict[Any, Callable[[Any], Any]] = {
+        dict: json.loads,
+        list: json.loads,
+        bool: bool,
+        datetime: lambda cell: datetime.fromisoformat(cell) if isinstance(cell, str) else cell,
+    }
+    return readers.get(get_origin(kind) or kind)
+
+
+_readers: Callable[[Any], dict[str, Callable[[Any], Any] | None]] = cache(
+    lambda record_type: {field.name: _reader(field.type) for field in fields(record_type)}
+)
+
+
+def columns(record_type: type[Record]) -> list[str]:
+    return list(_readers(record_type))
+
+
+def column_list(record_type: type[Record]) -> str:
+    return ", ".join(f'"{name}"' for name in columns(record_type))
+
+
+def to_row(record: Record) -> list[Any]:
+    return [to_cell(getattr(record, name)) for name in columns(type(record))]
+
+
+def from_row(record_type: type[R], row: Sequence[Any]) -> R:
+    """`row` holds the cells of `column_list`, from the journal or from the warehouse."""
+    cells = zip(_readers(record_type).items(), row, strict=True)
+    values: dict[str, Any] = {
+        name: read(cell) if read and cell is not None else cell for (name, read), cell in cells
+    }
+    return record_type(**values)

@@ -1,0 +1,145 @@
+"""The journal: an append-only SQLite file, and the source of truth."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+
+from delphi_core.errors import DelphiError
+from delphi_core.protocol.records import (
+    ClosingRecord,
+    FailureRecord,
+    Record,
+    ReplyRecord,
+    TextRecord,
+    Transcript,
+)
+from delphi_core.protocol.results import MarkRecord, ResultRecord
+from delphi_core.store.codec import R, column_list, columns, from_row, to_cell, to_row
+from delphi_core.store.migrate import pending_migrations
+from delphi_core.store.records import RECORD_TYPES
+from delphi_core.study.model import text_hash
+
+_BUSY_SECONDS = 300
+
+
+def journal_path(warehouse: Path) -> Path:
+    return warehouse.with_name(f"{warehouse.name.removesuffix('.duckdb')}.journal.sqlite")
+
+
+class Journal:
+    """With no path, a journal in memory. One thread may use it at a time."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = path
+        self._stored_texts: set[str] = set()
+        try:
+            self._db = sqlite3.connect(
+                path or ":memory:", _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+            self._migrate()
+        except sqlite3.DatabaseError as error:
+            raise DelphiError(f"{path}: cannot open the journal ({error}).") from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._db.close()
+
+    def _migrate(self) -> None:
+        version = self._db.execute("PRAGMA user_version").fetchone()[0]
+        scripts = pending_migrations("journal", self.path or Path(), version)
+        self._db.execute("PRAGMA journal_mode = WAL")
+        self._db.execute("PRAGMA synchronous = FULL")
+        for number, script in scripts:
+            self._db.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
+
+    @contextmanager
+    def transaction(self, mode: str = "IMMEDIATE") -> Iterator[None]:
+        """Write all or nothing; with `DEFERRED`, read one snapshot. Inner ones join it."""
+        if self._db.in_transaction:
+            yield
+            return
+        try:
+            self._db.execute(f"BEGIN {mode}")
+            with self._db:
+                yield
+        except BaseException as error:
+            self._stored_texts.clear()
+            if isinstance(error, sqlite3.DatabaseError):
+                raise DelphiError(f"{self.path}: cannot use the journal ({error}).") from None
+            raise
+
+    def append(self, *records: Record) -> None:
+        with self.transaction():
+            for record in records:
+                kind = type(record)
+                # Texts are stored under their hash, so a second copy is no fault.
+                verb = "INSERT OR IGNORE" if kind is TextRecord else "INSERT"
+                marks = ", ".join("?" * len(columns(kind)))
+                statement = f"{verb} INTO {kind.TABLE} ({column_list(kind)}) VALUES ({marks})"
+                self._db.execute(statement, to_row(record))
+
+    def store_texts(self, texts: Iterable[str]) -> list[str]:
+        """Store each text once, however many requests hold it, and return the hashes."""
+        hashes = []
+        for text in texts:
+            hashes.append(sha256 := text_hash(text))
+            if sha256 not in self._stored_texts:
+                self.append(TextRecord(sha256=sha256, text=text))
+                self._stored_texts.add(sha256)
+        return hashes
+
+    def _query(self, kind: type[R], where: dict[str, Any], order: str) -> Iterator[R]:
+        conditions = " AND ".join(f'"{column}" = ?' for column in where) or "true"
+        statement = (
+            f"SELECT {column_list(kind)} FROM {kind.TABLE} WHERE {conditions} ORDER BY {order}"
+        )
+        return (from_row(kind, row) for row in self._db.execute(statement, list(where.values())))
+
+    def select(self, kind: type[R], **where: Any) -> list[R]:
+        """The records whose columns have these values, oldest first."""
+        return list(self._query(kind, where, "seq"))
+
+    def last(self, kind: type[R], **where: Any) -> R | None:
+        return next(self._query(kind, where, "seq DESC LIMIT 1"), None)
+
+    def transcript(self, elicitation_id: str) -> Transcript:
+        return Transcript(
+            tuple(self.select(ReplyRecord, elicitation_id=elicitation_id)),
+            tuple(self.select(ClosingRecord, elicitation_id=elicitation_id)),
+            tuple(self.select(FailureRecord, elicitation_id=elicitation_id)),
+        )
+
+    def status_of(self, result: ResultRecord) -> MarkRecord | None:
+        return self.last(MarkRecord, result_id=result.result_id)
+
+    def quantities_with_results(self, study: str) -> list[str]:
+        statement = "SELECT DISTINCT quantity FROM results WHERE study = ? AND experiment = ''"
+        return [quantity for (quantity,) in self._db.execute(statement, [study])]
+
+    def charged_since(self, study: str, since: datetime) -> float:
+        """What a study's calls count for against a budget, in USD."""
+        statement = """
+            SELECT total(charged_usd) FROM (
+                SELECT elicitation_id, charged_usd FROM replies WHERE recorded_at >= :since
+                UNION ALL
+                SELECT elicitation_id, charged_usd FROM lost_calls WHERE recorded_at >= :since
+            ) JOIN elicitations USING (elicitation_id) WHERE study = :study"""
+        found = self._db.execute(statement, {"study": study, "since": to_cell(since)})
+        return float(found.fetchone()[0])
+
+    def positions(self) -> dict[str, int]:
+        """The number of each table's last row."""
+        return {
+            kind.TABLE: self._db.execute(f"SELECT max(seq) FROM {kind.TABLE}").fetchone()[0] or 0
+            for kind in RECORD_TYPES
+        }
+
+    def rows_after(self, kind: type[Record], position: int) -> Iterator[Sequence[Any]]:
+        """Stored rows as they are, with `seq` first."""
+        statement = f"SELECT seq, {column_list(kind)} FROM {kind.TABLE} WHERE seq > ? ORDER BY seq"
+        return self._db.execute(statement, [position])

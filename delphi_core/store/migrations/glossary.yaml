@@ -1,0 +1,151 @@
+# The SQL comments of the warehouse. `table.column` overrides a column's usual meaning.
+views:
+  estimates: The history of each study's own results, one row for each change.
+  latest_estimates: The last result of each quantity that is still in its study.
+  judgements: One row for each expert and round, models and people, experiments included.
+  calls: One row for each reply received, valid or not, experiments included.
+  evidence_used: The evidence behind each row of estimates, as the panel read it.
+  distributions: The families fitted to the pool and to each expert, for each row of estimates.
+  evaluation_scores: Every score of every evaluation, comparable across models and dates.
+  risk_outputs: The outputs of each run of a risk model.
+  stress_effects: The effects that each stress test found.
+tables:
+  schema_version: The migrations applied to this file.
+  origin: The journal that this warehouse is a copy of.
+  bindings: The file that each study's name belongs to. The last row counts.
+  runs: Each run that stored anything.
+  texts: Evidence, contexts and the parts of prompts, each once.
+  elicitations: Each sitting of a panel on one quantity with one set of inputs.
+  replies: Each reply as it came, with its request.
+  lost_calls: Requests that timed out or were dropped, and may have been billed.
+  closings: Who was in each round when it closed.
+  failures: Each time that an elicitation stopped short.
+  results: Every result computed, experiments included, before any override.
+  marks: Changes in the standing of a result that bring no new number.
+  analyses: The whole outcome of each risk run, stress test, evaluation and check.
+  scores: The scores of each evaluation, one to a row.
+columns:
+  analysis_id: Identifies a row of analyses.
+  attempt: 1 for the first request of a seat in a round, and more for each re-ask.
+  attributes: The other columns of the quantity's table row, by lower-case name.
+  basis: What the result was computed from. A change adds a result.
+  best: Whether this family fits best.
+  cache_read_tokens: The input tokens that came from the provider's cache.
+  cache_write_tokens: The input tokens that were written to the provider's cache.
+  cause: quorum, rejected or transport.
+  change: without:EVIDENCE_ID, without_evidence or scenario:NAME.
+  charged_usd: What the call counts for against a budget. Its worst case if its usage is unknown.
+  ci_high: Upper end of the 95% t interval of the mean across panelists. Measures disagreement.
+  ci_low: Lower end of the 95% t interval of the mean across panelists. Measures disagreement.
+  collapsed: Whether the experts all but agreed on one value.
+  condition: What the panel was shown, or null where there is one condition.
+  copied_from: The elicitation that paid for this reply, if another did.
+  cost_usd: The cost in US dollars. Null when the price or the usage is unknown.
+  dataset: The benchmark, table or study that was scored.
+  diagnostics: Convergence, collapse, shares of variance and Cooke's scores.
+  document: The outcome, as the command's --json prints it.
+  elicitation_id: Identifies a row of elicitations. Null for a given quantity.
+  estimate: The pooled estimate, in the quantity's unit. A probability is a fraction.
+  estimates.estimate: The value in force, which is the override's while one holds.
+  latest_estimates.estimate: The value in force, which is the override's while one holds.
+  judgements.estimate: The median of the expert's belief.
+  replies.estimate: The median of the expert's belief. Null unless the reply is valid.
+  evaluation: calibration, sensitivity, alignment or personas.
+  evidence: The SHA-256 of each piece of evidence, by id.
+  evidence_id: The id of a piece of evidence.
+  evidence_ids: The evidence that the expert says it relied on.
+  experiment: Empty for a study's own elicitation; otherwise the evaluation or stress arm.
+  expert: A model's seat (A, B, …) or a person's name.
+  distributions.expert: A seat, a name followed by (person), or null for the pool.
+  family: beta, logit-normal, normal, log-normal, gamma or point.
+  fingerprint: A hash of everything that the user controls about the elicitation.
+  fits: The distributions fitted to the pool and to each expert.
+  flow_run_id: The Prefect flow run, if there was one.
+  fresh_since: When the --fresh run that asked for this replicate began.
+  given: The value or range that the study states, with its source.
+  given_source: Where a given value comes from.
+  high: The 95th percentile of the expert's belief.
+  scores.high: The upper end of the score's 95% interval.
+  evaluation_scores.high: The upper end of the score's 95% interval.
+  input_tokens: All input tokens, cached ones included. Null when not reported.
+  inputs: What it was computed from.
+  inputs_hash: The fingerprint without people's judgements.
+  journal_id: Identifies the journal.
+  kind: risk, stress, check, or the name of an evaluation.
+  judgements.kind: model or person.
+  load_bearing: Whether the shift is significant after Holm's correction.
+  low: The 5th percentile of the expert's belief.
+  scores.low: The lower end of the score's 95% interval.
+  evaluation_scores.low: The lower end of the score's 95% interval.
+  mean: The mean of the draws.
+  members: The last round's judgements and their weights.
+  method: What was scored, such as the panel, one round, one expert or a baseline.
+  metric: The name of the score.
+  misfit: The largest gap between a stated percentile's level and the fit's, as a fraction.
+  missing: Why each absent seat is absent.
+  model: The model, as provider:id. A result lists its experts' models.
+  model_variance_share: The share of the variance among model experts that is due to the model.
+  models_estimate: The pool of the model experts alone.
+  n: The number of items behind the score.
+  n_experts: The models and people in the last round. 0 for a given quantity.
+  name: The name of the output.
+  noise: The standard deviation between whole panel runs.
+  output_tokens: All output tokens, reasoning included. Null when not reported.
+  override: A person's replacement for the result, and whether it holds.
+  override_by: Who signed the override.
+  override_estimate: The override's value, whether or not it still holds.
+  override_expires: The last day (UTC) on which the override holds.
+  override_reason: Why the result was overridden.
+  override_status: holds, evidence_changed (holds, but needs review) or expired.
+  p05: The 5th percentile. Measures uncertainty about the quantity.
+  p50: The median.
+  p95: The 95th percentile. Measures uncertainty about the quantity.
+  panel_estimate: The panel's own estimate, overridden or not.
+  parameters: The family's parameters, by name.
+  path: The study file.
+  people: The people's judgements that the round used.
+  people_estimate: The pool of the people alone.
+  persona: The model expert's role.
+  persona_variance_share: The share due to the persona. Null unless every persona sat on every model.
+  pool: mean, median, logodds or cooke.
+  poor: Whether the misfit is over 0.04.
+  problem: What went wrong.
+  quantity: The quantity's id.
+  question: The question that was asked.
+  rationale: The expert's reasons.
+  reason: Why this row came about or, for an outdated result, why it is outdated.
+  received_at: When the reply came.
+  recorded_at: When the row was written to the journal.
+  replicate: Counts elicitations with the same fingerprint, from 0.
+  request: The endpoint, the output cap, the templates' version, and the prompt as hashes of texts.
+  result_id: Identifies a row of results and of estimates.
+  role: expert or mediator.
+  round: The round, from 1. A mediator's reply has the round that it summarises.
+  rounds: The mean and the range of the estimates in each round.
+  run_id: Identifies a row of runs.
+  scheduled: Whether a schedule started the run.
+  seat: A, B, … or mediator.
+  seats: The model experts who answered.
+  seconds: How long the reply took.
+  seq: The order in which the journal took this table's rows.
+  served_model: The model that the provider says answered.
+  sha256: The SHA-256 of the text in UTF-8.
+  shift: The mean estimate with the change, less the mean without it.
+  source: panel, given or override.
+  spread_ratio: The experts' standard deviation in the last round over that in the first.
+  status: valid, invalid, truncated, refused or context_cut.
+  estimates.status: current, superseded, removed, or outdated if its inputs changed and no refresh has succeeded.
+  latest_estimates.status: current, or outdated if its inputs changed and no refresh has succeeded.
+  marks.status: current, outdated or removed.
+  study: The study's name.
+  support: The quantity's bounds and scale.
+  text: The whole text.
+  trial: How often the elicitation had fallen below its quorum before this reply.
+  unit: The quantity's unit.
+  valid_from: When this result took effect.
+  valid_to: When it was replaced or removed. Null while it is the latest.
+  value: The score. Null where it is undefined.
+  verdict: pass, fail or too_little_data, where there is a verdict.
+  version: The number of a migration.
+  versions: The versions of this package and its main libraries.
+  warnings: What a reader of this result should know.
