@@ -1,10 +1,11 @@
 """The `delphi` command."""
 
+import io
 import sys
 
 import typer
 
-from delphi_cli.pool import pool
+from delphi_cli import pool, sql, study
 from delphi_cli.terminal import tell
 from delphi_core.errors import BadInput, DelphiError
 
@@ -15,17 +16,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-
-@app.callback()
-def _group() -> None:
-    pass
-
-
-app.command()(pool)
+app.command()(study.init)
+app.command()(study.run)
+app.command()(study.status)
+app.command()(sql.sql)
+app.command()(pool.pool)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # results must not be lost to a narrow locale
     try:
         app()
     except (DelphiError, OSError) as error:

@@ -5,7 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from delphi_core.providers.registry import DEFAULT_CONCURRENCY
+
 WAREHOUSE = Path("warehouse.duckdb")
+CONCURRENCY = DEFAULT_CONCURRENCY
 
 StudyFile = Annotated[Path, Argument(metavar="STUDY", help="The study file.", show_default=False)]
 Warehouse = Annotated[Path, Option(help="The DuckDB warehouse. Its journal lies beside it.")]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
+import scalable_delphi as delphi
 from delphi_cli.options import AsJson, Encoding
 from delphi_cli.terminal import print_json, print_table, say, warn
 from delphi_core.errors import DelphiError
@@ -49,9 +50,7 @@ def pool(
     as_json: AsJson = False,
 ) -> None:
     """Pool people's judgements from a table. No model is called."""
-    from scalable_delphi import pooling
-
-    result = pooling.pool(
+    result = delphi.pool(
         table,
         method,
         realizations=realizations,

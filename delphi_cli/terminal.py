@@ -1,27 +1,33 @@
 """Terminal output. Users' and models' text is never read as markup or as control codes."""
 
-import dataclasses
 import json
-import math
 import re
 import sys
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from datetime import date
-from decimal import Decimal
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from delphi_core.plain import json_ready
 
 # A pipe has no width, and a line folded for one cannot be searched.
 _UNFOLDED = 10_000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
+def _escaped(text: str) -> str:
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def _printable(cell: str) -> str:
+    return _escaped(cell).replace("\n", " ").replace("\t", " ")
+
+
 def plain(text: str, style: str = "") -> Text:
-    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], text), style=style)
+    return Text(_escaped(text), style=style)
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -47,29 +53,33 @@ def print_table(
     headers: Sequence[str], rows: Iterable[Sequence[str]], right: Collection[str] = ()
 ) -> None:
     """Print rows of text. Columns named in `right` hold numbers. No cell is ever cut short."""
+    lines = [[_printable(cell) for cell in row] for row in (headers, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    screen = console()
+    if sum(widths) + 2 * len(widths) > screen.width and screen.is_terminal:
+        screen.print(_folded(headers, lines[1:], right))
+        return
+    # Laid out by hand, since rich takes about a millisecond a row.
+    lines.insert(1, ["─" * width for width in widths])
+    for line in lines:
+        cells = (
+            gap + cell if header in right else cell + gap
+            for header, cell, width in zip(headers, line, widths, strict=True)
+            for gap in [" " * (width - cell_len(cell))]
+        )
+        print("  ".join(cells).rstrip())
+
+
+def _folded(headers: Sequence[str], rows: Sequence[Sequence[str]], right: Collection[str]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for header in headers:
-        justify = "right" if header in right else "left"
-        table.add_column(plain(header), justify=justify, overflow="fold")  # type: ignore[arg-type]
+        table.add_column(
+            plain(header), justify="right" if header in right else "left", overflow="fold"
+        )
     for row in rows:
         table.add_row(*map(plain, row))
-    console().print(table)
-
-
-def _json_ready(value: Any) -> Any:
-    if isinstance(value, float | Decimal):
-        return float(value) if math.isfinite(value) else None
-    if value is None or isinstance(value, str | int):
-        return value
-    if dataclasses.is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if isinstance(value, Mapping):
-        return {str(key): _json_ready(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_json_ready(item) for item in value]
-    return value.isoformat() if isinstance(value, date) else str(value)
+    return table
 
 
 def print_json(document: object) -> None:
-    """Print dataclasses and plain values as strict JSON, in which NaN and infinity are null."""
-    print(json.dumps(_json_ready(document), indent=2))
+    print(json.dumps(json_ready(document), indent=2))

@@ -4,9 +4,57 @@ The names in `__all__` are the whole public interface. Every function is synchro
 inside a running event loop or a Prefect flow.
 """
 
-from delphi_core.errors import BadInput, DelphiError
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from delphi_core.engine.forecast import Forecast
+    from delphi_core.engine.outcomes import QuantityResult, RunResult, RunStopped
+    from delphi_core.engine.session import Progress
+    from delphi_core.errors import BadInput, DelphiError
+    from scalable_delphi.examples import init
+    from scalable_delphi.pool_result import PoolResult
+    from scalable_delphi.pooling import pool
+    from scalable_delphi.querying import sql
+    from scalable_delphi.running import StudyStatus, run, status
 
 __all__ = [
     "BadInput",
     "DelphiError",
+    "Forecast",
+    "PoolResult",
+    "Progress",
+    "QuantityResult",
+    "RunResult",
+    "RunStopped",
+    "StudyStatus",
+    "init",
+    "pool",
+    "run",
+    "sql",
+    "status",
 ]
+
+# Imported on first use, so that a quick command does not wait for another's libraries.
+_HOMES = {
+    "delphi_core.engine.forecast": ["Forecast"],
+    "delphi_core.engine.outcomes": ["QuantityResult", "RunResult", "RunStopped"],
+    "delphi_core.engine.session": ["Progress"],
+    "delphi_core.errors": ["BadInput", "DelphiError"],
+    "scalable_delphi.examples": ["init"],
+    "scalable_delphi.pool_result": ["PoolResult"],
+    "scalable_delphi.pooling": ["pool"],
+    "scalable_delphi.querying": ["sql"],
+    "scalable_delphi.running": ["StudyStatus", "run", "status"],
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(module), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

@@ -1,0 +1,141 @@
+"""How a run and a dry run read in the terminal."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from delphi_cli.terminal import print_table, say, tell, warn
+from delphi_core.formatting import PROBABILITY, count, dollars, interval, number
+
+if TYPE_CHECKING:
+    from scalable_delphi import Forecast, QuantityResult, RunResult
+
+_MOST_DETAILED = 20
+_MOST_NAMED = 5
+
+
+def _grouped(notes: Sequence[tuple[str, str]]) -> Iterator[str]:
+    """One line for each distinct note, with the quantities that it is about."""
+    names_by_note: dict[str, list[str]] = {}
+    for name, note in notes:
+        names_by_note.setdefault(note, []).append(name)
+    for note, names in names_by_note.items():
+        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+        yield f"{', '.join(names[:_MOST_NAMED])}{more}: {note}"
+
+
+def _details(quantity: "QuantityResult") -> Iterator[str]:
+    for one in quantity.rounds:
+        yield (
+            f"round {one['round']}: mean {number(one['mean'])}, estimates from "
+            f"{interval(one['least'], one['greatest'])}"
+        )
+    if (moved := quantity.diagnostics.get("convergence")) and moved["spread_ratio"] is not None:
+        yield f"the spread ended at {number(moved['spread_ratio'], 2)} times that of round 1"
+    if shares := quantity.diagnostics.get("variance_shares"):
+        rest = (
+            "persona and noise"
+            if shares["persona"] is None
+            else f"persona {shares['persona']:.0%}, noise"
+        )
+        yield (
+            f"variance: model {shares['model']:.0%} ({shares['model_by_chance']:.0%} by chance), "
+            f"{rest} {shares['rest']:.0%}"
+        )
+    if quantity.people_estimate is not None:
+        yield (
+            f"people {number(quantity.people_estimate)}, models {number(quantity.models_estimate)}"
+        )
+    if fit := quantity.fit:
+        parameters = ", ".join(f"{name}={value:.4g}" for name, value in fit["parameters"].items())
+        yield f"best fit: {fit['family']}({parameters}), misfit {number(fit['misfit'], 2)}"
+
+
+def _print_cooke(quantities: Sequence["QuantityResult"]) -> None:
+    report = next(filter(None, (q.diagnostics.get("cooke") for q in quantities)), None)
+    if report is None:
+        return
+    scores = report["experts"] | {
+        "weighted panel": report["decision_maker"],
+        "weighted panel, leave-one-out": report["leave_one_out"]["weighted"],
+        "equal weights": report["leave_one_out"]["equal"],
+    }
+    say()
+    print_table(
+        ["Cooke's scores", "calibration", "information"],
+        [[who, number(s["calibration"]), number(s["information"])] for who, s in scores.items()],
+        right=["calibration", "information"],
+    )
+
+
+def print_run(result: "RunResult") -> None:
+    quantities = result.quantities
+    has_units = any(quantity.unit != PROBABILITY for quantity in quantities)
+    headers = ["quantity", "status", "estimate", "disagreement", "uncertainty", "experts"]
+    print_table(
+        headers + ["unit"] * has_units,
+        (
+            [
+                q.quantity,
+                q.status,
+                number(q.estimate),
+                interval(q.ci_low, q.ci_high),
+                interval(q.p05, q.p95),
+                str(q.n_experts) if q.n_experts else "",
+                *[q.unit] * has_units,
+            ]
+            for q in quantities
+        ),
+        right=["estimate", "experts"],
+    )
+    say("\ndisagreement: the 95% interval of the mean across experts", "dim")
+    say("uncertainty:  the 5th to the 95th percentile of their pooled beliefs", "dim")
+    detailed = [
+        q for q in quantities if q.rounds and (q.changed or len(quantities) <= _MOST_DETAILED)
+    ]
+    for quantity in detailed[:_MOST_DETAILED]:
+        say(f"\n{quantity.quantity}", "bold")
+        for line in _details(quantity):
+            say(f"  {line}")
+    _print_cooke(quantities)
+    for q in quantities:
+        if q.override and q.override["status"] != "expired":
+            say(
+                f"\n{q.quantity} is overridden by {q.override['by']} until "
+                f"{q.override['expires']}: {number(q.estimate)} in place of the panel's "
+                f"{number(q.panel_estimate)}. Reason: {q.override['reason']}"
+            )
+    say(f"\n{count(result.calls, 'call')}, cost {dollars(result.cost_usd)}.")
+
+
+def report_problems(result: "RunResult") -> None:
+    """Warnings, waits and failures, on standard error."""
+    quantities = result.quantities
+    warn(
+        _grouped(
+            [(q.quantity, w) for q in quantities for w in q.warnings if w not in result.warnings]
+        )
+    )
+    warn(result.warnings)
+    if waiting := [(q.quantity, q.reason) for q in quantities if q.status == "waiting"]:
+        for line in _grouped(waiting):
+            tell(f"waiting: {line}")
+        tell("Write their questionnaire with: delphi export STUDY --questionnaire")
+    for line in _grouped([(q.quantity, q.reason) for q in quantities if q.status == "failed"]):
+        tell(f"failed: {line}", "red")
+
+
+def print_forecast(forecast: "Forecast") -> None:
+    asked = count(len(forecast.quantities), "elicitation")
+    say(f"{count(forecast.calls, 'call')} to make, for {asked}.")
+    if not forecast.calls:
+        return
+    say(f"About {forecast.input_tokens:,} input and {forecast.output_tokens:,} output tokens.")
+    if forecast.cost_likely is None:
+        say("The cost is unknown. State the model's prices under models: in the study.")
+        return
+    say(
+        f"Cost about {dollars(forecast.cost_likely)}: from {dollars(forecast.cost_low)} to "
+        f"{dollars(forecast.cost_high)}, before any re-ask."
+    )
+    if forecast.worst_case:
+        say(f"A budget must leave {dollars(forecast.worst_case)} for a quantity to start.")

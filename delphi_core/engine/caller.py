@@ -1,0 +1,158 @@
+"""Makes one call: reserves its cost, sends it, and journals the reply before anything uses it."""
+
+import asyncio
+import json
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+
+from delphi_core.engine.budget import Purse
+from delphi_core.engine.jobs import Job
+from delphi_core.protocol.prompts import build_request, templates_version
+from delphi_core.protocol.records import MEDIATOR, LostCallRecord, ReplyRecord, Transcript
+from delphi_core.protocol.replies import check_reply, storable
+from delphi_core.protocol.steps import Turn
+from delphi_core.providers.base import Fatal, ProviderError, Request, Transient
+from delphi_core.providers.client import ModelClient
+from delphi_core.providers.prices import LOCAL_CONTEXT, Prices
+from delphi_core.providers.registry import hosted_endpoint, is_local, open_hosted, split_model
+from delphi_core.providers.tokens import most_tokens
+from delphi_core.store.journal import Journal
+
+
+@dataclass(frozen=True)
+class CallSettings:
+    """Plain data, so that it can be sent to another machine. It holds no key."""
+
+    run_id: str
+    endpoints: Mapping[str, str]
+    prices: Prices
+    concurrency: int
+
+
+class Caller:
+    """Lives within one event loop."""
+
+    def __init__(
+        self, journal: Journal, settings: CallSettings, on_reply: Callable[[ReplyRecord], None]
+    ) -> None:
+        self.journal = journal
+        self.settings = settings
+        self.stopping = asyncio.Event()
+        # Why no further call can succeed, once that is so.
+        self.fatal: str | None = None
+        self._on_reply = on_reply
+        self._clients = {model: self._open(model) for model in settings.endpoints}
+
+    def _open(self, model: str) -> ModelClient:
+        concurrency = self.settings.concurrency
+        if is_local(model):
+            from delphi_core.providers.local import adapter, weights
+
+            prepared = weights.prepare_weights(split_model(model)[1], lambda _: None)
+            context = self.settings.prices.context_window(model) or LOCAL_CONTEXT
+            endpoint = prepared.sha256
+            client = ModelClient(
+                adapter.Adapter(prepared.gguf, context),
+                min(concurrency, adapter.SLOTS),
+                self.stopping,
+            )
+        else:
+            endpoint = hosted_endpoint(model)
+            client = ModelClient(open_hosted(model), concurrency, self.stopping)
+        # A worker on another machine has its own environment.
+        if endpoint != self.settings.endpoints[model]:
+            raise Fatal(f"{model} is at {endpoint} here, not at {self.settings.endpoints[model]}")
+        return client
+
+    async def close(self) -> None:
+        for client in self._clients.values():
+            await client.adapter.close()
+
+    def stop(self, why: str) -> None:
+        self.fatal = self.fatal or why
+        self.stopping.set()
+
+    async def ask(self, job: Job, transcript: Transcript, turn: Turn, purse: Purse) -> ReplyRecord:
+        request = build_request(job.brief, transcript, turn, job.elicitation_id)
+        prices, started = self.settings.prices, time.monotonic()
+        ceiling = prices.ceiling(request.model, most_tokens(request.texts), request.max_tokens)
+
+        @contextmanager
+        def each_try() -> Iterator[None]:
+            nonlocal started
+            purse.take(ceiling or 0.0)
+            started = time.monotonic()
+            try:
+                yield
+            except (ProviderError, asyncio.CancelledError) as error:
+                if isinstance(error, Fatal):
+                    # At once, before the next call in the queue takes this one's place.
+                    self.stop(f"{request.model}: {error}")
+                if not isinstance(error, ProviderError) or (
+                    isinstance(error, Transient) and error.may_be_billed
+                ):
+                    self._record_lost(job, request, str(error) or "abandoned", ceiling)
+                else:
+                    purse.give(ceiling or 0.0)
+                raise
+
+        try:
+            reply = await self._clients[request.model].complete(request, each_try)
+        except Fatal as error:
+            self.stop(f"{request.model}: {error}")
+            raise
+        verdict, cost = check_reply(request, reply), prices.cost(request.model, reply.usage)
+        charged = ceiling if cost is None else cost
+        purse.give((ceiling or 0.0) - (charged or 0.0))
+        with self.journal.transaction():
+            record = ReplyRecord(
+                elicitation_id=job.elicitation_id,
+                round=turn.round,
+                seat=turn.seat,
+                attempt=turn.attempt,
+                trial=transcript.trial,
+                persona=None
+                if turn.seat == MEDIATOR
+                else job.brief.panel.seat(turn.seat).persona.role,
+                model=request.model,
+                served_model=reply.served_model,
+                request=self._stored_request(request),
+                text=storable(reply.text),
+                status=verdict.status,
+                problem=verdict.problem,
+                cost_usd=cost,
+                charged_usd=charged,
+                seconds=time.monotonic() - started,
+                run_id=self.settings.run_id,
+                **verdict.fields,
+                **(asdict(reply.usage) if reply.usage else {}),
+            )
+            self.journal.append(record)
+        self._on_reply(record)
+        return record
+
+    def _stored_request(self, request: Request) -> dict[str, object]:
+        schema, system, *user = self.journal.store_texts(
+            [json.dumps(request.schema), *request.texts]
+        )
+        return {
+            "endpoint": self.settings.endpoints[request.model],
+            "max_tokens": request.max_tokens,
+            "templates": templates_version(),
+            "schema": schema,
+            "system": system,
+            "user": user,
+        }
+
+    def _record_lost(self, job: Job, request: Request, problem: str, ceiling: float | None) -> None:
+        self.journal.append(
+            LostCallRecord(
+                elicitation_id=job.elicitation_id,
+                model=request.model,
+                problem=problem,
+                charged_usd=ceiling,
+                run_id=self.settings.run_id,
+            )
+        )

@@ -1,0 +1,184 @@
+"""The calls, tokens and money that are still to be spent, counting what is stored."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+
+from delphi_core.engine.planner import Planner, Standing
+from delphi_core.errors import BadInput
+from delphi_core.protocol.brief import Brief
+from delphi_core.protocol.prompts import mediator_prompt, opening_prompt
+from delphi_core.protocol.records import MEDIATOR, Transcript
+from delphi_core.protocol.steps import MAX_ATTEMPTS, Turn, turns_ahead
+from delphi_core.providers.base import Usage
+from delphi_core.providers.prices import Prices
+from delphi_core.providers.tokens import fewest_tokens, likely_tokens, most_tokens
+
+# Assumed lengths of a reply, until there is one.
+_SHORT_REPLY_TOKENS = 30
+_USUAL_REPLY_TOKENS = 400
+
+
+@dataclass(frozen=True)
+class QuantityForecast:
+    quantity: str
+    experiment: str
+    calls: int
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Costs are in USD, and None if a price is unknown.
+
+    Tokens and `cost_likely` assume replies of 400 tokens. The range runs from short replies with
+    every repeat read from the cache, to replies that fill their cap. `worst_case` adds every
+    re-ask, for the dearest quantity: a budget must cover it for that quantity to start.
+    """
+
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost_low: float | None
+    cost_likely: float | None
+    cost_high: float | None
+    worst_case: float | None
+    quantities: tuple[QuantityForecast, ...]
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Call:
+    """A call to come. `carried` replies, yet to be written, will be part of its prompt."""
+
+    turn: Turn
+    model: str
+    fewest: int
+    likely: int
+    most: int
+    carried: int
+
+
+def _calls(
+    brief: Brief, transcript: Transcript, earlier: int = 0, earlier_tokens: int = 0
+) -> list[_Call]:
+    @cache
+    def sizes(seat: str) -> tuple[int, int, int]:
+        system, blocks = (
+            mediator_prompt(brief, [])
+            if seat == MEDIATOR
+            else opening_prompt(brief, brief.panel.seat(seat))
+        )
+        texts = [system, *(block.text for block in blocks)]
+        unseen = 0 if seat == MEDIATOR else earlier_tokens
+        return fewest_tokens(texts), likely_tokens(texts) + unseen, most_tokens(texts) + 4 * unseen
+
+    calls = []
+    for turn in turns_ahead(brief, transcript):
+        if turn.seat == MEDIATOR:
+            model, carried = brief.panel.mediator, len(brief.panel.seats)
+        else:
+            model, carried = brief.panel.seat(turn.seat).model, earlier + 2 * (turn.round > 1)
+        calls.append(_Call(turn, model, *sizes(turn.seat), carried))
+    return calls
+
+
+def total(costs: Iterable[float | None]) -> float | None:
+    """A sum that is unknown if any part is."""
+    listed = list(costs)
+    return None if None in listed else sum(cost or 0.0 for cost in listed)
+
+
+def _worst_case(calls: Iterable[_Call], base_cap: int, prices: Prices) -> float | None:
+    """Every call is cut off and asked again, with its cap doubled, as often as is allowed."""
+    largest_cap = base_cap * 2 ** (MAX_ATTEMPTS - 1)
+    return total(
+        prices.ceiling(
+            call.model,
+            call.most + call.carried * base_cap,
+            min(call.turn.max_tokens * 2**attempt, largest_cap),
+        )
+        for call in calls
+        for attempt in range(call.turn.attempts_left)
+    )
+
+
+def worst_case(brief: Brief, transcript: Transcript, prices: Prices) -> float | None:
+    return _worst_case(_calls(brief, transcript), brief.panel.max_tokens, prices)
+
+
+def pending(planner: Planner) -> Iterator[tuple[Standing, Transcript]]:
+    """The quantities that may need calls. One that follows an open quantity is assumed to."""
+    for standing in planner.in_order():
+        if standing.state == "open" and standing.choice:
+            yield standing, planner.transcript(standing.choice)
+        elif (
+            standing.blocker
+            and not standing.is_answered
+            and planner.root_cause(standing).state == "open"
+        ):
+            yield standing, Transcript()
+
+
+def count_calls(planners: Iterable[Planner]) -> int:
+    return sum(
+        len(turns_ahead(standing.brief, transcript))
+        for planner in planners
+        for standing, transcript in pending(planner)
+    )
+
+
+def _planned_calls(planner: Planner) -> Iterator[tuple[Standing, list[_Call]]]:
+    # Under sequential memory, a blocked quantity's brief does not yet hold the history before it.
+    history, tokens = {}, 0
+    if planner.study.panel.memory == "sequential":
+        for count, quantity in enumerate(q for q in planner.study.quantities if not q.given):
+            history[quantity.id] = count, tokens
+            own = [e.text for e in quantity.evidence if e.id not in planner.study.shared_evidence]
+            tokens += likely_tokens([quantity.question, *own])
+    for standing, transcript in pending(planner):
+        brief = replace(standing.brief, history=())
+        yield standing, _calls(brief, transcript, *history.get(standing.quantity.id, (0, 0)))
+
+
+def require_room(planners: Iterable[Planner], prices: Prices) -> None:
+    """Refuse a prompt that will not fit its model's context."""
+    for planner in planners:
+        for standing, calls in _planned_calls(planner):
+            for call in calls:
+                window = prices.context_window(call.model)
+                needed = call.likely + (call.carried + 1) * _SHORT_REPLY_TOKENS
+                if window and needed > window:
+                    raise BadInput(
+                        f"{planner.study.path or planner.study.name}, quantity "
+                        f"{standing.quantity.id}: its prompt of about {needed:,} tokens exceeds "
+                        f"the context of {call.model}, {window:,} tokens. Shorten the evidence, "
+                        "or state a larger context under models:."
+                    )
+
+
+def forecast(planners: Iterable[Planner], prices: Prices) -> Forecast:
+    quantities, worst_cases = [], []
+    low, likely, high = [], [], []
+    for planner in planners:
+        cap = planner.study.panel.max_tokens
+        usual = min(_USUAL_REPLY_TOKENS, cap)
+        for standing, calls in _planned_calls(planner):
+            quantities.append(
+                QuantityForecast(standing.quantity.id, planner.study.experiment, len(calls))
+            )
+            worst_cases.append(_worst_case(calls, cap, prices))
+            for call in calls:
+                short = min(_SHORT_REPLY_TOKENS, cap)
+                low.append((call.model, Usage(call.fewest, short, cache_read_tokens=call.fewest)))
+                likely.append((call.model, Usage(call.likely + call.carried * usual, usual)))
+                high.append((call.model, call.most + call.carried * cap, call.turn.max_tokens))
+    return Forecast(
+        calls=len(likely),
+        input_tokens=sum(usage.input_tokens for _, usage in likely),
+        output_tokens=sum(usage.output_tokens for _, usage in likely),
+        cost_low=total(prices.cost(*call) for call in low),
+        cost_likely=total(prices.cost(*call) for call in likely),
+        cost_high=total(prices.ceiling(*call) for call in high),
+        worst_case=None if None in worst_cases else max(filter(None, worst_cases), default=0.0),
+        quantities=tuple(quantity for quantity in quantities if quantity.calls),
+    )

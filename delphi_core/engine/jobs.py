@@ -1,0 +1,37 @@
+"""An elicitation under way, and the steps of it that need no call."""
+
+from dataclasses import asdict, dataclass
+
+from delphi_core.protocol.brief import Brief
+from delphi_core.protocol.records import ClosingRecord, FailureRecord, Transcript
+from delphi_core.protocol.steps import Ask, BelowQuorum, Close, Turn, next_step
+from delphi_core.store.journal import Journal
+
+
+@dataclass(frozen=True)
+class Job:
+    """Plain data, so that it can be sent to another machine."""
+
+    elicitation_id: str
+    # How its Prefect tasks are named.
+    name: str
+    brief: Brief
+
+
+def advance(journal: Journal, job: Job, run_id: str) -> tuple[Transcript, tuple[Turn, ...]]:
+    """Close what rounds can be closed, and return the calls that come next, if any do."""
+    while True:
+        transcript = journal.transcript(job.elicitation_id)
+        step = next_step(job.brief, transcript)
+        if isinstance(step, BelowQuorum):
+            journal.append(
+                FailureRecord(
+                    elicitation_id=job.elicitation_id,
+                    cause="quorum",
+                    problem=step.reason,
+                    run_id=run_id,
+                )
+            )
+        if not isinstance(step, Close):
+            return transcript, step.turns if isinstance(step, Ask) else ()
+        journal.append(ClosingRecord(elicitation_id=job.elicitation_id, **asdict(step)))

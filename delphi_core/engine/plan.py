@@ -1,0 +1,62 @@
+"""Plans studies against a journal: finds their models' endpoints, and what `--fresh` means now."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from delphi_core.engine.choice import Policy, interrupted_fresh_run
+from delphi_core.engine.planner import Planner
+from delphi_core.protocol.records import ReplyRecord
+from delphi_core.providers.local.weights import prepared_weights
+from delphi_core.providers.prices import Prices
+from delphi_core.providers.registry import hosted_endpoint, is_local, split_model
+from delphi_core.store.journal import Journal
+from delphi_core.store.records import BindingRecord
+from delphi_core.study.model import Study
+
+
+@dataclass(frozen=True)
+class Plan:
+    planners: list[Planner]
+    endpoints: dict[str, str]
+    prices: Prices
+
+
+def _endpoint(model: str, journal: Journal) -> str:
+    """Where a model is. Without its weights or its address, where it was when it last answered."""
+    if is_local(model):
+        weights = prepared_weights(split_model(model)[1])
+        endpoint = weights.sha256 if weights else ""
+    else:
+        endpoint = hosted_endpoint(model)
+    last = None if endpoint else journal.last(ReplyRecord, model=model)
+    return last.request["endpoint"] if last else endpoint
+
+
+def models_of(studies: Iterable[Study]) -> list[str]:
+    return list(dict.fromkeys(model for study in studies for model in study.panel.models))
+
+
+def make_plan(
+    studies: Sequence[Study], journal: Journal, policy: Policy, *, fresh: bool = False
+) -> Plan:
+    endpoints = {model: _endpoint(model, journal) for model in models_of(studies)}
+    with journal.transaction("DEFERRED"):
+        planners = [Planner(study, journal, endpoints, policy) for study in studies]
+        if fresh:
+            choices = [s.choice for p in planners for s in p.standings.values() if s.choice]
+            since = interrupted_fresh_run(journal, choices) or policy.started_at
+            policy = replace(policy, fresh_since=since)
+            planners = [Planner(study, journal, endpoints, policy) for study in studies]
+    facts = {model: facts for study in studies for model, facts in study.models.items()}
+    return Plan(planners, endpoints, Prices(facts))
+
+
+def binding_conflict(study: Study, journal: Journal) -> str | None:
+    """Say so if the study's name belongs to another file."""
+    binding = journal.last(BindingRecord, study=study.name)
+    if study.path is None or binding is None or binding.path == str(study.path):
+        return None
+    return (
+        f"{study.path}: the name {study.name!r} belongs to {binding.path} in this warehouse. "
+        "Give a copy its own name or, if the file has moved, run it once with --adopt."
+    )

@@ -1,0 +1,30 @@
+"""The way into the engine for every flow and command. Imports Prefect only if a call is due."""
+
+from collections.abc import Sequence
+
+from delphi_core.engine.outcomes import RunResult, RunStopped
+from delphi_core.engine.session import RunOptions, open_session
+from delphi_core.errors import BadInput
+from delphi_core.study.model import Study
+
+
+def elicit_studies(studies: Sequence[Study], options: RunOptions) -> list[RunResult]:
+    """Bring each study up to date, all in one flow run, and return their results in order.
+
+    Raises `RunStopped` if no further call could succeed, once what was finished is stored.
+    """
+    if options.dask and any(study.panel.memory == "sequential" for study in studies):
+        raise BadInput(
+            "--dask: sequential memory asks one quantity at a time, so it cannot be sharded."
+        )
+    with open_session(studies, options) as session:
+        if session.calls_planned and not options.offline:
+            from delphi_flows.elicit import run_elicit_flow
+
+            results = run_elicit_flow(session)
+        else:
+            session.stopped = "--offline makes no call" if session.start() else None
+            results = session.finish()
+    if session.is_fatal:
+        raise RunStopped(f"{session.stopped}.", results[0])
+    return results

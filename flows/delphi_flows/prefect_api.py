@@ -1,0 +1,82 @@
+"""Gives flows a Prefect server: the user's own if one is configured, else a temporary one."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from uuid import UUID
+
+import httpx
+from prefect.client.orchestration import get_client
+from prefect.context import FlowRunContext
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
+from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+
+from delphi_core.errors import DelphiError
+from delphi_flows.local_server import lease_server
+from delphi_flows.recording import wait_until_recorded
+from delphi_tasks.base import begun
+
+
+def _is_not_prefects(record: logging.LogRecord) -> bool:
+    return not record.name.startswith("prefect")
+
+
+@contextmanager
+def _quiet_console() -> Iterator[None]:
+    """Prefect's logs go to its UI alone, and without a line for every task that ends well."""
+    loggers = [logging.getLogger(name) for name in ("", "prefect")]
+    consoles = [h for log in loggers for h in log.handlers if isinstance(h, logging.StreamHandler)]
+    task_logger = logging.getLogger("prefect.task_runs")
+    level = task_logger.level
+    task_logger.setLevel(logging.WARNING)
+    for console in consoles:
+        console.addFilter(_is_not_prefects)
+    try:
+        yield
+    finally:
+        task_logger.setLevel(level)
+        for console in consoles:
+            console.removeFilter(_is_not_prefects)
+
+
+def require_reachable() -> None:
+    with get_client(sync_client=True) as client:
+        if client.api_healthcheck() is not None:
+            address = client.api_url.copy_with(userinfo=b"")
+            raise DelphiError(
+                f"the Prefect server at {address} does not answer. Start it, or unset "
+                "PREFECT_API_URL to use a temporary one."
+            )
+
+
+@contextmanager
+def prefect_api(tell: Callable[[str], None] = lambda _: None) -> Iterator[None]:
+    """Run flows within this. Inside a flow that is already running, it changes nothing."""
+    if FlowRunContext.get():
+        yield
+        return
+    with ExitStack() as stack:
+        stack.enter_context(_quiet_console())
+        settings = get_current_settings()
+        if settings.api.url:
+            require_reachable()
+        else:
+            address = stack.enter_context(lease_server(settings.home, tell))
+            stack.enter_context(temporary_settings({PREFECT_API_URL: f"{address}/api"}))
+            stack.callback(_wait_for_record, set(begun), tell)
+        stack.callback(APILogWorker.drain_all)
+        stack.callback(EventsWorker.drain_all)
+        try:
+            yield
+        except httpx.HTTPError as error:
+            raise DelphiError(
+                f"lost the Prefect server ({error}). Every answer so far is stored."
+            ) from None
+
+
+def _wait_for_record(earlier: set[UUID], tell: Callable[[str], None]) -> None:
+    flow_runs = set(begun) - earlier
+    wanted = sum(begun[flow_run] for flow_run in flow_runs)
+    if wanted and (recorded := wait_until_recorded(flow_runs, wanted, finished=True)) < wanted:
+        tell(f"Prefect recorded {recorded:,} of {wanted:,} task runs. The results are complete.")

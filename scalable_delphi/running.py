@@ -1,0 +1,120 @@
+"""`delphi run` and `delphi status`."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, overload
+
+from delphi_core.engine import session
+from delphi_core.engine.choice import Policy
+from delphi_core.engine.forecast import Forecast
+from delphi_core.engine.outcomes import QuantityStatus, RunResult, staleness
+from delphi_core.engine.plan import binding_conflict, make_plan
+from delphi_core.engine.resolution import model_warnings
+from delphi_core.engine.session import Progress, RunOptions
+from delphi_core.providers.registry import DEFAULT_CONCURRENCY
+from delphi_core.store.access import catch_up, open_journal
+from delphi_core.study.loader import load_study
+from delphi_flows.elicitation import elicit_studies
+
+if TYPE_CHECKING:
+    import polars
+
+
+class _RunArguments(TypedDict, total=False):
+    warehouse: str | Path
+    model: str | None
+    concurrency: int
+    budget: float | None
+    fresh: bool
+    adopt: bool
+    offline: bool
+    dask: str | None
+    allow_path: Iterable[str | Path]
+    encoding: str
+    on_progress: Callable[[Progress], None] | None
+
+
+@overload
+def run(
+    study: str | Path, *, dry_run: Literal[True], **options: Unpack[_RunArguments]
+) -> Forecast: ...
+@overload
+def run(
+    study: str | Path, *, dry_run: Literal[False] = False, **options: Unpack[_RunArguments]
+) -> RunResult: ...
+def run(
+    study: str | Path,
+    *,
+    warehouse: str | Path = "warehouse.duckdb",
+    model: str | None = None,
+    concurrency: int = DEFAULT_CONCURRENCY,
+    budget: float | None = None,
+    fresh: bool = False,
+    adopt: bool = False,
+    offline: bool = False,
+    dry_run: bool = False,
+    dask: str | None = None,
+    allow_path: Iterable[str | Path] = (),
+    encoding: str = "utf-8",
+    on_progress: Callable[[Progress], None] | None = None,
+) -> RunResult | Forecast:
+    """Elicit what is new or stale in a study file; with `dry_run`, only say what that would take.
+
+    A quantity that fails is reported in the result, whose `ok` is then false. Raises `BadInput`
+    before any call, and `RunStopped` for a bad key, an unknown model, no credit or an outage.
+    """
+    loaded = load_study(study, model=model, allow_path=allow_path, encoding=encoding)
+    options = RunOptions(
+        Path(warehouse),
+        concurrency,
+        budget,
+        fresh=fresh,
+        adopt=adopt,
+        offline=offline,
+        dask=dask,
+        on_progress=on_progress,
+    )
+    if dry_run:
+        return session.dry_run([loaded], options)
+    return elicit_studies([loaded], options)[0]
+
+
+@dataclass(frozen=True)
+class StudyStatus:
+    study: str
+    quantities: tuple[QuantityStatus, ...]
+    warnings: tuple[str, ...]
+
+    def frame(self) -> "polars.DataFrame":
+        import polars
+
+        schema = {"quantity": str, "stale": bool, "reason": str}
+        return polars.DataFrame([asdict(quantity) for quantity in self.quantities], schema=schema)
+
+
+def status(
+    study: str | Path,
+    *,
+    warehouse: str | Path = "warehouse.duckdb",
+    model: str | None = None,
+    allow_path: Iterable[str | Path] = (),
+    encoding: str = "utf-8",
+) -> StudyStatus:
+    """Say which quantities are stale, and why. Calls no model."""
+    loaded = load_study(study, model=model, allow_path=allow_path, encoding=encoding)
+    with open_journal(Path(warehouse), create=False) as journal:
+        planner = make_plan([loaded], journal, Policy()).planners[0]
+        standings = planner.in_order()
+        warnings = [*loaded.warnings, *model_warnings(loaded.panel.models)]
+        warnings += filter(None, [binding_conflict(loaded, journal)])
+        warnings += [
+            f"{standing.quantity.id}: {flag}"
+            for standing in standings
+            if standing.result and (flag := standing.result.override_flag)
+        ]
+        if journal.path:
+            warnings += catch_up(Path(warehouse), journal, patience=0)
+        return StudyStatus(
+            loaded.name, tuple(staleness(planner, s) for s in standings), tuple(warnings)
+        )

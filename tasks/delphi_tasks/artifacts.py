@@ -1,0 +1,21 @@
+"""Tables for the Prefect UI. A table artifact shows its cells as text, never as Markdown."""
+
+import re
+from collections.abc import Sequence
+
+from prefect.artifacts import create_table_artifact
+
+from delphi_core.study.model import text_hash
+
+# The UI draws every row at once.
+_MAX_ROWS = 1000
+
+
+def publish_table(
+    kind: str, subject: str, rows: Sequence[dict[str, str]], description: str
+) -> None:
+    """`description` is Markdown, so it must hold no text from users or models."""
+    slug = re.sub(r"[^a-z0-9]+", "-", subject.lower()).strip("-")[:80] or text_hash(subject)[:8]
+    if len(rows) > _MAX_ROWS:
+        description += f" The first {_MAX_ROWS:,} of {len(rows):,} rows; the warehouse has all."
+    create_table_artifact(list(rows[:_MAX_ROWS]), key=f"{slug}-{kind}", description=description)

@@ -1,0 +1,59 @@
+"""Tests never touch the user's own Prefect profile, keys or files."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+for name in list(os.environ):
+    if name.startswith(("PREFECT_", "OPENAI_", "ANTHROPIC_", "DELPHI_")):
+        del os.environ[name]
+# Before Prefect is imported, which is when it reads its profile.
+PREFECT_HOME = Path(tempfile.mkdtemp(prefix="delphi-tests-"))
+os.environ["PREFECT_HOME"] = str(PREFECT_HOME)
+
+from delphi_flows.local_server import lease_server  # noqa: E402
+from tests.loopback import ModelServer  # noqa: E402
+from tests.project import Project  # noqa: E402
+
+
+def pytest_unconfigure():
+    shutil.rmtree(PREFECT_HOME, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def prefect_api():
+    """The address of a real Prefect server's API, configured here and for subprocesses."""
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    with (
+        lease_server(PREFECT_HOME, lambda _: None) as address,
+        pytest.MonkeyPatch.context() as patch,
+        temporary_settings({PREFECT_API_URL: f"{address}/api"}),
+    ):
+        patch.setenv("PREFECT_API_URL", f"{address}/api")
+        yield f"{address}/api"
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """The stand-in model server, with all three providers pointed at it."""
+    with ModelServer() as running:
+        for name, value in running.environment.items():
+            monkeypatch.setenv(name, value)
+        yield running
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working directory, for tests that call no model."""
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path)
+
+
+@pytest.fixture
+def project(folder, server, prefect_api):
+    """An empty working directory, with a model server and a Prefect server."""
+    return folder

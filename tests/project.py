@@ -1,0 +1,100 @@
+"""A user's working directory, and the ways in which a user works in it."""
+
+import json
+import subprocess
+import sys
+import time
+import urllib.request
+from pathlib import Path
+
+import yaml
+
+import scalable_delphi as delphi
+
+COMMAND = str(Path(sys.executable).with_name("delphi"))
+MODEL = "chat:stand-in"
+ROLES = [
+    "Applied Statistician",
+    "Field Practitioner",
+    "Insurance Actuary",
+    "Reliability Engineer",
+    "Independent Auditor",
+]
+
+
+def question(name, **keys):
+    return {"id": name, "question": f"Will {name} happen?", **keys}
+
+
+def eventually(check, seconds=90):
+    """Return `check()` once it is true."""
+    deadline = time.monotonic() + seconds
+    while not (found := check()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.1)
+    return found
+
+
+def prefect_post(api, route, **body):
+    request = urllib.request.Request(
+        api + route, json.dumps(body).encode(), {"Content-Type": "application/json"}
+    )
+    with urllib.request.urlopen(request) as response:
+        return json.load(response)
+
+
+class Project:
+    def __init__(self, root):
+        self.root = root
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def study(self, quantities=None, panel=None, file="study.yaml", **keys):
+        """Write a study of the stand-in model; by default, of one quantity called `a`."""
+        content = {
+            "name": "trial",
+            "panel": {"model": MODEL, **(panel or {})},
+            "quantities": quantities or [question("a")],
+            **keys,
+        }
+        return self.write(file, yaml.safe_dump(content, sort_keys=False))
+
+    def run(self, **options):
+        """Run study.yaml through the Python interface, and return its quantities by id."""
+        self.result = delphi.run("study.yaml", **options)
+        return {quantity.quantity: quantity for quantity in self.result.quantities}
+
+    def stale(self, **options):
+        return {
+            q.quantity: q.reason
+            for q in delphi.status("study.yaml", **options).quantities
+            if q.stale
+        }
+
+    def rows(self, query, **options):
+        return delphi.sql(query, **options).rows()
+
+    def start(self, *arguments, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen([COMMAND, *map(str, arguments)], cwd=self.root, **pipes | options)
+
+    def command(self, *arguments, expect=0, **options):
+        """Run the installed `delphi` command to its end."""
+        done = subprocess.run(
+            [COMMAND, *map(str, arguments)],
+            cwd=self.root,
+            capture_output=True,
+            text=True,
+            timeout=400,
+            **options,
+        )
+        assert done.returncode == expect, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self.command(*arguments, "--json", **options).stdout)
