@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from delphi_cli import pool, sql, study
+from delphi_cli import check, pool, sql, study
 from delphi_cli.terminal import tell
 from delphi_core.errors import BadInput, DelphiError
 
@@ -20,6 +20,7 @@ app.command()(study.init)
 app.command()(study.run)
 app.command()(study.status)
 app.command()(sql.sql)
+app.command()(check.check)
 app.command()(pool.pool)
 
 

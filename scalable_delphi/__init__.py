@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from delphi_core.engine.outcomes import QuantityResult, RunResult, RunStopped
     from delphi_core.engine.session import Progress
     from delphi_core.errors import BadInput, DelphiError
+    from delphi_core.quality.findings import CheckResult
+    from scalable_delphi.checking import check
     from scalable_delphi.examples import init
     from scalable_delphi.pool_result import PoolResult
     from scalable_delphi.pooling import pool
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BadInput",
+    "CheckResult",
     "DelphiError",
     "Forecast",
     "PoolResult",
@@ -28,6 +31,7 @@ __all__ = [
     "RunResult",
     "RunStopped",
     "StudyStatus",
+    "check",
     "init",
     "pool",
     "run",
@@ -41,6 +45,8 @@ _HOMES = {
     "delphi_core.engine.outcomes": ["QuantityResult", "RunResult", "RunStopped"],
     "delphi_core.engine.session": ["Progress"],
     "delphi_core.errors": ["BadInput", "DelphiError"],
+    "delphi_core.quality.findings": ["CheckResult"],
+    "scalable_delphi.checking": ["check"],
     "scalable_delphi.examples": ["init"],
     "scalable_delphi.pool_result": ["PoolResult"],
     "scalable_delphi.pooling": ["pool"],

@@ -1,0 +1,102 @@
+"""Recomputes each stored result from the warehouse's own judgements."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import polars
+
+from delphi_core.protocol.aggregation import given_fields, pooled_numbers, stored_members
+from delphi_core.protocol.judgements import Judgement
+from delphi_core.quality.rules import NAME, Suite, between
+from delphi_core.stats.distribution import THREE_LEVELS
+from delphi_core.stats.summary import NUMBERS
+from delphi_core.stats.support import Support
+from delphi_core.store.warehouse import Connection
+from delphi_core.study.model import Given
+
+# Percentiles are found by iteration, whose last digits may differ between versions of SciPy.
+_TOLERANCE = 1e-9
+_FIELDS = (*NUMBERS, "n_experts")
+_IN_SCOPE = "$study::VARCHAR IS NULL OR study = $study"
+
+Rounds = Mapping[int, Sequence[Judgement]]
+
+
+def recomputed_suite(db: Connection, study: str | None) -> Suite:
+    judgements = _judgements(db, study)
+    results = db.execute(
+        f"SELECT study, experiment, quantity, result_id, elicitation_id, support, given, pool, "
+        f"members, rounds, {', '.join(_FIELDS)} FROM results WHERE {_IN_SCOPE} ORDER BY seq",
+        {"study": study},
+    ).pl()
+    rows = []
+    for result in results.iter_rows(named=True):
+        name = " · ".join(
+            filter(None, (result[key] for key in ("study", "experiment", "quantity")))
+        )
+        try:
+            pairs = _pairs(result, judgements[result["elicitation_id"]])
+        except (ArithmeticError, LookupError, TypeError, ValueError):
+            # Damaged rows can break the arithmetic in any way, and each way is the same finding.
+            pairs = {"estimate": (result["estimate"], math.nan)}
+        rows += [
+            (f"{name} · result {result['result_id']} · {field}", *pair, _gap(*pair))
+            for field, pair in pairs.items()
+        ]
+    schema = {NAME: str, "stored": float, "recomputed": float, "gap": float}
+    text = "a stored number equals the one recomputed from the judgements"
+    rule = between(text, "gap", 0, _TOLERANCE, shown=("stored", "recomputed"))
+    return Suite("aggregates", polars.DataFrame(rows, schema=schema, orient="row"), [rule])
+
+
+def _judgements(db: Connection, study: str | None) -> dict[str, dict[int, list[Judgement]]]:
+    """By elicitation and round. People's come with the percentiles that they themselves stated."""
+    found: dict[str, dict[int, list[Judgement]]] = defaultdict(lambda: defaultdict(list))
+    for elicitation, round, expert, *values in db.execute(
+        "SELECT elicitation_id, round, expert, low, estimate, high FROM judgements "
+        f"WHERE kind = 'model' AND ({_IN_SCOPE})",
+        {"study": study},
+    ).fetchall():
+        found[elicitation][round].append(Judgement(expert, "model", THREE_LEVELS, (*values,), ""))
+    for elicitation, round, expert, levels, values in db.execute(
+        "SELECT elicitation_id, round, person ->> 'expert', (person -> 'levels')::DOUBLE[], "
+        "(person -> 'values')::DOUBLE[] FROM (SELECT *, unnest(people::JSON[]) AS person "
+        f"FROM closings JOIN elicitations USING (elicitation_id) WHERE {_IN_SCOPE})",
+        {"study": study},
+    ).fetchall():
+        found[elicitation][round].append(Judgement(expert, "person", (*levels,), (*values,), ""))
+    return found
+
+
+def _pairs(result: Mapping[str, Any], rounds: Rounds) -> dict[str, tuple[Any, Any]]:
+    """Each number of a result, as stored and as recomputed."""
+    stated = json.loads(result["support"])
+    support = Support(**{key: value for key, value in stated.items() if value is not None})
+    if result["given"]:
+        given = json.loads(result["given"])
+        numbers = given_fields(Given(given["kind"], tuple(given["values"])), support)
+        return {field: (result[field], numbers[field]) for field in NUMBERS}
+
+    members = rounds[max(rounds)]
+    weights = {m.label: weight for m, weight in stored_members(json.loads(result["members"]))}
+    pooled = pooled_numbers(result["pool"], members, [weights[m.label] for m in members], support)
+    numbers = asdict(pooled) | {"n_experts": len(members)}
+    pairs = {field: (result[field], numbers[field]) for field in _FIELDS}
+    for summary in json.loads(result["rounds"]):
+        estimates = [judgement.estimate for judgement in rounds[summary["round"]]]
+        mean = math.fsum(estimates) / len(estimates)
+        pairs[f"mean of round {summary['round']}"] = (float(summary["mean"]), mean)
+    return pairs
+
+
+def _gap(stored: float | None, recomputed: float | None) -> float:
+    """The relative difference, or 1 where there is none to take."""
+    if stored == recomputed:
+        return 0.0
+    if stored is None or recomputed is None or not math.isfinite(stored - recomputed):
+        return 1.0
+    return abs(stored - recomputed) / max(abs(stored), abs(recomputed))

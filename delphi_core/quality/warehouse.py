@@ -1,0 +1,154 @@
+"""The suites for a warehouse: bounds, order, uniqueness, and the row counts of the design."""
+
+import polars
+
+from delphi_core.quality.recomputation import recomputed_suite
+from delphi_core.quality.rules import Suite, ascending, between, equal, present, row_count, unique
+from delphi_core.store.records import RECORD_TYPES
+from delphi_core.store.warehouse import Connection
+
+_IN_SCOPE = "($study::VARCHAR IS NULL OR study = $study)"
+_QUANTITY = "concat_ws(' · ', study, nullif(experiment, ''), quantity)"
+_ELICITATION = f"concat({_QUANTITY}, ' · elicitation ', elicitation_id)"
+_BOUNDS = "(support ->> 'lower')::DOUBLE AS lower, (support ->> 'upper')::DOUBLE AS upper"
+_DESIGNS = f"""
+    designs AS (
+        SELECT
+            elicitation_id, {_ELICITATION} AS name, inputs -> 'support' AS support,
+            (inputs ->> '$.panel.rounds')::INTEGER AS rounds,
+            (inputs ->> '$.panel.quorum')::INTEGER AS quorum,
+            json_array_length(inputs, '$.panel.personas')::BIGINT AS panel_size
+        FROM elicitations WHERE {_IN_SCOPE}
+    )"""
+
+_ELICITATIONS = f"SELECT {_ELICITATION} AS name, elicitation_id FROM elicitations WHERE {_IN_SCOPE}"
+_JUDGEMENTS = f"""
+    WITH {_DESIGNS}
+    SELECT
+        concat(name, ' · round ', round, ' · ', if(kind = 'model', 'expert', kind), ' ', expert)
+            AS name,
+        {_BOUNDS}, low, estimate, high
+    FROM judgements JOIN designs USING (elicitation_id)"""
+_ROUNDS = f"""
+    WITH {_DESIGNS}, answers AS (
+        SELECT elicitation_id, round, count(*) AS found FROM judgements GROUP BY ALL
+    )
+    SELECT
+        concat(name, ' · round ', round) AS name, coalesce(found, 0) AS judgements,
+        json_array_length(seats)::BIGINT AS answered, quorum, panel_size,
+        answered + json_array_length(people)::BIGINT AS panelists,
+        answered + len(json_keys(missing)) AS answered_or_missing
+    FROM closings JOIN designs USING (elicitation_id) LEFT JOIN answers USING (elicitation_id, round)
+"""
+_RESULTS = f"""
+    WITH {_DESIGNS}, closed AS (SELECT elicitation_id, count(*) AS found FROM closings GROUP BY ALL)
+    SELECT
+        concat({_QUANTITY}, ' · result ', result_id) AS name, result_id,
+        {_BOUNDS}, estimate, ci_low, ci_high, p05, p50, p95,
+        (override ->> 'low')::DOUBLE AS override_low,
+        (override ->> 'estimate')::DOUBLE AS override_estimate,
+        (override ->> 'high')::DOUBLE AS override_high,
+        coalesce(found, 0) AS closed_rounds, if(given IS NULL, rounds, 0) AS designed_rounds
+    FROM (SELECT * EXCLUDE (rounds) FROM results WHERE {_IN_SCOPE})
+    LEFT JOIN (SELECT elicitation_id, rounds FROM designs) USING (elicitation_id)
+    LEFT JOIN closed USING (elicitation_id)"""
+# A study that waits for people, or is still running, owes no result yet. One that gave up does.
+_STUDIES = f"""
+    WITH own AS (
+        SELECT study, elicitation_id FROM elicitations WHERE experiment = '' AND {_IN_SCOPE}
+    ), answered AS (SELECT DISTINCT study FROM judgements WHERE experiment = ''),
+    given_up AS (
+        SELECT DISTINCT study FROM own JOIN failures USING (elicitation_id)
+        WHERE cause <> 'transport' OR study NOT IN (FROM answered)
+    )
+    SELECT study AS name, count(result_id) AS panel_results
+    FROM given_up LEFT JOIN (FROM results WHERE experiment = '' AND given IS NULL) USING (study)
+    GROUP BY ALL"""
+_CONTENTS = f"""
+    SELECT DISTINCT coalesce(study, kind) AS name FROM (
+        SELECT study, NULL AS kind FROM elicitations UNION ALL SELECT study, NULL FROM results
+        UNION ALL SELECT study, kind FROM analyses WHERE kind <> 'check'
+    ) WHERE {_IN_SCOPE}"""
+_TABLES = " UNION ALL ".join(
+    f"SELECT '{kind.TABLE}' AS name, count(*) AS rows, count(DISTINCT seq) AS distinct_rows, "
+    f"coalesce(max(seq), 0) AS rows_loaded FROM {kind.TABLE}"
+    for kind in RECORD_TYPES
+)
+
+
+def warehouse_suites(db: Connection, study: str | None) -> list[Suite]:
+    """The suites for one study, with its experiments, or for all."""
+
+    def table(query: str) -> polars.DataFrame:
+        return db.execute(query, {"study": study}).pl()
+
+    return [
+        Suite("contents", table(_CONTENTS), [row_count("a study or an analysis is stored", 1)]),
+        Suite(
+            "tables",
+            db.execute(_TABLES).pl(),
+            [
+                equal("every row that was loaded is there", "distinct_rows", "rows_loaded"),
+                equal("no row is there twice", "rows", "distinct_rows"),
+            ],
+        ),
+        Suite(
+            "studies with failures",
+            table(_STUDIES),
+            [between("the panel gave a result for some quantity", "panel_results", 1, None)],
+        ),
+        Suite(
+            "elicitations",
+            table(_ELICITATIONS),
+            [unique("elicitation_id is unique", "elicitation_id")],
+        ),
+        Suite(
+            "judgements",
+            table(_JUDGEMENTS),
+            [
+                unique("an expert has one judgement a round"),
+                *present("low", "estimate", "high"),
+                *ascending("lower", "low", "estimate", "high", "upper"),
+            ],
+        ),
+        Suite(
+            "rounds",
+            table(_ROUNDS),
+            [
+                unique("a round is closed once"),
+                equal("each panelist of a closed round has a judgement", "judgements", "panelists"),
+                equal("each seat answered or is missing", "answered_or_missing", "panel_size"),
+                *ascending("quorum", "answered"),
+            ],
+        ),
+        Suite(
+            "results",
+            table(_RESULTS),
+            [
+                unique("result_id is unique", "result_id"),
+                equal("every round of the design is closed", "closed_rounds", "designed_rounds"),
+                *present("estimate", "p05", "p50", "p95"),
+                *ascending("lower", "estimate", "upper"),
+                *ascending("lower", "p05", "p50", "p95", "upper"),
+                *ascending("lower", "ci_low", "estimate", "ci_high", "upper"),
+                *ascending("lower", "override_low", "override_estimate", "override_high", "upper"),
+            ],
+        ),
+        recomputed_suite(db, study),
+    ]
+
+
+def journal_suite(db: Connection, rebuilt: Connection) -> Suite:
+    """Compare each loaded row with that of a warehouse `rebuilt` from the journal."""
+    tables = []
+    for kind in RECORD_TYPES:
+        query = f"SELECT seq, hash(row) AS checksum FROM {kind.TABLE} AS row"
+        loaded, written = db.execute(query).pl(), rebuilt.execute(query).pl()
+        tables.append(
+            loaded.join(written, on="seq", how="left").select(
+                name=polars.format(f"{kind.TABLE} · seq {{}}", "seq"),
+                differs=polars.col("checksum").ne_missing(polars.col("checksum_right")).cast(int),
+            )
+        )
+    rule = between("a row is as the journal has it", "differs", 0, 0)
+    return Suite("journal", polars.concat(tables), [rule])

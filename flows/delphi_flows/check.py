@@ -1,0 +1,17 @@
+"""The flow that audits the warehouse."""
+
+from pathlib import Path
+
+from prefect import flow
+
+from delphi_core.quality.findings import CheckFailed, CheckResult
+from delphi_tasks.quality import check_warehouse
+
+
+@flow(name="check", persist_result=False, retries=0)
+def check(warehouse: str = "warehouse.duckdb") -> CheckResult:
+    """Audit the warehouse with Great Expectations. The run fails if a rule is broken."""
+    result = check_warehouse(Path(warehouse))
+    if not result.success:
+        raise CheckFailed(result)
+    return result
