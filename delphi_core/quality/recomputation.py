@@ -28,10 +28,10 @@ Rounds = Mapping[int, Sequence[Judgement]]
 
 def recomputed_suite(db: Connection, study: str | None) -> Suite:
     judgements = _judgements(db, study)
-    results = db.execute(
+    results = db.sql(
         f"SELECT study, experiment, quantity, result_id, elicitation_id, support, given, pool, "
         f"members, rounds, {', '.join(_FIELDS)} FROM results WHERE {_IN_SCOPE} ORDER BY seq",
-        {"study": study},
+        params={"study": study},
     ).pl()
     rows = []
     for result in results.iter_rows(named=True):

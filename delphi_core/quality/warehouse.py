@@ -38,8 +38,8 @@ _ROUNDS = f"""
         json_array_length(seats)::BIGINT AS answered, quorum, panel_size,
         answered + json_array_length(people)::BIGINT AS panelists,
         answered + len(json_keys(missing)) AS answered_or_missing
-    FROM closings JOIN designs USING (elicitation_id) LEFT JOIN answers USING (elicitation_id, round)
-"""
+    FROM closings JOIN designs USING (elicitation_id)
+    LEFT JOIN answers USING (elicitation_id, round)"""
 _RESULTS = f"""
     WITH {_DESIGNS}, closed AS (SELECT elicitation_id, count(*) AS found FROM closings GROUP BY ALL)
     SELECT
@@ -80,13 +80,13 @@ def warehouse_suites(db: Connection, study: str | None) -> list[Suite]:
     """The suites for one study, with its experiments, or for all."""
 
     def table(query: str) -> polars.DataFrame:
-        return db.execute(query, {"study": study}).pl()
+        return db.sql(query, params={"study": study}).pl()
 
     return [
         Suite("contents", table(_CONTENTS), [row_count("a study or an analysis is stored", 1)]),
         Suite(
             "tables",
-            db.execute(_TABLES).pl(),
+            db.sql(_TABLES).pl(),
             [
                 equal("every row that was loaded is there", "distinct_rows", "rows_loaded"),
                 equal("no row is there twice", "rows", "distinct_rows"),
@@ -143,7 +143,7 @@ def journal_suite(db: Connection, rebuilt: Connection) -> Suite:
     tables = []
     for kind in RECORD_TYPES:
         query = f"SELECT seq, hash(row) AS checksum FROM {kind.TABLE} AS row"
-        loaded, written = db.execute(query).pl(), rebuilt.execute(query).pl()
+        loaded, written = db.sql(query).pl(), rebuilt.sql(query).pl()
         tables.append(
             loaded.join(written, on="seq", how="left").select(
                 name=polars.format(f"{kind.TABLE} · seq {{}}", "seq"),
