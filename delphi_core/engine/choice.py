@@ -48,7 +48,8 @@ def choose(
     inputs_hash: str,
     policy: Policy,
 ) -> Choice:
-    identity = {"study": study.name, "experiment": study.experiment, "quantity": brief.quantity.id}
+    experiment = "" if study.shares_answers else study.experiment
+    identity = {"study": study.name, "experiment": experiment, "quantity": brief.quantity.id}
     stored = journal.select(ElicitationRecord, **identity, inputs_hash=inputs_hash)
     if study.replicate is not None:
         stored = [record for record in stored if record.replicate == study.replicate]

@@ -177,6 +177,8 @@ class Study:
     # Empty for the study's own results. An experiment may pin its replicate.
     experiment: str = ""
     replicate: int | None = None
+    # An experiment that asks what its study asks can share those answers, and only pool them apart.
+    shares_answers: bool = False
     max_age: timedelta | None = None
     budget: float | None = None
     alert_ratio: float | None = None
@@ -184,6 +186,8 @@ class Study:
     scenarios: tuple[Scenario, ...] = ()
     risk: "RiskSection | None" = None
     warnings: tuple[str, ...] = ()
+    # When the newest of its files was saved, in seconds since the epoch.
+    saved_at: float = 0
 
     @cached_property
     def by_id(self) -> dict[str, Quantity]:
