@@ -13,7 +13,7 @@ _MOST_DETAILED = 20
 _MOST_NAMED = 5
 
 
-def _grouped(notes: Sequence[tuple[str, str]]) -> Iterator[str]:
+def grouped(notes: Sequence[tuple[str, str]]) -> Iterator[str]:
     """One line for each distinct note, with the quantities that it is about."""
     names_by_note: dict[str, list[str]] = {}
     for name, note in notes:
@@ -111,16 +111,16 @@ def report_problems(result: "RunResult") -> None:
     """Warnings, waits and failures, on standard error."""
     quantities = result.quantities
     warn(
-        _grouped(
+        grouped(
             [(q.quantity, w) for q in quantities for w in q.warnings if w not in result.warnings]
         )
     )
     warn(result.warnings)
     if waiting := [(q.quantity, q.reason) for q in quantities if q.status == "waiting"]:
-        for line in _grouped(waiting):
+        for line in grouped(waiting):
             tell(f"waiting: {line}")
         tell("Write their questionnaire with: delphi export STUDY --questionnaire")
-    for line in _grouped([(q.quantity, q.reason) for q in quantities if q.status == "failed"]):
+    for line in grouped([(q.quantity, q.reason) for q in quantities if q.status == "failed"]):
         tell(f"failed: {line}", "red")
 
 
