@@ -1,11 +1,13 @@
 """The `delphi` command."""
 
+import gc
 import io
+import signal
 import sys
 
 import typer
 
-from delphi_cli import check, pool, sql, study
+from delphi_cli import check, evaluate, pool, risk, serve, sql, stress, study
 from delphi_cli.terminal import tell
 from delphi_core.errors import BadInput, DelphiError
 
@@ -19,12 +21,19 @@ app = typer.Typer(
 app.command()(study.init)
 app.command()(study.run)
 app.command()(study.status)
+app.command()(serve.serve)
 app.command()(sql.sql)
 app.command()(check.check)
+app.add_typer(evaluate.app, name="evaluate")
 app.command()(pool.pool)
+app.command()(risk.risk)
+app.command()(stress.stress)
 
 
 def main() -> None:
+    # Prefect and the SDKs hold millions of objects, which the collector would keep revisiting.
+    gc.set_threshold(50_000, 20, 20)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # results must not be lost to a narrow locale
     try:

@@ -25,3 +25,4 @@ AllowPath = Annotated[
 Concurrency = Annotated[int, Option(min=1, help="The most calls under way at once, per model.")]
 Budget = Annotated[float | None, Option(min=0, help="The most to spend, in USD.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Count calls, tokens and cost; call nothing.")]
+Figures = Annotated[Path | None, Option(metavar="DIR", help="A folder to write plots to, as PNG.")]

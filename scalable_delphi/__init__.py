@@ -12,31 +12,59 @@ if TYPE_CHECKING:
     from delphi_core.engine.outcomes import QuantityResult, RunResult, RunStopped
     from delphi_core.engine.session import Progress
     from delphi_core.errors import BadInput, DelphiError
+    from delphi_core.evaluation.alignment import Alignment
+    from delphi_core.evaluation.calibration import Calibration
+    from delphi_core.evaluation.personas import PersonaAblation
+    from delphi_core.evaluation.sensitivity import Sensitivity
     from delphi_core.quality.findings import CheckResult
+    from delphi_core.risk.results import RiskResult
+    from delphi_core.stress.results import StressResult
     from scalable_delphi.checking import check
+    from scalable_delphi.evaluating import (
+        evaluate_alignment,
+        evaluate_calibration,
+        evaluate_personas,
+        evaluate_sensitivity,
+    )
     from scalable_delphi.examples import init
     from scalable_delphi.pool_result import PoolResult
     from scalable_delphi.pooling import pool
+    from scalable_delphi.propagating import risk
     from scalable_delphi.querying import sql
     from scalable_delphi.running import StudyStatus, run, status
+    from scalable_delphi.scheduling import serve
+    from scalable_delphi.stressing import stress
 
 __all__ = [
+    "Alignment",
     "BadInput",
+    "Calibration",
     "CheckResult",
     "DelphiError",
     "Forecast",
+    "PersonaAblation",
     "PoolResult",
     "Progress",
     "QuantityResult",
+    "RiskResult",
     "RunResult",
     "RunStopped",
+    "Sensitivity",
+    "StressResult",
     "StudyStatus",
     "check",
+    "evaluate_alignment",
+    "evaluate_calibration",
+    "evaluate_personas",
+    "evaluate_sensitivity",
     "init",
     "pool",
+    "risk",
     "run",
+    "serve",
     "sql",
     "status",
+    "stress",
 ]
 
 # Imported on first use, so that a quick command does not wait for another's libraries.
@@ -45,13 +73,28 @@ _HOMES = {
     "delphi_core.engine.outcomes": ["QuantityResult", "RunResult", "RunStopped"],
     "delphi_core.engine.session": ["Progress"],
     "delphi_core.errors": ["BadInput", "DelphiError"],
+    "delphi_core.evaluation.alignment": ["Alignment"],
+    "delphi_core.evaluation.calibration": ["Calibration"],
+    "delphi_core.evaluation.personas": ["PersonaAblation"],
+    "delphi_core.evaluation.sensitivity": ["Sensitivity"],
     "delphi_core.quality.findings": ["CheckResult"],
+    "delphi_core.risk.results": ["RiskResult"],
+    "delphi_core.stress.results": ["StressResult"],
     "scalable_delphi.checking": ["check"],
+    "scalable_delphi.evaluating": [
+        "evaluate_alignment",
+        "evaluate_calibration",
+        "evaluate_personas",
+        "evaluate_sensitivity",
+    ],
     "scalable_delphi.examples": ["init"],
     "scalable_delphi.pool_result": ["PoolResult"],
     "scalable_delphi.pooling": ["pool"],
+    "scalable_delphi.propagating": ["risk"],
     "scalable_delphi.querying": ["sql"],
     "scalable_delphi.running": ["StudyStatus", "run", "status"],
+    "scalable_delphi.scheduling": ["serve"],
+    "scalable_delphi.stressing": ["stress"],
 }
 
 if not TYPE_CHECKING:

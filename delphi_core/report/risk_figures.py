@@ -1,7 +1,7 @@
 """Figures for a risk model and a stress test."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -10,13 +10,26 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from delphi_core.formatting import count, number
-from delphi_core.risk.results import Output
+from delphi_core.risk.results import Output, RiskResult
 from delphi_core.stats.effects import Effect
 
 MAX_BARS = 15
 MAX_PANELS = 12
+MAX_OUTPUTS = 20
+MAX_OPTIONS = 8
 _BLUE, _RED, _GREY, _PALE = "#0072b2", "#d55e00", "#666666", "#e4e4e4"
 _VERDICT_COLOURS = {"load-bearing": _BLUE, "wrong direction": _RED}
+
+
+def risk_figures(result: RiskResult) -> Iterator[tuple[str, Figure]]:
+    """Each figure with a name. Of many outputs the last are drawn, as they build on the first."""
+    for output in [output for output in result.outputs if output.exceedance][-MAX_OUTPUTS:]:
+        yield f"exceedance-{output.name}", exceedance_figure([output])
+        if output.ranking:
+            yield f"ranking-{output.name}", ranking_figure(output)
+    if result.decision and any(option.exceedance for option in result.decision.options):
+        best_first = sorted(result.decision.options, key=lambda option: option.mean)
+        yield "decision", exceedance_figure(best_first[:MAX_OPTIONS])
 
 
 def exceedance_figure(outputs: Sequence[Output]) -> Figure:

@@ -29,6 +29,13 @@ def simulate(model: RiskModel, inputs: Mapping[str, RiskInput]) -> dict[str, Flo
     return dict(zip(model.outputs, values, strict=True))
 
 
+def check_draws(model: RiskModel, inputs: Mapping[str, RiskInput]) -> None:
+    """Raise the error that any draw of an output or an option would."""
+    sampler = _sampler(model, inputs, model.section.experts)
+    _check_shared_rows(model, sampler)
+    Simulation(model.graph, sampler).run([*model.outputs.values(), *model.options.values()])
+
+
 def propagate(model: RiskModel, inputs: Mapping[str, RiskInput]) -> RiskResult:
     """`inputs` needs an entry for each of `model.quantities`."""
     section, graph = model.section, model.graph
@@ -56,7 +63,6 @@ def propagate(model: RiskModel, inputs: Mapping[str, RiskInput]) -> RiskResult:
         outputs=tuple(outputs),
         decision=decision,
         importance=_importance(model, sampler),
-        quantities=model.quantities,
         observed=dict(section.observe),
         draws=section.draws,
         seed=section.seed,

@@ -1,9 +1,13 @@
 """What a risk model gives. `dataclasses.asdict` makes any of these ready for JSON."""
 
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 from delphi_core.study.risk_section import ExpertPick
+
+if TYPE_CHECKING:
+    import polars
 
 Label = Literal["exact", "uncertainty in the expected value", "outcomes, with chance events"]
 
@@ -77,13 +81,38 @@ class EventImportance:
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """An input, as `delphi run` reports it."""
+
+    quantity: str
+    source: Literal["panel", "override", "given"]
+    estimate: float
+    p05: float
+    p95: float
+    unit: str
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class RiskResult:
     outputs: tuple[Output, ...]
     decision: Decision | None
     importance: tuple[EventImportance, ...]
-    quantities: tuple[str, ...]
     observed: dict[str, str]
     draws: int
     seed: int
     experts: ExpertPick
     warnings: tuple[str, ...]
+    # None for a tree or a network alone.
+    study: str | None = None
+    estimates: tuple[Estimate, ...] = ()
+    figures: tuple[Path, ...] = ()
+
+    def frame(self) -> "polars.DataFrame":
+        """A row for each output."""
+        import polars
+
+        numbers = dict.fromkeys(("mean", "mc_error", "p05", "p50", "p95", "p99"), float)
+        schema = {"name": str} | numbers | {"label": str}
+        rows = [[getattr(output, name) for name in schema] for output in self.outputs]
+        return polars.DataFrame(rows, schema=schema, orient="row")

@@ -15,7 +15,12 @@ _ROUNDING = 1e-12
 
 Direction = Literal["higher", "lower"]
 Verdict = Literal[
-    "load-bearing", "wrong direction", "no detectable effect", "noise not measurable", "no result"
+    "load-bearing",
+    "wrong direction",
+    "no detectable effect",
+    "noise not measurable",
+    "no result",
+    "not finished",
 ]
 Arm = TypeVar("Arm", bound=Hashable)
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from delphi_core.risk import RiskInput, RiskModel, simulate
 from delphi_core.stats.effects import Effect, pooled_noise, quantity_effects
-from delphi_core.stress.changes import SCENARIO
-from delphi_core.stress.plan import Comparison, Question, StressPlan
+from delphi_core.stress.arms import Comparison, Question
+from delphi_core.stress.plan import StressPlan
 
 
 @dataclass(frozen=True)
@@ -46,29 +46,24 @@ def stress_effects(
 
 
 def scenario_shifts(
-    plan: StressPlan,
+    comparisons: Sequence[Comparison],
     model: RiskModel,
     inputs: Mapping[str, RiskInput],
     results: Mapping[Question, Mapping[int, RiskInput]],
 ) -> list[OutputShift]:
-    """How each scenario moves each output. `inputs` are the study's own; `results` the arms'.
+    """How one scenario's comparisons move each output; no rows if no replicate is complete.
 
-    A scenario that touches no input of the model, or has no complete replicate, gives no rows.
+    `inputs` are the study's own, for what the scenario leaves alone; `results` are the arms'.
     """
-    by_change: dict[str, list[Comparison]] = {}
-    for each in plan.comparisons:
-        if each.change.startswith(SCENARIO) and each.quantity in model.roots:
-            by_change.setdefault(each.change, []).append(each)
-    shifts = []
-    for change, comparisons in by_change.items():
-        controls = {each.quantity: results.get(each.control, {}) for each in comparisons}
-        changed = {each.quantity: results.get(each.changed, {}) for each in comparisons}
-        runs = [*controls.values(), *changed.values()]
-        if complete := [n for n in range(plan.replicates) if all(n in run for run in runs)]:
-            before = _replicated(model, inputs, controls, complete)
-            after = _replicated(model, inputs, changed, complete)
-            shifts += [_shift(change, name, before[name], after[name]) for name in model.outputs]
-    return shifts
+    controls = {each.quantity: results.get(each.control, {}) for each in comparisons}
+    changed = {each.quantity: results.get(each.changed, {}) for each in comparisons}
+    complete = sorted(set.intersection(*map(set, [*controls.values(), *changed.values()])))
+    if not complete:
+        return []
+    before = _replicated(model, inputs, controls, complete)
+    after = _replicated(model, inputs, changed, complete)
+    change = comparisons[0].change
+    return [_shift(change, name, before[name], after[name]) for name in model.outputs]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The changes that `stress` makes to a study's questions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from delphi_core.stats.effects import Direction
@@ -32,13 +32,12 @@ def evidence_changes(quantities: Sequence[Quantity]) -> Iterator[Change]:
         yield Change(WITHOUT_EVIDENCE, bare)
 
 
-def scenario_change(scenario: Scenario, quantities: Sequence[Quantity]) -> Change:
-    named = set(scenario.quantities)
+def scenario_change(scenario: Scenario, quantities: Iterable[Quantity]) -> Change:
+    """`quantities` are among those that the scenario names."""
     edited = {
         quantity.id: changed
         for quantity in quantities
-        if (not named or quantity.id in named)
-        and (changed := _in_scenario(quantity, scenario)) != quantity
+        if (changed := _in_scenario(quantity, scenario)) != quantity
     }
     return Change(SCENARIO + scenario.name, edited, scenario.expect)
 

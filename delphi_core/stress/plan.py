@@ -1,39 +1,22 @@
 """Lays out a stress test as ordinary studies, in which no question is asked twice."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from delphi_core.errors import BadInput
-from delphi_core.stats.effects import Direction
-from delphi_core.stress.changes import Change, evidence_changes, scenario_change
+from delphi_core.errors import BadInput, suggestion
+from delphi_core.stress.arms import Arms, Comparison, OwnResults
+from delphi_core.stress.changes import SCENARIO, evidence_changes, scenario_change
 from delphi_core.study.files import MAX_QUANTITIES
-from delphi_core.study.model import Baseline, Quantity, Study
+from delphi_core.study.model import Baseline, Quantity, Scenario, Study
 
 DEFAULT_REPLICATES = 3
 MAX_REPLICATES = 100
-_CONTROL = "baseline"
-
-
-@dataclass(frozen=True)
-class Question:
-    """Where a question's results are: a `Study.experiment`, and a quantity's id in that study."""
-
-    experiment: str
-    quantity: str
-
-
-@dataclass(frozen=True)
-class Comparison:
-    quantity: str
-    change: str
-    control: Question
-    changed: Question
-    expect: Direction | None
 
 
 @dataclass(frozen=True)
 class StressPlan:
-    # One for each arm and replicate.
+    # One for each arm and replicate of each chain of `relative_to` quantities, chain by chain, so
+    # that a budget which runs out has finished some quantities and not merely begun all.
     studies: tuple[Study, ...]
     comparisons: tuple[Comparison, ...]
     replicates: int
@@ -45,12 +28,70 @@ def plan_stress(
     baselines: Mapping[str, Baseline] | None = None,
     weights: Mapping[str, Mapping[str, float]] | None = None,
     replicates: int = DEFAULT_REPLICATES,
+    *,
+    quantities: Collection[str] = (),
+    scenarios: Collection[str] = (),
 ) -> StressPlan:
     """`baselines` and `weights` are the study's own results, by quantity.
 
     A baseline is needed for a quantity that another is `relative_to`, unless every change asks it
-    again. Weights, by expert, are needed under Cooke's pool.
+    again. Weights, by expert, are needed under Cooke's pool. Naming `quantities` or `scenarios`
+    keeps only their comparisons; a question has the same place either way, so it is paid for once.
     """
+    asked = _asked(study)
+    _require_testable(study, replicates)
+    _require_among(quantities, asked, "--quantity: the panel is asked no quantity")
+    _require_among(scenarios, [s.name for s in study.scenarios], "--scenario: there is no scenario")
+    reported, changes = set(quantities or asked), {SCENARIO + name for name in scenarios}
+    chains = [chain for chain in _chains(asked) if any(each.id in reported for each in chain)]
+    if sum(len(each.evidence) for chain in chains for each in chain) > MAX_QUANTITIES:
+        raise BadInput(f"evidence: stress is over the limit of {MAX_QUANTITIES:,} questions.")
+    plain, own = _models_only(study), OwnResults(study, baselines or {}, weights or {})
+    named = [(scenario, set(scenario.quantities or asked)) for scenario in study.scenarios]
+    studies: list[Study] = []
+    comparisons: list[Comparison] = []
+    room = MAX_QUANTITIES
+    for chain in chains:
+        arms = Arms(chain, study.by_id, room)
+        edits = (scenario_change(s, [q for q in chain if q.id in names]) for s, names in named)
+        kept = [
+            comparison
+            for change in (*evidence_changes(chain), *edits)
+            for comparison in arms.add(change)
+            if comparison.quantity in reported and (not changes or change.name in changes)
+        ]
+        comparisons += kept
+        room -= len(arms)
+        for experiment, arm in arms.needed_for(kept, own).items():
+            held = replace(plain, experiment=experiment, quantities=tuple(arm))
+            studies += (replace(held, replicate=n) for n in range(replicates))
+    if not comparisons:
+        subject = "what was chosen" if quantities or scenarios else "the study"
+        raise BadInput(f"stress: {subject} has no evidence to remove, and no scenario to ask.")
+    order = {name: position for position, name in enumerate(asked)}
+    comparisons.sort(key=lambda comparison: order[comparison.quantity])
+    wanted = scenarios or [scenario.name for scenario in study.scenarios if not quantities]
+    warnings = _warnings(study, comparisons, wanted)
+    return StressPlan(tuple(studies), tuple(comparisons), replicates, tuple(warnings))
+
+
+def affected_by(scenario: Scenario, study: Study) -> set[str]:
+    """The quantities that a scenario edits, and all that follow them."""
+    asked = _asked(study)
+    named = (asked[name] for name in scenario.quantities or asked)
+    affected = set(scenario_change(scenario, named).edited)
+    for chain in _chains(asked):
+        for quantity in chain:
+            if quantity.relative_to in affected:
+                affected.add(quantity.id)
+    return affected
+
+
+def _asked(study: Study) -> dict[str, Quantity]:
+    return {quantity.id: quantity for quantity in study.quantities if quantity.given is None}
+
+
+def _require_testable(study: Study, replicates: int) -> None:
     if study.panel.memory == "sequential":
         raise BadInput(
             "panel.memory: stress needs `independent`, since with `sequential` an expert remembers "
@@ -60,121 +101,42 @@ def plan_stress(
         raise BadInput("panel: stress needs model experts; people cannot forget evidence.")
     if not 2 <= replicates <= MAX_REPLICATES:
         raise BadInput(f"--replicates: must be from 2 to {MAX_REPLICATES}, to measure the noise.")
-    asked = [quantity for quantity in study.quantities if quantity.given is None]
-    if sum(len(quantity.evidence) for quantity in asked) > MAX_QUANTITIES:
-        raise BadInput(f"evidence: stress is over the limit of {MAX_QUANTITIES:,} questions.")
-    arms = _Arms(study, baselines or {}, weights or {})
-    scenarios = [scenario_change(scenario, asked) for scenario in study.scenarios]
-    comparisons = [
-        comparison
-        for change in (*evidence_changes(asked), *scenarios)
-        for comparison in arms.add(change)
-    ]
-    if not comparisons:
-        raise BadInput("stress: the study has no evidence to remove, and no scenario to ask.")
-    warnings = [f"{change.name} changes no question." for change in scenarios if not change.edited]
-    if any(quantity.people for quantity in asked):
-        warnings.append("People are left out, since they cannot forget evidence: models only.")
-    order = {quantity.id: position for position, quantity in enumerate(asked)}
-    comparisons.sort(key=lambda comparison: order[comparison.quantity])
-    return StressPlan(arms.studies(replicates), tuple(comparisons), replicates, tuple(warnings))
 
 
-class _Arms:
-    """Each distinct question is placed once: in its change's arm, or beside what it follows."""
+def _require_among(names: Iterable[str], known: Collection[str], cause: str) -> None:
+    for name in names:
+        if name not in known:
+            raise BadInput(f"{cause} {name!r}.{suggestion(name, known)}")
 
-    def __init__(
-        self,
-        study: Study,
-        baselines: Mapping[str, Baseline],
-        weights: Mapping[str, Mapping[str, float]],
-    ) -> None:
-        self._study, self._baselines, self._weights = study, baselines, weights
-        self._arms: dict[str, dict[str, Quantity]] = {}
-        self._placed: dict[Hashable, Question] = {}
-        self._followers: dict[str, list[Quantity]] = {}
-        for quantity in study.quantities:
-            if quantity.relative_to is not None and quantity.given is None:
-                self._followers.setdefault(quantity.relative_to, []).append(quantity)
 
-    def add(self, change: Change) -> Iterator[Comparison]:
-        controls: dict[str | None, Question] = {}
-        changed: dict[str | None, Question] = {}
-        for quantity in self._affected(change):
-            name, followed = quantity.id, quantity.relative_to
-            edited = change.edited.get(name, quantity)
-            # The control follows a fixed baseline whenever the changed question does. Otherwise
-            # the fixed baseline's own luck would count as an effect.
-            controls[name] = self._place(quantity, controls.get(followed), _CONTROL)
-            changed[name] = self._place(edited, changed.get(followed), change.name)
-            expect = change.expect if name in change.edited else None
-            yield Comparison(name, change.name, controls[name], changed[name], expect)
+def _chains(asked: Mapping[str, Quantity]) -> Iterator[list[Quantity]]:
+    """Each quantity that follows no asked one, with all that follow it."""
+    followers: dict[str | None, list[Quantity]] = {}
+    for quantity in asked.values():
+        followers.setdefault(quantity.relative_to, []).append(quantity)
+    for head in asked.values():
+        if head.relative_to not in asked:
+            chain = [head]
+            for quantity in chain:
+                chain.extend(followers.get(quantity.id, ()))
+            yield chain
 
-    def studies(self, replicates: int) -> tuple[Study, ...]:
-        panel = self._study.panel
-        quorum = min(panel.quorum, len(panel.seats))
-        models_only = replace(panel, quorum=quorum, wait_for_humans=False, human_share=None)
-        plain = replace(
-            self._study, panel=models_only, scenarios=(), risk=None, max_age=None, alert_ratio=None
-        )
-        return tuple(
-            replace(plain, experiment=experiment, replicate=n, quantities=tuple(arm.values()))
-            for experiment, arm in self._arms.items()
-            for n in range(replicates)
-        )
 
-    def _affected(self, change: Change) -> list[Quantity]:
-        """The edited quantities and all that follow them, each after the one it follows."""
-        names, pending = set[str](), list(change.edited)
-        while pending:
-            if (name := pending.pop()) not in names:
-                names.add(name)
-                pending += (follower.id for follower in self._followers.get(name, ()))
-        edited = (self._study.by_id[name] for name in change.edited)
-        ordered = [quantity for quantity in edited if quantity.relative_to not in names]
-        for quantity in ordered:
-            ordered.extend(self._followers.get(quantity.id, ()))
-        return ordered
+def _models_only(study: Study) -> Study:
+    quorum = min(study.panel.quorum, len(study.panel.seats))
+    panel = replace(study.panel, quorum=quorum, wait_for_humans=False, human_share=None)
+    return replace(study, panel=panel, scenarios=(), risk=None, max_age=None, alert_ratio=None)
 
-    def _place(self, quantity: Quantity, follows: Question | None, change: str) -> Question:
-        key = (quantity.id, quantity.evidence, quantity.assumptions, follows)
-        if key in self._placed:
-            return self._placed[key]
-        if len(self._placed) == MAX_QUANTITIES:
-            raise BadInput(f"stress: over the limit of {MAX_QUANTITIES:,} questions.")
-        experiment = follows.experiment if follows else f"stress/{change}"
-        arm, name = self._arms.setdefault(experiment, {}), quantity.id
-        while name in arm or (name != quantity.id and name in self._study.by_id):
-            name += "+"
-        arm[name] = replace(
-            quantity,
-            id=name,
-            relative_to=follows.quantity if follows else quantity.relative_to,
-            fixed_baseline=None if follows else self._fixed_baseline(quantity),
-            fixed_weights=self._fixed_weights(quantity),
-            override=None,
-            people=(),
-        )
-        self._placed[key] = Question(experiment, name)
-        return self._placed[key]
 
-    def _fixed_baseline(self, quantity: Quantity) -> Baseline | None:
-        if quantity.relative_to is None:
-            return None
-        if quantity.relative_to not in self._baselines:
-            raise BadInput(
-                f"quantity {quantity.id}: it follows {quantity.relative_to}, which has no current "
-                "result. Run the study first."
-            )
-        return self._baselines[quantity.relative_to]
-
-    def _fixed_weights(self, quantity: Quantity) -> dict[str, float] | None:
-        if self._study.panel.pool != "cooke":
-            return None
-        if quantity.id not in self._weights:
-            raise BadInput(f"quantity {quantity.id}: it has no weights yet. Run the study first.")
-        stated = self._weights[quantity.id]
-        weights = {seat.label: stated.get(seat.label, 0.0) for seat in self._study.panel.seats}
-        if not (total := sum(weights.values())):
-            raise BadInput(f"quantity {quantity.id}: Cooke's pool gives no model expert a weight.")
-        return {label: weight / total for label, weight in weights.items()}
+def _warnings(
+    study: Study, comparisons: Sequence[Comparison], scenarios: Iterable[str]
+) -> Iterator[str]:
+    made = {comparison.change for comparison in comparisons}
+    for name in scenarios:
+        if SCENARIO + name not in made:
+            yield f"{SCENARIO}{name} changes no question."
+    tested = [study.by_id[name] for name in dict.fromkeys(c.quantity for c in comparisons)]
+    if any(quantity.people for quantity in tested):
+        yield "People are left out, since they cannot forget evidence: models only."
+    if overridden := [quantity.id for quantity in tested if quantity.override]:
+        yield f"Overrides are ignored, so effects describe the panel: {', '.join(overridden)}."

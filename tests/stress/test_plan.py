@@ -7,7 +7,7 @@ import pytest
 from delphi_core.errors import BadInput
 from delphi_core.risk import load_model
 from delphi_core.stress import plan_stress, scenario_shifts, stress_effects
-from delphi_core.stress.plan import Question
+from delphi_core.stress.arms import Question
 from delphi_core.study.model import (
     Baseline,
     Evidence,
@@ -62,14 +62,17 @@ def comparisons(plan, name):
 def test_an_arm_holds_only_what_its_change_affects():
     given = Quantity("g", "", given=Given("pert", (0, 0.5, 1)))
     plan = plan_stress(study(quantity("a", "xy"), quantity("b", "y"), quantity("c"), given))
-    arms = {arm.experiment: [each.id for each in arm.quantities] for arm in plan.studies}
+    arms = {}
+    for question in asked(plan):
+        arms.setdefault(question.experiment, []).append(question.quantity)
     assert arms == {
         "stress/baseline": ["a", "b"],
         "stress/without:x": ["a"],
         "stress/without:y": ["a", "b"],
         "stress/without_evidence": ["a"],
     }
-    assert [arm.replicate for arm in plan.studies] == [0, 1, 2] * 4
+    assert [arm.replicate for arm in plan.studies] == [0, 1, 2] * 6
+    assert [arm.quantities[0].id for arm in plan.studies] == ["a"] * 12 + ["b"] * 6
     assert comparisons(plan, "b") == {"without:y": ("y", ""), "without_evidence": ("y", "")}
 
 
@@ -154,6 +157,6 @@ def test_a_scenario_is_carried_through_the_risk_model():
         comparison.changed: {0: members(point(0.1)), 2: members(point(0.3))},
     }
     own = {"p": members(point(1)), "cost": members(point(100))}
-    (shift,) = scenario_shifts(plan, model, own, results)
+    (shift,) = scenario_shifts([comparison], model, own, results)
     assert (shift.change, shift.output, shift.replicates) == ("scenario:safe", "loss", 2)
     assert (shift.baseline, shift.shift, shift.noise) == pytest.approx((50, -30, 200**0.5))

@@ -1,0 +1,164 @@
+"""`delphi risk`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import scalable_delphi as delphi
+from delphi_cli import options
+from delphi_cli.run_output import grouped
+from delphi_cli.terminal import print_json, print_table, say, warn
+from delphi_core.formatting import count, interval, number
+
+if TYPE_CHECKING:
+    from delphi_core.risk.results import Decision, Output, RiskResult
+
+_MOST_RANKED = 5
+_MOST_LISTED = 20
+_LABELS = {
+    "uncertainty in the expected value": "how unsure the panel is of the average, not a bad year",
+    "outcomes, with chance events": "what may happen, from both uncertainty and chance",
+}
+
+
+def risk(
+    source: Annotated[
+        Path,
+        Argument(
+            metavar="STUDY|TREE.xml|NET.bif",
+            help="A study with a risk: section, an Open-PSA fault tree or a BIF network.",
+            show_default=False,
+        ),
+    ],
+    observe: Annotated[
+        list[str] | None,
+        Option(metavar="VARIABLE=STATE", help="An observation in the network. Repeatable."),
+    ] = None,
+    model: options.Model = None,
+    figures: options.Figures = None,
+    warehouse: options.Warehouse = options.WAREHOUSE,
+    allow_path: options.AllowPath = None,
+    encoding: options.Encoding = "utf-8",
+    as_json: options.AsJson = False,
+) -> None:
+    """Carry the estimates through a risk model. Calls nothing."""
+    result = delphi.risk(
+        source,
+        observe=observe or (),
+        warehouse=warehouse,
+        model=model,
+        figures=figures,
+        allow_path=allow_path or (),
+        encoding=encoding,
+    )
+    if as_json:
+        print_json(result)
+    else:
+        _print_risk(result, figures)
+    notes = [(each.quantity, note) for each in result.estimates for note in each.warnings]
+    warn(grouped([(name, note) for name, note in notes if note not in result.warnings]))
+    warn(result.warnings)
+
+
+def _print_risk(result: "RiskResult", figures: Path | None) -> None:
+    if result.observed:
+        say(f"Given {', '.join(map('='.join, result.observed.items()))}:\n")
+    if result.outputs:
+        _print_outputs("output", result.outputs)
+    _print_rankings([output for output in result.outputs if output.ranking])
+    if result.decision:
+        _print_decision(result.decision)
+    _print_importance(result)
+    options = result.decision.options if result.decision else ()
+    labels = {output.label for output in (*result.outputs, *options)}
+    is_drawn = labels != {"exact"}
+    if is_drawn:
+        say(f"\n{result.draws:,} draws, seed {result.seed}. ± is one Monte Carlo standard error.")
+    for label, meaning in _LABELS.items():
+        if label in labels:
+            say(f"{label}: {meaning}", "dim")
+    if result.figures:
+        say(f"\nWrote {count(len(result.figures), 'figure')} to {figures}.")
+    elif figures is not None:
+        say("\nNo figure was written, since no output varies.")
+    elif is_drawn:
+        say("\nFor exceedance curves and rankings as plots, add --figures DIR.")
+
+
+def _print_outputs(kind: str, outputs: Sequence["Output"]) -> None:
+    if all(output.label == "exact" for output in outputs):
+        rows = [[output.name, number(output.mean, 6)] for output in outputs]
+        print_table([kind, "exact value"], rows, right=["exact value"])
+        return
+    numbers = ["mean", "±", "p05", "p50", "p95", "p99"]
+    print_table(
+        [kind, *numbers, "the spread shows"],
+        (
+            [
+                each.name,
+                number(each.mean),
+                number(each.mc_error, 2),
+                *map(number, (each.p05, each.p50, each.p95, each.p99)),
+                each.label,
+            ]
+            for each in outputs
+        ),
+        right=numbers,
+    )
+
+
+def _print_rankings(outputs: Sequence["Output"]) -> None:
+    if not outputs:
+        return
+    rows = []
+    for output in outputs[-_MOST_LISTED:]:
+        for rank, entry in enumerate(output.ranking[:_MOST_RANKED]):
+            name = " + ".join(entry.quantities) + " (drawn per event)" * entry.per_event
+            shares = (_percent(entry.share), _percent(entry.mc_error))
+            rows.append(["" if rank else output.name, name, *shares])
+    say("\nThe share of an output's variance that knowing an input would remove", "bold")
+    print_table(["output", "input", "share", "±"], rows, right=["share", "±"])
+    if len(rows) < sum(len(output.ranking) for output in outputs):
+        say("The largest shares only; --json has all.", "dim")
+
+
+def _percent(share: float) -> str:
+    return f"{number(round(100 * share, 1))}%"
+
+
+def _print_decision(decision: "Decision") -> None:
+    say(f"\nDecision: {decision.best} has the least expected loss", "bold")
+    _print_outputs("option", decision.options)
+    say(f"It leads by {number(decision.margin)} ± {number(decision.margin_mc_error, 2)}.")
+    say("\nThe expected value of knowing an input before deciding", "bold")
+    named = [("all inputs (EVPI)", decision.evpi)]
+    named += [(" + ".join(each.quantities), each) for each in decision.evppi[:_MOST_LISTED]]
+    print_table(
+        ["knowing", "value", "numerical error"],
+        [[name, number(each.value), interval(each.low, each.high)] for name, each in named],
+        right=["value"],
+    )
+    _say_rest(len(decision.evppi), "input")
+
+
+def _print_importance(result: "RiskResult") -> None:
+    if not result.importance:
+        return
+    say("\nImportance of the basic events, at their mean probabilities", "bold")
+    numbers = ["probability", "Birnbaum", "Fussell-Vesely"]
+    print_table(
+        ["event", *numbers, "from"],
+        (
+            [e.event, *map(number, (e.probability, e.birnbaum, e.fussell_vesely)), e.source]
+            for e in result.importance[:_MOST_LISTED]
+        ),
+        right=numbers,
+    )
+    _say_rest(len(result.importance), "event")
+
+
+def _say_rest(listed: int, noun: str) -> None:
+    if listed > _MOST_LISTED:
+        say(f"The first {_MOST_LISTED} of {count(listed, noun)}; --json has all.", "dim")

@@ -1,0 +1,146 @@
+"""`delphi stress`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Exit, Option
+
+import scalable_delphi as delphi
+from delphi_cli import options
+from delphi_cli.progress import progress_bar
+from delphi_cli.run_output import grouped, print_forecast
+from delphi_cli.terminal import print_json, print_table, say, tell, warn
+from delphi_core.formatting import MISSING, count, dollars, number
+
+if TYPE_CHECKING:
+    from delphi_core.stats.effects import Effect
+    from delphi_core.stress.analysis import OutputShift
+    from scalable_delphi import StressResult
+
+
+def stress(
+    study: options.StudyFile,
+    quantity: Annotated[
+        list[str] | None, Option(metavar="ID", help="Test only this quantity. Repeatable.")
+    ] = None,
+    scenario: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Ask only this scenario, and remove no evidence. Repeatable."),
+    ] = None,
+    replicates: Annotated[int, Option(help="Whole panel runs for each change.")] = 3,
+    model: options.Model = None,
+    concurrency: options.Concurrency = options.CONCURRENCY,
+    dry_run: options.DryRun = False,
+    budget: options.Budget = None,
+    figures: options.Figures = None,
+    warehouse: options.Warehouse = options.WAREHOUSE,
+    allow_path: options.AllowPath = None,
+    encoding: options.Encoding = "utf-8",
+    as_json: options.AsJson = False,
+) -> None:
+    """Find the evidence that the estimates rest on, and ask the scenarios."""
+    arguments: dict[str, Any] = {
+        "quantities": quantity or (),
+        "scenarios": scenario or (),
+        "replicates": replicates,
+        "warehouse": warehouse,
+        "model": model,
+        "concurrency": concurrency,
+        "budget": budget,
+        "figures": figures,
+        "allow_path": allow_path or (),
+        "encoding": encoding,
+    }
+    if dry_run:
+        forecast = delphi.stress(study, dry_run=True, **arguments)
+        (print_json if as_json else print_forecast)(forecast)
+        warn(forecast.warnings)
+        return
+    with progress_bar() as on_progress:
+        result = delphi.stress(study, dry_run=False, on_progress=on_progress, **arguments)
+    (print_json if as_json else _print_stress)(result)
+    warn(result.warnings)
+    if not result.ok:
+        _report_failures(result)
+        raise Exit(1)
+
+
+def _print_stress(result: "StressResult") -> None:
+    _print_effects(result.effects)
+    if result.risk_shifts:
+        _print_shifts(result.risk_shifts)
+    say(
+        f"\n{count(result.replicates, 'panel run')} for each change; "
+        f"{count(result.calls, 'call')}, cost {dollars(result.cost_usd)}."
+    )
+    say(f"Wrote {result.figures[0]}." if result.figures else "For a plot, add --figures DIR.")
+
+
+def _signed(shift: float | None) -> str:
+    return MISSING if shift is None else "+" * (shift > 0) + number(shift)
+
+
+def _verdict(effect: "Effect") -> str:
+    if effect.wrong_direction:
+        untested = ", noise not measurable" * (effect.load_bearing is None)
+        return f"wrong direction (expected {effect.expected}){untested}"
+    return effect.verdict + f", {effect.expected} as expected" * bool(
+        effect.expected and effect.load_bearing
+    )
+
+
+def _print_effects(effects: Sequence["Effect"]) -> None:
+    numbers = ["baseline", "shift", "noise", "detectable", "p"]
+    print_table(
+        ["quantity", "change", *numbers, "verdict"],
+        (
+            [
+                each.quantity,
+                each.change,
+                number(each.baseline),
+                _signed(each.shift),
+                *(number(value, 2) for value in (each.noise, each.detectable, each.p_value)),
+                _verdict(each),
+            ]
+            for each in effects
+        ),
+        right=numbers,
+    )
+    say("\nnoise:      the standard deviation of one panel run", "dim")
+    say("detectable: the smallest shift that would be found four times in five", "dim")
+    say("p:          after Holm's correction within each quantity", "dim")
+
+
+def _print_shifts(shifts: Sequence["OutputShift"]) -> None:
+    numbers = ["mean", "shift", "noise", "p95", "p95 shift"]
+    say("\nThe scenarios' effects on the risk outputs (not tested)", "bold")
+    print_table(
+        ["change", "output", *numbers],
+        (
+            [
+                each.change,
+                each.output,
+                number(each.baseline),
+                _signed(each.shift),
+                number(each.noise, 2),
+                number(each.baseline_p95),
+                _signed(each.shift_p95),
+            ]
+            for each in shifts
+        ),
+        right=numbers,
+    )
+
+
+def _report_failures(result: "StressResult") -> None:
+    runs = [(f"{f.experiment} · run {f.run} · {f.quantity}", f.reason) for f in result.failures]
+    if result.stopped:
+        tell(f"stopped: {result.stopped}.", "red")
+        tell(
+            f"{count(len(runs), 'panel run')} to go. Every answer so far is kept, and a quantity "
+            "gets no verdict until all of its runs are in."
+        )
+        return
+    for line in grouped(runs):
+        tell(f"failed: {line}", "red")
+    tell("These runs are left out of their arms. Run the command again to retry them.")

@@ -1,0 +1,50 @@
+"""`delphi risk`."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from delphi_core.report.figure_files import require_folder, save_figures
+from delphi_core.risk.case import file_case, study_case, study_model
+from delphi_core.risk.results import RiskResult
+from delphi_core.store.access import open_journal, require_pair
+from delphi_core.study.loader import load_study
+
+
+def risk(
+    source: str | Path,
+    *,
+    observe: Iterable[str] = (),
+    warehouse: str | Path = "warehouse.duckdb",
+    model: str | None = None,
+    figures: str | Path | None = None,
+    allow_path: Iterable[str | Path] = (),
+    encoding: str = "utf-8",
+) -> RiskResult:
+    """Carry a study's estimates through its risk model, or solve a .xml tree or a .bif network.
+
+    Calls no model. `observe` holds `VARIABLE=STATE` texts, and `figures` is a folder for plots.
+    Raises `BadInput` for a fault in the model, and for estimates that are missing or stale.
+    """
+    path, store = Path(source), Path(warehouse)
+    observations = [observe] if isinstance(observe, str) else list(observe)
+    if figures is not None:
+        require_folder(Path(figures))
+    if path.suffix.lower() in (".xml", ".bif"):
+        case = file_case(path, observations)
+    else:
+        study = load_study(path, model=model, allow_path=allow_path, encoding=encoding)
+        case = study_case(study, study_model(study, observations), store)
+    with open_journal(store, create=True) as journal:
+        require_pair(store, journal)
+
+    from delphi_flows.risk import run_risk_flow
+
+    result = run_risk_flow(case, store)
+    if figures is None:
+        return result
+
+    from delphi_core.report.risk_figures import risk_figures
+
+    named = ((f"{case.name}-{name}", figure) for name, figure in risk_figures(result))
+    return replace(result, figures=save_figures(named, Path(figures), result.warnings))
