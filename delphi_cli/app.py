@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from delphi_cli import check, evaluate, pool, risk, serve, sql, stress, study
+from delphi_cli import check, evaluate, pool, record, risk, serve, sql, stress, study
 from delphi_cli.terminal import tell
 from delphi_core.errors import BadInput, DelphiError
 
@@ -22,6 +22,9 @@ app.command()(study.init)
 app.command()(study.run)
 app.command()(study.status)
 app.command()(serve.serve)
+app.command()(record.history)
+app.command()(record.export)
+app.command()(record.verify)
 app.command()(sql.sql)
 app.command()(check.check)
 app.add_typer(evaluate.app, name="evaluate")

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
         evaluate_sensitivity,
     )
     from scalable_delphi.examples import init
+    from scalable_delphi.exporting import Export, export
+    from scalable_delphi.histories import History, history
     from scalable_delphi.pool_result import PoolResult
     from scalable_delphi.pooling import pool
     from scalable_delphi.propagating import risk
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
     from scalable_delphi.running import StudyStatus, run, status
     from scalable_delphi.scheduling import serve
     from scalable_delphi.stressing import stress
+    from scalable_delphi.verifying import Verification, verify
 
 __all__ = [
     "Alignment",
@@ -41,7 +44,9 @@ __all__ = [
     "Calibration",
     "CheckResult",
     "DelphiError",
+    "Export",
     "Forecast",
+    "History",
     "PersonaAblation",
     "PoolResult",
     "Progress",
@@ -52,11 +57,14 @@ __all__ = [
     "Sensitivity",
     "StressResult",
     "StudyStatus",
+    "Verification",
     "check",
     "evaluate_alignment",
     "evaluate_calibration",
     "evaluate_personas",
     "evaluate_sensitivity",
+    "export",
+    "history",
     "init",
     "pool",
     "risk",
@@ -65,6 +73,7 @@ __all__ = [
     "sql",
     "status",
     "stress",
+    "verify",
 ]
 
 # Imported on first use, so that a quick command does not wait for another's libraries.
@@ -88,6 +97,8 @@ _HOMES = {
         "evaluate_sensitivity",
     ],
     "scalable_delphi.examples": ["init"],
+    "scalable_delphi.exporting": ["Export", "export"],
+    "scalable_delphi.histories": ["History", "history"],
     "scalable_delphi.pool_result": ["PoolResult"],
     "scalable_delphi.pooling": ["pool"],
     "scalable_delphi.propagating": ["risk"],
@@ -95,6 +106,7 @@ _HOMES = {
     "scalable_delphi.running": ["StudyStatus", "run", "status"],
     "scalable_delphi.scheduling": ["serve"],
     "scalable_delphi.stressing": ["stress"],
+    "scalable_delphi.verifying": ["Verification", "verify"],
 }
 
 if not TYPE_CHECKING:

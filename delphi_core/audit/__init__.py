@@ -1,0 +1,1 @@
+"""Reads a study's record back: its history, and the checks behind `verify`."""

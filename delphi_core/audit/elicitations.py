@@ -1,0 +1,126 @@
+"""Checks an elicitation: its fingerprint against its inputs, and its rounds against raw replies."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from delphi_core.audit.differences import Difference, mismatches
+from delphi_core.audit.record import stored_support
+from delphi_core.protocol.fingerprint import digest
+from delphi_core.protocol.judgements import round_judgements, stated
+from delphi_core.protocol.records import MEDIATOR, ElicitationRecord, ReplyRecord, Transcript
+from delphi_core.protocol.replies import InvalidReply, parse_answer, parse_summary
+from delphi_core.protocol.results import ResultRecord
+from delphi_core.providers.registry import LOCAL, is_local
+from delphi_core.study.model import Panel, Persona, Seat
+from delphi_core.study.panel import letter_label
+
+_PANEL_KEYS = ("panel", "models")
+_POINTS = ("low", "estimate", "high")
+
+
+def place_of(record: ElicitationRecord | ResultRecord) -> str:
+    return " · ".join(filter(None, [record.experiment, record.quantity]))
+
+
+def stored_panel(elicitation: ElicitationRecord) -> Panel:
+    """With equal weights and the default pool, which are no part of an elicitation."""
+    panel, models = elicitation.inputs["panel"], elicitation.inputs["models"]
+    seats = tuple(
+        Seat(letter_label(index), Persona(**persona), models[index][0])
+        for index, persona in enumerate(panel["personas"])
+    )
+    return Panel(seats, mediator=models[-1][0], quorum=panel["quorum"], rounds=panel["rounds"])
+
+
+def fingerprint_problems(elicitation: ElicitationRecord, siblings: int) -> Iterator[str]:
+    """`siblings` counts the quantity's elicitations. An id holds its place among them."""
+    inputs = elicitation.inputs
+    own = {key: value for key, value in inputs.items() if key not in _PANEL_KEYS}
+    if digest([own, digest({key: inputs[key] for key in _PANEL_KEYS})]) != elicitation.inputs_hash:
+        yield "its inputs do not have their stored hash"
+    identity = [elicitation.study, elicitation.experiment, elicitation.quantity]
+    identity += [elicitation.fingerprint, elicitation.replicate]  # type: ignore[list-item]
+    if all(digest([*identity, n])[:20] != elicitation.elicitation_id for n in range(siblings)):
+        yield "its id does not follow from its quantity, fingerprint and replicate"
+
+
+def fingerprint_follows(elicitation: ElicitationRecord, transcript: Transcript) -> bool:
+    """A fingerprint also covers the answers that people had given when the elicitation began.
+
+    Those are known only where they were whole rounds, and went into the closings unchanged.
+    """
+    rounds = [
+        [stated(one) for one in round_judgements(transcript, c.round) if one.kind == "person"]
+        for c in transcript.closings
+    ]
+    total = elicitation.inputs["panel"]["rounds"]
+    starts = ([rounds[min(r, last)] for r in range(total)] for last in range(len(rounds)))
+    with_people = (digest([elicitation.inputs_hash, start]) for start in starts)
+    return elicitation.fingerprint in (elicitation.inputs_hash, *with_people)
+
+
+def read_again(
+    elicitation: ElicitationRecord, transcripts: Mapping[str, Transcript]
+) -> tuple[Transcript, list[Difference]]:
+    """The transcript with every answer taken anew from its raw text, and where that differs."""
+    transcript, panel = transcripts[elicitation.elicitation_id], stored_panel(elicitation)
+    replies, differences = [], []
+    for reply in transcript.replies:
+        replies.append(again := _parsed(reply, elicitation))
+        seat = None if reply.seat == MEDIATOR else panel.seat(reply.seat)
+        problems = [
+            *mismatches("", vars(reply), vars(again)),
+            *mismatches("persona", reply.persona, seat and seat.persona.role),
+            *mismatches(
+                "model",
+                LOCAL if is_local(reply.model) else reply.model,
+                seat.model if seat else panel.mediator,
+            ),
+        ]
+        if reply.copied_from:
+            source = transcripts.get(reply.copied_from, Transcript())
+            if reply.text not in [paid.text for paid in source.attempts(reply.round, reply.seat)]:
+                problems.append(f"it is not the reply that it copies from {reply.copied_from}")
+        who = f"expert {seat.label}" if seat else MEDIATOR
+        place = f"{place_of(elicitation)} · round {reply.round} · {who}"
+        differences += [
+            Difference("reply", f"{place} (elicitation {reply.elicitation_id})", problem)
+            for problem in problems
+        ]
+    return replace(transcript, replies=tuple(replies)), differences
+
+
+def _parsed(reply: ReplyRecord, elicitation: ElicitationRecord) -> ReplyRecord:
+    # How the provider said that a reply ended is not in its text.
+    if reply.status not in ("valid", "invalid") or "ended early" in (reply.problem or ""):
+        return reply
+    try:
+        if reply.seat == MEDIATOR:
+            parse_summary(reply.text)
+            return replace(reply, status="valid")
+        answer = parse_answer(reply.text, stored_support(elicitation.inputs["support"]))
+    except InvalidReply:
+        return replace(reply, status="invalid")
+    return replace(reply, status="valid", **answer)
+
+
+def round_problems(elicitation: ElicitationRecord, transcript: Transcript) -> Iterator[str]:
+    """A round must hold every valid answer to it, and no other."""
+    panel, support = stored_panel(elicitation), stored_support(elicitation.inputs["support"])
+    labels = [seat.label for seat in panel.seats]
+    for round, closing in enumerate(transcript.closings, start=1):
+        name = f"round {round}"
+        if closing.round != round:
+            yield f"{name} has no closing"
+            return
+        answered = [label for label in labels if transcript.answer(round, label)]
+        absent = sorted({*labels} - {*answered})
+        yield from mismatches(f"{name}: seats", closing.seats, answered)
+        yield from mismatches(f"{name}: missing", sorted(closing.missing), absent)
+        if len(answered) < panel.quorum:
+            yield f"{name} closed below the quorum of {panel.quorum}"
+        if closing.seats == answered:
+            people = round_judgements(transcript, round)[len(answered) :]
+            for stored, person in zip(closing.people, people, strict=True):
+                points = dict(zip(_POINTS, person.three_points(support), strict=True))
+                yield from mismatches(f"{name}: {person.label}", stored, stored | points, 1e-9)

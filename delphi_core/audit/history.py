@@ -1,0 +1,156 @@
+"""Each change of a study's estimates, and the evidence that changed with it."""
+
+import difflib
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import date, datetime
+from typing import Literal
+
+from delphi_core.audit.record import StudyRecord, grouped
+from delphi_core.formatting import count
+from delphi_core.protocol.results import ResultRecord
+
+Status = Literal["current", "superseded", "removed", "outdated"]
+_DIFF_LINES = 12
+_DIFF_WIDTH = 200
+
+
+@dataclass(frozen=True)
+class EvidenceChange:
+    id: str
+    change: Literal["changed", "added", "removed"]
+    old_sha256: str | None
+    new_sha256: str | None
+    # Lines that begin with - or +. None unless asked for.
+    diff: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """A row of the `estimates` view, beside the one before it. The numbers are those in force."""
+
+    quantity: str
+    valid_from: datetime
+    valid_to: datetime | None
+    status: Status
+    # Why this result came about, and why it is outdated if it is.
+    reason: str
+    outdated_because: str | None
+    source: Literal["panel", "given", "override"]
+    unit: str
+    # None for a first result, and after a change of unit.
+    previous_estimate: float | None
+    estimate: float
+    ci_low: float | None
+    ci_high: float | None
+    p05: float
+    p50: float
+    p95: float
+    model: str | None
+    evidence: tuple[EvidenceChange, ...]
+    result_id: str
+
+
+def timelines(record: StudyRecord) -> dict[str, list[Change]]:
+    """Each quantity's changes, oldest first, as they stood at the record's time."""
+    own = grouped((r for r in record.results if not r.experiment), lambda r: r.quantity)
+    return {
+        quantity: [
+            _change(record, *neighbours)
+            for neighbours in zip([None, *results], results, [*results[1:], None], strict=False)
+        ]
+        for quantity, results in sorted(own.items())
+    }
+
+
+def _change(
+    record: StudyRecord,
+    before: ResultRecord | None,
+    result: ResultRecord,
+    after: ResultRecord | None,
+) -> Change:
+    mark, valid_to = record.last_marks.get(result.result_id), after.recorded_at if after else None
+    status: Status = "superseded" if after else "current"
+    because = None
+    if mark and mark.status == "removed":
+        status, valid_to = "removed", mark.recorded_at
+    elif not after and mark and mark.status == "outdated":
+        status, because = "outdated", mark.reason
+    elif not after and _has_lapsed(result, record.time.date()):
+        status, because = "outdated", "the override expired"
+    comparable = before if before and before.unit == result.unit else None
+    return Change(
+        quantity=result.quantity,
+        valid_from=result.recorded_at,
+        valid_to=valid_to,
+        status=status,
+        reason=result.reason,
+        outdated_because=because,
+        source="override" if result.is_overridden else "given" if result.given else "panel",
+        unit=result.unit,
+        previous_estimate=comparable.in_force.estimate if comparable else None,
+        model=result.model,
+        evidence=changed_evidence(before.evidence, result.evidence) if before else (),
+        result_id=result.result_id,
+        **asdict(result.in_force),
+    )
+
+
+def _has_lapsed(result: ResultRecord, today: date) -> bool:
+    if not (result.override and result.is_overridden):
+        return False
+    return date.fromisoformat(result.override["expires"]) < today
+
+
+def changed_evidence(old: Mapping[str, str], new: Mapping[str, str]) -> tuple[EvidenceChange, ...]:
+    return tuple(
+        EvidenceChange(
+            name,
+            "added" if name not in old else "removed" if name not in new else "changed",
+            old.get(name),
+            new.get(name),
+        )
+        for name in {**old, **new}
+        if old.get(name) != new.get(name)
+    )
+
+
+def diffs(
+    record: StudyRecord, evidence: Sequence[EvidenceChange]
+) -> dict[EvidenceChange, EvidenceChange]:
+    """Each change with its `diff` filled in, once however many quantities share it."""
+    texts = record.texts(sha for e in evidence for sha in (e.old_sha256, e.new_sha256) if sha)
+    return {
+        e: replace(e, diff=_diff(*(texts.get(s or "", "") for s in (e.old_sha256, e.new_sha256))))
+        for e in dict.fromkeys(evidence)
+    }
+
+
+def _diff(old: str, new: str) -> tuple[str, ...]:
+    """Long lines are compared by sentence, so that a small edit to a paragraph reads as small."""
+    parts = difflib.unified_diff(_sentences(old), _sentences(new), n=0)
+    lines = [f"{line[0]} {line[1:]}" for line in list(parts)[2:] if not line.startswith("@")]
+    if len(lines) > _DIFF_LINES:
+        return (*lines[:_DIFF_LINES], f"… and {count(len(lines) - _DIFF_LINES, 'more line')}")
+    return tuple(lines) or ("… only spacing changed",)
+
+
+def _sentences(text: str) -> list[str]:
+    lines = (
+        line.replace(". ", ".\n").splitlines() if len(line) > _DIFF_WIDTH else [line]
+        for line in text.splitlines()
+    )
+    return [
+        piece
+        for sentences in lines
+        for sentence in sentences
+        for piece in textwrap.wrap(sentence, _DIFF_WIDTH)
+    ]
+
+
+def move_factor(old: float, new: float) -> float:
+    """By what factor a value moved, either way. From or through zero, it is infinite."""
+    if old == new:
+        return 1.0
+    return max(old / new, new / old) if min(old, new) > 0 or max(old, new) < 0 else float("inf")

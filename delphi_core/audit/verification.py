@@ -1,0 +1,115 @@
+"""Checks a study's whole record against itself."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from delphi_core.audit import elicitations
+from delphi_core.audit.differences import Difference, Subject, mismatches
+from delphi_core.audit.elicitations import place_of
+from delphi_core.audit.record import StudyRecord
+from delphi_core.audit.results import Recomputation
+from delphi_core.formatting import count
+from delphi_core.protocol.records import ElicitationRecord, Transcript
+from delphi_core.study.model import Study, text_hash
+
+
+class Audit:
+    """`study` is the study file, if it can be read. Only weights' settings are taken from it."""
+
+    def __init__(self, record: StudyRecord, study: Study | None) -> None:
+        self.differences: list[Difference] = []
+        self.checked: Counter[str] = Counter()
+        self._record = record
+        self._transcripts: dict[str, Transcript] = {}
+        self._open_fingerprints = 0
+        self._has_people = any(c.people for t in record.transcripts.values() for c in t.closings)
+        siblings = Counter(map(place_of, record.elicitations.values()))
+        for elicitation in record.elicitations.values():
+            self._check_elicitation(elicitation, siblings[place_of(elicitation)])
+        self._check_texts()
+        self._recomputation = Recomputation(record, self._transcripts, study)
+        for result in record.results:
+            place = f"{place_of(result)} (result {result.result_id})"
+            with self._noting("result", place) as problems:
+                problems += self._recomputation.problems(result)
+        self.checked["results"] = len(record.results)
+        self._check_analyses()
+
+    @contextmanager
+    def _noting(self, subject: Subject, place: str) -> Iterator[list[str]]:
+        problems: list[str] = []
+        try:
+            yield problems
+        except Exception as error:
+            # Damaged rows can break the code that reads them in any way, and each is a finding.
+            problems.append(f"it cannot be recomputed ({type(error).__name__}: {error})")
+        self.differences += [Difference(subject, place, problem) for problem in problems]
+
+    def _check_elicitation(self, elicitation: ElicitationRecord, siblings: int) -> None:
+        name = elicitation.elicitation_id
+        place, stored = f"{place_of(elicitation)} (elicitation {name})", self._record.transcripts
+        self.checked.update(elicitations=1, replies=len(stored[name].replies))
+        with self._noting("round", place) as problems:
+            self._transcripts[name], differences = elicitations.read_again(elicitation, stored)
+            self.differences += differences
+            problems += elicitations.round_problems(elicitation, self._transcripts[name])
+        with self._noting("fingerprint", place) as problems:
+            problems += elicitations.fingerprint_problems(elicitation, siblings)
+            if not elicitations.fingerprint_follows(elicitation, stored[name]):
+                if self._has_people or not stored[name].closings:
+                    self._open_fingerprints += 1
+                else:
+                    problems.append("its fingerprint does not follow from its inputs")
+
+    def _named_texts(self) -> Iterator[tuple[str, str]]:
+        for result in self._record.results:
+            yield from _evidence(result.evidence)
+        for name, elicitation in self._record.elicitations.items():
+            yield from _evidence(elicitation.inputs["evidence"])
+            yield elicitation.inputs["context"], "the context"
+            for reply in self._record.transcripts[name].replies:
+                parts = [reply.request["schema"], reply.request["system"], *reply.request["user"]]
+                yield from ((part, f"a prompt for {place_of(elicitation)}") for part in parts)
+
+    def _check_texts(self) -> None:
+        named: dict[str, str] = {}
+        with self._noting("text", "the list of texts"):
+            named.update(self._named_texts())
+        texts = self._record.texts(named)
+        self.checked["texts"] = len(named)
+        for sha256, what in named.items():
+            if sha256 not in texts or text_hash(texts[sha256]) != sha256:
+                problem = "it does not have its hash" if sha256 in texts else "it is missing"
+                self.differences.append(Difference("text", f"{what} ({sha256[:12]})", problem))
+
+    def _check_analyses(self) -> None:
+        """Each must name results that exist. Its own numbers are not computed again."""
+        fingerprints = {result.result_id: result.fingerprint for result in self._record.results}
+        for analysis in self._record.analyses:
+            with self._noting("analysis", f"{analysis.kind} {analysis.analysis_id}") as problems:
+                for name, used in analysis.inputs.items():
+                    if isinstance(used, dict) and used.get("result_id"):
+                        stored = fingerprints.get(used["result_id"])
+                        problems += mismatches(f"{name}'s fingerprint", used["fingerprint"], stored)
+
+    @property
+    def limits(self) -> list[str]:
+        """What the record did not allow to be checked."""
+        notes = []
+        if results := self._recomputation.with_stored_weights:
+            notes.append(
+                f"The weights of {count(len(results), 'result')} were taken as stored: the record "
+                "holds only hashes of their settings and known values, and the study file does "
+                "not give the same."
+            )
+        if self._open_fingerprints:
+            notes.append(
+                f"{count(self._open_fingerprints, 'fingerprint')} could be checked only in part, "
+                "as people's answers were added or changed while a round was open."
+            )
+        return notes
+
+
+def _evidence(hashes: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    return ((sha256, f"evidence {name}") for name, sha256 in hashes.items())

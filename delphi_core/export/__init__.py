@@ -1,0 +1,1 @@
+"""Writes the warehouse's views, and people's questionnaires, as files."""

@@ -1,0 +1,110 @@
+"""`delphi export`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from delphi_core.audit.record import study_name
+from delphi_core.engine.choice import Policy
+from delphi_core.engine.plan import binding_conflict, make_plan
+from delphi_core.engine.resolution import model_warnings
+from delphi_core.errors import BadInput
+from delphi_core.export import questionnaire as forms
+from delphi_core.export import views
+from delphi_core.export.destination import (
+    default_file,
+    format_of,
+    refuse_to_lose_answers,
+    replacing,
+)
+from delphi_core.export.sheets import write_csv, write_xlsx
+from delphi_core.store.access import open_journal, read_current
+from delphi_core.study.loader import load_study
+from delphi_core.study.model import Study
+from delphi_core.study.tables import Table
+
+_NAMED_ANSWERS = (
+    "Below the open rows are people's earlier answers, with their names. To keep the panel "
+    "anonymous, send each person only their own open rows."
+)
+
+
+@dataclass(frozen=True)
+class Export:
+    study: str
+    path: Path
+    # A view's name, or `questionnaire`, whose `rows` counts those to fill in.
+    view: str
+    rows: int
+    warnings: tuple[str, ...]
+
+
+def export(
+    study: str | Path,
+    output: str | Path | None = None,
+    *,
+    view: str | None = None,
+    format: str | None = None,
+    questionnaire: bool = False,
+    warehouse: str | Path = "warehouse.duckdb",
+    model: str | None = None,
+    allow_path: Iterable[str | Path] = (),
+    encoding: str = "utf-8",
+) -> Export:
+    """Write a study's rows of a view, `latest_estimates` by default, as CSV, Parquet or XLSX.
+
+    `study` is the study's file or its name. With `questionnaire` it must be the file, and the
+    table is the one that awaited people fill in. With no rows, raises and writes nothing.
+    """
+    path = Path(output) if output else None
+    format = _format(path, format, forms.FORMATS if questionnaire else views.FORMATS)
+    if questionnaire:
+        if view:
+            raise BadInput("--questionnaire is a table of its own, so it cannot go with --view.")
+        allowed = [Path(folder) for folder in allow_path]
+        loaded = load_study(study, model=model, allow_path=allowed, encoding=encoding)
+        table = forms.humans_table(loaded, Path(study), allowed, encoding)
+        return _questionnaire(loaded, table, Path(warehouse), path, format, encoding)
+    view = view or "latest_estimates"
+    with read_current(Path(warehouse)) as reading:
+        name = study_name(reading.db, study, encoding)
+        rows = views.study_rows(reading.db, name, view)
+        path = path or default_file(name, view, format)
+        if format != "parquet":
+            refuse_to_lose_answers(path, "utf-8")
+        with replacing(path) as draft:
+            views.write_rows(rows, view, draft, format)
+        warnings = (*views.export_warnings(reading.db, name, rows), *reading.warnings)
+        return Export(name, path, view, len(rows), warnings)
+
+
+def _format(path: Path | None, named: str | None, formats: tuple[str, ...]) -> str:
+    if named and named.casefold() not in formats:
+        raise BadInput(f"--format: choose {' or '.join(formats)}, not {named!r}.")
+    allowed = (named.casefold(),) if named else formats
+    return format_of(path, allowed) if path else allowed[0]
+
+
+def _questionnaire(
+    study: Study, table: Table, warehouse: Path, path: Path | None, format: str, encoding: str
+) -> Export:
+    with open_journal(warehouse, create=False) as journal:
+        if conflict := binding_conflict(study, journal):
+            raise BadInput(conflict)
+        sheet = forms.questionnaire(make_plan([study], journal, Policy()).planners[0], table)
+    round = max(row[sheet.columns.index("round")] for row in sheet.rows[: sheet.rows_to_fill])
+    path = path or default_file(study.name, f"questionnaire-{round}", format)
+    refuse_to_lose_answers(path, encoding)
+    with replacing(path) as draft:
+        try:
+            write_csv(draft, sheet, encoding) if format == "csv" else write_xlsx(draft, sheet)
+        except UnicodeEncodeError:
+            raise BadInput(f"{path}: {encoding} cannot hold its text. Write XLSX.") from None
+        forms.require_same_answers(draft, study, encoding)
+    has_answers = any(row.values for quantity in study.quantities for row in quantity.people)
+    warnings = (
+        *study.warnings,
+        *model_warnings(study.panel.models),
+        *[_NAMED_ANSWERS] * has_answers,
+    )
+    return Export(study.name, path, "questionnaire", sheet.rows_to_fill, warnings)

@@ -1,0 +1,80 @@
+"""`delphi history`."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from delphi_core.audit.history import Change, diffs, timelines
+from delphi_core.audit.record import StudyRecord, study_name
+from delphi_core.engine.resolution import model_warnings
+from delphi_core.errors import BadInput, DelphiError, suggestion
+from delphi_core.export.destination import format_of, replacing
+from delphi_core.stats.summary import NUMBERS
+from delphi_core.store.access import read_current
+
+if TYPE_CHECKING:
+    import polars
+
+
+@dataclass(frozen=True)
+class History:
+    study: str
+    # By quantity, then oldest first.
+    changes: tuple[Change, ...]
+    warnings: tuple[str, ...]
+
+    def frame(self) -> "polars.DataFrame":
+        """A row for each change. `evidence` lists the ids of the evidence that changed."""
+        import polars
+
+        time = polars.Datetime(time_zone="UTC")
+        schema = {"quantity": str, "valid_from": time, "valid_to": time, "status": str}
+        schema |= dict.fromkeys(("previous_estimate", *NUMBERS), float)
+        schema |= dict.fromkeys(("unit", "source", "model", "reason", "result_id"), str)
+        rows = [
+            [*(getattr(change, name) for name in schema), [item.id for item in change.evidence]]
+            for change in self.changes
+        ]
+        return polars.DataFrame(rows, [*schema.items(), ("evidence", list[str])], orient="row")  # type: ignore[list-item]
+
+
+def history(
+    study: str | Path,
+    quantity: str | None = None,
+    *,
+    diff: bool = False,
+    plot: str | Path | None = None,
+    warehouse: str | Path = "warehouse.duckdb",
+    encoding: str = "utf-8",
+) -> History:
+    """Each change of a study's estimates, with the evidence that changed.
+
+    `study` is the study's file or its name. For one quantity, or with `diff`, each change of
+    evidence comes with the lines that differ. `plot` names a PNG, SVG or PDF file to draw.
+    """
+    if plot:
+        format_of(Path(plot), ("png", "svg", "pdf"))
+    with read_current(Path(warehouse)) as reading:
+        record = StudyRecord(reading.db, study_name(reading.db, study, encoding))
+        found = timelines(record)
+        if not found:
+            raise DelphiError(f"{record.name} has no estimate yet.")
+        if quantity is not None and quantity not in found:
+            hint = suggestion(quantity, found)
+            raise BadInput(f"{record.name} has no estimate of {quantity!r}.{hint}")
+        changes = found[quantity] if quantity else [c for one in found.values() for c in one]
+        if diff or quantity:
+            full = diffs(record, [item for change in changes for item in change.evidence])
+            changes = [replace(c, evidence=tuple(full[e] for e in c.evidence)) for c in changes]
+    small = model_warnings(m for change in changes for m in (change.model or "").split(", "))
+    if plot:
+        _plot(changes, record.time, " ".join(small), Path(plot))
+    return History(record.name, tuple(changes), (*small, *reading.warnings))
+
+
+def _plot(changes: list[Change], until: datetime, notice: str, path: Path) -> None:
+    from delphi_core.report.history_figure import history_figure
+
+    with replacing(path) as draft:
+        history_figure(changes, until, notice).savefig(draft, dpi=130)
