@@ -7,6 +7,7 @@ from statistics import fmean
 
 from delphi_core.evaluation import verdicts
 from delphi_core.evaluation.datasets import HumanStudy
+from delphi_core.evaluation.outcome import Outcome
 from delphi_core.evaluation.runs import Failure, Run, find_run, study_name, unweighted_by_truth
 from delphi_core.evaluation.scores import PANEL, error_scale, error_unit
 from delphi_core.evaluation.verdicts import Cutoffs, Reason, Status, Verdict, check
@@ -56,7 +57,7 @@ class Ordering:
 
 
 @dataclass(frozen=True)
-class Alignment:
+class Alignment(Outcome):
     benchmark: str
     unit: str
     verdict: Status | None

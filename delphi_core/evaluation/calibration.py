@@ -9,6 +9,7 @@ from delphi_core.evaluation import verdicts
 from delphi_core.evaluation.baselines import baselines, task_mean
 from delphi_core.evaluation.datasets import Benchmark
 from delphi_core.evaluation.leave_one_out import experiment_name
+from delphi_core.evaluation.outcome import Outcome
 from delphi_core.evaluation.runs import Answer, Failure, Run, find_run
 from delphi_core.evaluation.scores import PANEL, ErrorFall, Score, Scorer, estimates_of
 from delphi_core.evaluation.verdicts import Cutoffs, Reason, Status, Verdict, check
@@ -34,7 +35,7 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Calibration(Outcome):
     verdict: Status | None
     verdicts: tuple[Verdict, ...]
     results: tuple[Score, ...]

@@ -31,6 +31,7 @@ def known_study(study: Study) -> Study:
         panel=unweighted_by_truth(study.panel),
         quantities=tuple(quantities),
         experiment="known",
+        shares_answers=True,
         scenarios=(),
         risk=None,
     )

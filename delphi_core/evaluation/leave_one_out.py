@@ -35,14 +35,18 @@ def conditions_of(benchmark: Benchmark) -> tuple[str, ...]:
     return CONDITIONS if has_more else ("none", "full")
 
 
-def calibration_studies(benchmarks: Sequence[Benchmark], panel: Panel) -> list[Study]:
-    return [leave_one_out(benchmark, panel, "full") for benchmark in benchmarks]
+def calibration_studies(
+    benchmarks: Sequence[Benchmark], panel: Panel, seed: int = 0
+) -> list[Study]:
+    return [leave_one_out(benchmark, panel, "full", seed) for benchmark in benchmarks]
 
 
-def sensitivity_studies(benchmarks: Sequence[Benchmark], panel: Panel) -> list[Study]:
+def sensitivity_studies(
+    benchmarks: Sequence[Benchmark], panel: Panel, seed: int = 0
+) -> list[Study]:
     """One study per benchmark and condition. Those under `full` are the calibration studies."""
     return [
-        leave_one_out(benchmark, panel, condition)
+        leave_one_out(benchmark, panel, condition, seed)
         for benchmark in benchmarks
         for condition in conditions_of(benchmark)
     ]

@@ -14,6 +14,7 @@ from delphi_core.evaluation.alignment import (
     panel_estimates,
 )
 from delphi_core.evaluation.datasets import HumanStudy
+from delphi_core.evaluation.outcome import Outcome
 from delphi_core.evaluation.runs import Failure, Run, find_run
 from delphi_core.evaluation.scores import error_scale
 from delphi_core.study.model import Panel, Study
@@ -29,7 +30,7 @@ EXPERIMENTS = {
 
 
 @dataclass(frozen=True)
-class PersonaAblation:
+class PersonaAblation(Outcome):
     """All figures are over the questions that all three panels answered."""
 
     benchmark: str

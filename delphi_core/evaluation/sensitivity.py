@@ -7,6 +7,7 @@ from delphi_core.evaluation import verdicts
 from delphi_core.evaluation.calibration import baseline_scores
 from delphi_core.evaluation.datasets import Benchmark, Cell
 from delphi_core.evaluation.leave_one_out import TABLE_EVIDENCE, conditions_of, experiment_name
+from delphi_core.evaluation.outcome import Outcome
 from delphi_core.evaluation.runs import Failure, Run, find_run
 from delphi_core.evaluation.scores import PANEL, ErrorFall, Score, Scorer, estimates_of
 from delphi_core.evaluation.verdicts import Cutoffs, Reason, Status, Verdict
@@ -36,7 +37,7 @@ class Rationale:
 
 
 @dataclass(frozen=True)
-class Sensitivity:
+class Sensitivity(Outcome):
     verdict: Status | None
     verdicts: tuple[Verdict, ...]
     results: tuple[Score, ...]

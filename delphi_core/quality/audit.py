@@ -46,7 +46,7 @@ def _as_it_is(warehouse: Path, study: str | None) -> tuple[list[Suite], bool]:
     if not warehouse.exists():
         return [], True
     try:
-        with duck.connect(warehouse, read_only=True, patience=3) as db:
+        with duck.connect(warehouse, read_only=True, patience=1) as db:
             if duck.is_behind(db, warehouse, None):
                 return [], True
             suites = warehouse_suites(db, study)

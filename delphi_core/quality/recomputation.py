@@ -21,17 +21,17 @@ from delphi_core.study.model import Given
 # Percentiles are found by iteration, whose last digits may differ between versions of SciPy.
 _TOLERANCE = 1e-9
 _FIELDS = (*NUMBERS, "n_experts")
-_IN_SCOPE = "$study::VARCHAR IS NULL OR study = $study"
+IN_SCOPE = "($studies::VARCHAR[] IS NULL OR list_contains($studies::VARCHAR[], study))"
 
 Rounds = Mapping[int, Sequence[Judgement]]
 
 
-def recomputed_suite(db: Connection, study: str | None) -> Suite:
-    judgements = _judgements(db, study)
+def recomputed_suite(db: Connection, studies: list[str] | None) -> Suite:
+    judgements = _judgements(db, studies)
     results = db.sql(
         f"SELECT study, experiment, quantity, result_id, elicitation_id, support, given, pool, "
-        f"members, rounds, {', '.join(_FIELDS)} FROM results WHERE {_IN_SCOPE} ORDER BY seq",
-        params={"study": study},
+        f"members, rounds, {', '.join(_FIELDS)} FROM results WHERE {IN_SCOPE} ORDER BY seq",
+        params={"studies": studies},
     ).pl()
     rows = []
     for result in results.iter_rows(named=True):
@@ -53,20 +53,20 @@ def recomputed_suite(db: Connection, study: str | None) -> Suite:
     return Suite("aggregates", polars.DataFrame(rows, schema=schema, orient="row"), [rule])
 
 
-def _judgements(db: Connection, study: str | None) -> dict[str, dict[int, list[Judgement]]]:
+def _judgements(db: Connection, studies: list[str] | None) -> dict[str, dict[int, list[Judgement]]]:
     """By elicitation and round. People's come with the percentiles that they themselves stated."""
     found: dict[str, dict[int, list[Judgement]]] = defaultdict(lambda: defaultdict(list))
     for elicitation, round, expert, *values in db.execute(
         "SELECT elicitation_id, round, expert, low, estimate, high FROM judgements "
-        f"WHERE kind = 'model' AND ({_IN_SCOPE})",
-        {"study": study},
+        f"WHERE kind = 'model' AND {IN_SCOPE}",
+        {"studies": studies},
     ).fetchall():
         found[elicitation][round].append(Judgement(expert, "model", THREE_LEVELS, (*values,), ""))
     for elicitation, round, expert, levels, values in db.execute(
         "SELECT elicitation_id, round, person ->> 'expert', (person -> 'levels')::DOUBLE[], "
         "(person -> 'values')::DOUBLE[] FROM (SELECT *, unnest(people::JSON[]) AS person "
-        f"FROM closings JOIN elicitations USING (elicitation_id) WHERE {_IN_SCOPE})",
-        {"study": study},
+        f"FROM closings JOIN elicitations USING (elicitation_id) WHERE {IN_SCOPE})",
+        {"studies": studies},
     ).fetchall():
         found[elicitation][round].append(Judgement(expert, "person", (*levels,), (*values,), ""))
     return found

@@ -1,13 +1,14 @@
 """The suites for a warehouse: bounds, order, uniqueness, and the row counts of the design."""
 
+from functools import partial
+
 import polars
 
-from delphi_core.quality.recomputation import recomputed_suite
+from delphi_core.quality.recomputation import IN_SCOPE, recomputed_suite
 from delphi_core.quality.rules import Suite, ascending, between, equal, present, row_count, unique
 from delphi_core.store.records import RECORD_TYPES
 from delphi_core.store.warehouse import Connection
 
-_IN_SCOPE = "($study::VARCHAR IS NULL OR study = $study)"
 _QUANTITY = "concat_ws(' · ', study, nullif(experiment, ''), quantity)"
 _ELICITATION = f"concat({_QUANTITY}, ' · elicitation ', elicitation_id)"
 _BOUNDS = "(support ->> 'lower')::DOUBLE AS lower, (support ->> 'upper')::DOUBLE AS upper"
@@ -18,10 +19,10 @@ _DESIGNS = f"""
             (inputs ->> '$.panel.rounds')::INTEGER AS rounds,
             (inputs ->> '$.panel.quorum')::INTEGER AS quorum,
             json_array_length(inputs, '$.panel.personas')::BIGINT AS panel_size
-        FROM elicitations WHERE {_IN_SCOPE}
+        FROM elicitations WHERE {IN_SCOPE}
     )"""
 
-_ELICITATIONS = f"SELECT {_ELICITATION} AS name, elicitation_id FROM elicitations WHERE {_IN_SCOPE}"
+_ELICITATIONS = f"SELECT {_ELICITATION} AS name, elicitation_id FROM elicitations WHERE {IN_SCOPE}"
 _JUDGEMENTS = f"""
     WITH {_DESIGNS}
     SELECT
@@ -49,26 +50,26 @@ _RESULTS = f"""
         (override ->> 'estimate')::DOUBLE AS override_estimate,
         (override ->> 'high')::DOUBLE AS override_high,
         coalesce(found, 0) AS closed_rounds, if(given IS NULL, rounds, 0) AS designed_rounds
-    FROM (SELECT * EXCLUDE (rounds) FROM results WHERE {_IN_SCOPE})
+    FROM (SELECT * EXCLUDE (rounds) FROM results WHERE {IN_SCOPE})
     LEFT JOIN (SELECT elicitation_id, rounds FROM designs) USING (elicitation_id)
     LEFT JOIN closed USING (elicitation_id)"""
 # A study that waits for people, or is still running, owes no result yet. One that gave up does.
 _STUDIES = f"""
     WITH own AS (
-        SELECT study, elicitation_id FROM elicitations WHERE experiment = '' AND {_IN_SCOPE}
+        SELECT study, elicitation_id FROM elicitations WHERE experiment = '' AND {IN_SCOPE}
     ), answered AS (SELECT DISTINCT study FROM judgements WHERE experiment = ''),
     given_up AS (
         SELECT DISTINCT study FROM own JOIN failures USING (elicitation_id)
         WHERE cause <> 'transport' OR study NOT IN (FROM answered)
     )
     SELECT study AS name, count(result_id) AS panel_results
-    FROM given_up LEFT JOIN (FROM results WHERE experiment = '' AND given IS NULL) USING (study)
+    FROM given_up JOIN own USING (study) LEFT JOIN results USING (study, elicitation_id)
     GROUP BY ALL"""
 _CONTENTS = f"""
     SELECT DISTINCT coalesce(study, kind) AS name FROM (
         SELECT study, NULL AS kind FROM elicitations UNION ALL SELECT study, NULL FROM results
         UNION ALL SELECT study, kind FROM analyses WHERE kind <> 'check'
-    ) WHERE {_IN_SCOPE}"""
+    ) WHERE {IN_SCOPE}"""
 _TABLES = " UNION ALL ".join(
     f"SELECT '{kind.TABLE}' AS name, count(*) AS rows, count(DISTINCT seq) AS distinct_rows, "
     f"coalesce(max(seq), 0) AS rows_loaded FROM {kind.TABLE}"
@@ -76,12 +77,14 @@ _TABLES = " UNION ALL ".join(
 )
 
 
+def _table(db: Connection, studies: list[str] | None, query: str) -> polars.DataFrame:
+    return db.sql(query, params={"studies": studies}).pl()
+
+
 def warehouse_suites(db: Connection, study: str | None) -> list[Suite]:
     """The suites for one study, with its experiments, or for all."""
-
-    def table(query: str) -> polars.DataFrame:
-        return db.sql(query, params={"study": study}).pl()
-
+    studies = None if study is None else [study]
+    table = partial(_table, db, studies)
     return [
         Suite("contents", table(_CONTENTS), [row_count("a study or an analysis is stored", 1)]),
         Suite(
@@ -102,6 +105,14 @@ def warehouse_suites(db: Connection, study: str | None) -> list[Suite]:
             table(_ELICITATIONS),
             [unique("elicitation_id is unique", "elicitation_id")],
         ),
+        *result_suites(db, studies),
+    ]
+
+
+def result_suites(db: Connection, studies: list[str] | None) -> list[Suite]:
+    """The suites for results and the judgements behind them."""
+    table = partial(_table, db, studies)
+    return [
         Suite(
             "judgements",
             table(_JUDGEMENTS),
@@ -134,7 +145,7 @@ def warehouse_suites(db: Connection, study: str | None) -> list[Suite]:
                 *ascending("lower", "override_low", "override_estimate", "override_high", "upper"),
             ],
         ),
-        recomputed_suite(db, study),
+        recomputed_suite(db, studies),
     ]
 
 

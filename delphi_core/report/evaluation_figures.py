@@ -1,22 +1,47 @@
 """The paper's three figures, drawn from an evaluation's results."""
 
+import re
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from delphi_core.engine.resolution import model_warnings
 from delphi_core.evaluation.alignment import Alignment
 from delphi_core.evaluation.calibration import Calibration, Prediction
+from delphi_core.evaluation.metric_rows import Evaluation
 from delphi_core.evaluation.personas import PersonaAblation
 from delphi_core.evaluation.scores import PANEL, Score, error_scale
 from delphi_core.evaluation.sensitivity import Sensitivity
+from delphi_core.export.destination import replacing
 from delphi_core.formatting import PROBABILITY, number
 
 # Okabe and Ito's palette, which stays distinct for colour-blind readers.
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
 _GREY = "#666666"
+
+
+def write_figure(result: Evaluation, folder: Path, subjects: Sequence[str]) -> Path | None:
+    """Write a PNG named after `subjects` and the models. Baselines alone have no figure."""
+    if isinstance(result, Alignment | PersonaAblation):
+        figure = alignment_figure(result)
+    elif not result.models:
+        return None
+    elif isinstance(result, Calibration):
+        figure = calibration_figure(result)
+    else:
+        figure = sensitivity_figure(result)
+    caption = [_wrapped(", ".join(result.models), 80), *model_warnings(result.models)]
+    figure.supxlabel("\n".join(caption), fontsize=9, color=_GREY, parse_math=False)
+    words = [*subjects, *(model.rpartition("/")[2] for model in result.models)]
+    name = re.sub(r"[^\w.]+", "-", "-".join(words).lower())[:120]
+    path = folder / f"{name}.png"
+    with replacing(path) as draft:
+        figure.savefig(draft)
+    return path
 
 
 def calibration_figure(result: Calibration) -> Figure:

@@ -70,25 +70,33 @@ def test_a_sound_warehouse_passes_and_the_result_is_stored(warehouse):
     assert stored.rows() == [("check", "pass")]
 
 
+# A statement, the suite that must notice it, and what that suite must name.
+DAMAGE = [
+    ("UPDATE results SET p95 = p95 + 1e-6 WHERE pool = 'cooke'", "aggregates", "p95 (stored"),
+    ("UPDATE results SET estimate = 3 WHERE quantity = 'pert'", "aggregates", "trial · pert"),
+    ("UPDATE replies SET high = 25 WHERE seat = 'B' AND round = 1", "judgements", "high 25"),
+    ("UPDATE replies SET low = NULL WHERE seat = 'A' AND round = 1", "judgements", "expert A"),
+    ("DELETE FROM runs WHERE seq = 1", "tables", "runs"),
+    ("INSERT INTO results FROM results WHERE quantity = 'fixed'", "results", "trial · fixed"),
+    ("UPDATE texts SET text = 'Else.' WHERE seq = 1", "journal", "texts · seq 1"),
+]
+
+
 @pytest.mark.parametrize(
-    ("statement", "suite", "named"),
+    "cases",
     [
-        ("UPDATE results SET p95 = p95 + 1e-6 WHERE pool = 'cooke'", "aggregates", "p95 (stored"),
-        ("UPDATE results SET estimate = 3 WHERE quantity = 'pert'", "aggregates", "trial · pert"),
-        ("UPDATE replies SET high = 25 WHERE seat = 'B' AND round = 1", "judgements", "expert B"),
-        ("UPDATE replies SET low = NULL WHERE seat = 'B'", "judgements", "expert B"),
-        ("DELETE FROM replies", "rounds", "judgements 0, panelists 2"),
-        ("DELETE FROM results WHERE seq = 1", "tables", "results"),
-        ("INSERT INTO results FROM results WHERE seq = 1", "results", "trial · "),
-        ("UPDATE replies SET rationale = 'Else.' WHERE seq = 2", "journal", "replies · seq 2"),
-        ("DROP TABLE closings", "tables", "closings"),
+        DAMAGE,
+        [("DELETE FROM replies", "rounds", "judgements 0, panelists 2")],
+        [("DROP TABLE closings", "tables", "closings")],
     ],
+    ids=["changed rows", "an emptied table", "a dropped table"],
 )
-def test_damage_is_found_and_its_rows_are_named(warehouse, statement, suite, named):
-    damage(warehouse, statement)
+def test_damage_is_found_and_its_rows_are_named(warehouse, cases):
+    damage(warehouse, ";".join(statement for statement, _, _ in cases))
     result = audit_warehouse(warehouse, None, validate)
     assert not result.success
-    assert any(named in row for f in result.failures if f.suite == suite for row in f.rows)
+    for _, suite, named in cases:
+        assert any(named in row for f in result.failures if f.suite == suite for row in f.rows)
 
 
 def test_the_command_fails_and_the_ui_names_the_row(warehouse, folder, prefect_api):

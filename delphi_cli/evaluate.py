@@ -1,0 +1,156 @@
+"""`delphi evaluate`. Each command's parameters carry the names of its Python function's."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+import scalable_delphi as delphi
+from delphi_cli import evaluation_output as output
+from delphi_cli import options
+from delphi_cli.progress import progress_bar
+from delphi_cli.run_output import print_forecast
+from delphi_cli.terminal import print_json, say, tell, warn
+from delphi_core.errors import BadInput
+
+app = Typer(help="Test whether a model and its panel can be trusted.", no_args_is_help=True)
+
+Benchmark = Annotated[
+    list[str] | None, Option(help="bountybench, cybench or cybergym. Repeatable; default: all.")
+]
+KnownTable = Annotated[Path | None, Option(help="Your own table of known values.")]
+HumanTable = Annotated[Path | None, Option(help="Your own human panels' judgements.")]
+Personas = Annotated[
+    str | None,
+    Option(help="security, general or superforecaster. Default: security; general for a table."),
+]
+Experts = Annotated[int | None, Option(help="The size of the panel. Default: 5.")]
+BaselinesOnly = Annotated[bool, Option("--baselines-only", help="Ask no model.")]
+RequirePass = Annotated[bool, Option("--require-pass", help="Exit with 1 unless it passes.")]
+Cutoff = Annotated[str | None, Option(metavar="DATE", help="When the model's training ended.")]
+Seed = Annotated[int, Option(help="Draws the order of rows and their anonymous labels.")]
+Price = Annotated[float | None, Option(min=0, help="In USD per million tokens, if not known.")]
+Figures = Annotated[
+    Path | None, Option(metavar="DIR", help="Default: figures, beside the warehouse.")
+]
+
+
+def _run(evaluate: Callable[..., Any], show: Callable[[Any], None], given: dict[str, Any]) -> None:
+    as_json, require_pass = given.pop("as_json"), given.pop("require_pass", False)
+    arguments = {name: value for name, value in given.items() if value is not None}
+    if require_pass and (given["dry_run"] or given["baselines_only"]):
+        raise BadInput("--require-pass: --dry-run and --baselines-only give no verdict.")
+    if given["dry_run"]:
+        forecast = evaluate(**arguments)
+        (print_json if as_json else print_forecast)(forecast)
+        if forecast.cost_likely is None and not as_json:
+            say("With no study, give --input-price and --output-price.")
+        warn(forecast.warnings)
+        return
+    with progress_bar() as on_progress:
+        result = evaluate(**arguments, on_progress=on_progress)
+    (print_json if as_json else show)(result)
+    output.report_problems(result)
+    if require_pass and result.verdict != "pass":
+        tell(f"failed: --require-pass, and the verdict is {result.verdict}.", "red")
+        raise Exit(1)
+    if result.failures:
+        raise Exit(1)
+
+
+@app.command()
+def calibration(
+    study: Annotated[
+        Path | None, Argument(metavar="[STUDY]", help="Score its panel on its known: values.")
+    ] = None,
+    benchmark: Benchmark = None,
+    table: KnownTable = None,
+    model: options.Model = None,
+    personas: Personas = None,
+    experts: Experts = None,
+    baselines_only: BaselinesOnly = False,
+    require_pass: RequirePass = False,
+    cutoff: Cutoff = None,
+    seed: Seed = 0,
+    concurrency: options.Concurrency = options.CONCURRENCY,
+    dry_run: options.DryRun = False,
+    budget: options.Budget = None,
+    input_price: Price = None,
+    output_price: Price = None,
+    figures: Figures = None,
+    warehouse: options.Warehouse = options.WAREHOUSE,
+    allow_path: options.AllowPath = None,
+    encoding: options.Encoding = "utf-8",
+    as_json: options.AsJson = False,
+) -> None:
+    """Do estimates and intervals match known values?"""
+    _run(delphi.evaluate_calibration, output.print_calibration, dict(locals()))
+
+
+@app.command()
+def sensitivity(
+    benchmark: Benchmark = None,
+    table: KnownTable = None,
+    model: options.Model = None,
+    personas: Personas = None,
+    experts: Experts = None,
+    baselines_only: BaselinesOnly = False,
+    require_pass: RequirePass = False,
+    cutoff: Cutoff = None,
+    seed: Seed = 0,
+    concurrency: options.Concurrency = options.CONCURRENCY,
+    dry_run: options.DryRun = False,
+    budget: options.Budget = None,
+    input_price: Price = None,
+    output_price: Price = None,
+    figures: Figures = None,
+    warehouse: options.Warehouse = options.WAREHOUSE,
+    encoding: options.Encoding = "utf-8",
+    as_json: options.AsJson = False,
+) -> None:
+    """Does more evidence bring the panel nearer the truth?"""
+    _run(delphi.evaluate_sensitivity, output.print_sensitivity, dict(locals()))
+
+
+@app.command()
+def alignment(
+    table: HumanTable = None,
+    model: options.Model = None,
+    personas: Personas = None,
+    experts: Experts = None,
+    baselines_only: BaselinesOnly = False,
+    require_pass: RequirePass = False,
+    cutoff: Cutoff = None,
+    concurrency: options.Concurrency = options.CONCURRENCY,
+    dry_run: options.DryRun = False,
+    budget: options.Budget = None,
+    input_price: Price = None,
+    output_price: Price = None,
+    figures: Figures = None,
+    warehouse: options.Warehouse = options.WAREHOUSE,
+    encoding: options.Encoding = "utf-8",
+    as_json: options.AsJson = False,
+) -> None:
+    """Does the panel agree with human panels?"""
+    _run(delphi.evaluate_alignment, output.print_alignment, dict(locals()))
+
+
+@app.command()
+def personas(
+    table: HumanTable = None,
+    model: options.Model = None,
+    personas: Personas = None,
+    experts: Experts = None,
+    concurrency: options.Concurrency = options.CONCURRENCY,
+    dry_run: options.DryRun = False,
+    budget: options.Budget = None,
+    input_price: Price = None,
+    output_price: Price = None,
+    figures: Figures = None,
+    warehouse: options.Warehouse = options.WAREHOUSE,
+    encoding: options.Encoding = "utf-8",
+    as_json: options.AsJson = False,
+) -> None:
+    """Do the personas move the result more than asking again does?"""
+    _run(delphi.evaluate_personas, output.print_personas, dict(locals()))

@@ -1,0 +1,179 @@
+"""`delphi evaluate`.
+
+Each function raises `BadInput` before any call, and `DelphiError` if a data-quality check fails or
+the budget runs out. With `dry_run`, it only says what the evaluation would take.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal, TypedDict, Unpack, overload
+
+from delphi_core.engine import session
+from delphi_core.engine.forecast import Forecast
+from delphi_core.engine.session import Progress, RunOptions
+from delphi_core.errors import BadInput
+from delphi_core.evaluation.alignment import Alignment
+from delphi_core.evaluation.calibration import Calibration
+from delphi_core.evaluation.personas import PersonaAblation
+from delphi_core.evaluation.plan import EvaluationPlan, plan_evaluation
+from delphi_core.evaluation.request import Kind, Request
+from delphi_core.evaluation.sensitivity import Sensitivity
+from delphi_core.providers.registry import DEFAULT_CONCURRENCY
+from delphi_core.store.access import open_journal, require_pair
+from delphi_core.study.cells import parse_date
+
+
+class _Options(TypedDict, total=False):
+    table: str | Path | None
+    model: str | None
+    personas: str | None
+    experts: int | None
+    input_price: float | None
+    output_price: float | None
+    concurrency: int
+    budget: float | None
+    figures: str | Path | None
+    warehouse: str | Path
+    encoding: str
+    on_progress: Callable[[Progress], None] | None
+
+
+class _Judged(_Options, total=False):
+    baselines_only: bool
+    cutoff: date | str | None
+
+
+class _LeaveOneOut(_Judged, total=False):
+    benchmark: str | Iterable[str]
+    seed: int
+
+
+class _Calibration(_LeaveOneOut, total=False):
+    allow_path: Iterable[str | Path]
+
+
+@overload
+def evaluate_calibration(
+    study: str | Path | None = None, *, dry_run: Literal[True], **options: Unpack[_Calibration]
+) -> Forecast: ...
+@overload
+def evaluate_calibration(
+    study: str | Path | None = None,
+    *,
+    dry_run: Literal[False] = False,
+    **options: Unpack[_Calibration],
+) -> Calibration: ...
+def evaluate_calibration(study: str | Path | None = None, **options: Any) -> Any:
+    """Score a panel on a study's known values, a `table`, or a `benchmark` (default: all)."""
+    return _evaluate("calibration", study=study, **options)
+
+
+@overload
+def evaluate_sensitivity(
+    *, dry_run: Literal[True], **options: Unpack[_LeaveOneOut]
+) -> Forecast: ...
+@overload
+def evaluate_sensitivity(
+    *, dry_run: Literal[False] = False, **options: Unpack[_LeaveOneOut]
+) -> Sensitivity: ...
+def evaluate_sensitivity(**options: Any) -> Any:
+    """Test whether a panel comes nearer to known values when it is told more."""
+    return _evaluate("sensitivity", **options)
+
+
+@overload
+def evaluate_alignment(*, dry_run: Literal[True], **options: Unpack[_Judged]) -> Forecast: ...
+@overload
+def evaluate_alignment(
+    *, dry_run: Literal[False] = False, **options: Unpack[_Judged]
+) -> Alignment: ...
+def evaluate_alignment(**options: Any) -> Any:
+    """Compare a panel with human panels: those of Murray et al., or those in a `table`."""
+    return _evaluate("alignment", **options)
+
+
+@overload
+def evaluate_personas(*, dry_run: Literal[True], **options: Unpack[_Options]) -> Forecast: ...
+@overload
+def evaluate_personas(
+    *, dry_run: Literal[False] = False, **options: Unpack[_Options]
+) -> PersonaAblation: ...
+def evaluate_personas(**options: Any) -> Any:
+    """Compare diverse personas with uniform superforecasters, and with a repeat of themselves."""
+    return _evaluate("personas", **options)
+
+
+def _evaluate(
+    evaluation: Kind,
+    *,
+    study: str | Path | None = None,
+    table: str | Path | None = None,
+    benchmark: str | Iterable[str] = (),
+    cutoff: date | str | None = None,
+    allow_path: Iterable[str | Path] = (),
+    dry_run: bool = False,
+    concurrency: int = DEFAULT_CONCURRENCY,
+    budget: float | None = None,
+    figures: str | Path | None = None,
+    warehouse: str | Path = "warehouse.duckdb",
+    on_progress: Callable[[Progress], None] | None = None,
+    **others: Any,
+) -> object:
+    request = Request(
+        evaluation,
+        benchmarks=[benchmark] if isinstance(benchmark, str) else list(benchmark),
+        table=str(table) if table else None,
+        study=str(study) if study else None,
+        cutoff=_day(cutoff),
+        allow_path=list(map(str, allow_path)),
+        **others,
+    )
+    plan = plan_evaluation(request)
+    options = RunOptions(Path(warehouse), concurrency, budget, on_progress=on_progress)
+    if dry_run and request.baselines_only:
+        raise BadInput("--dry-run: --baselines-only makes no call, so there is nothing to count.")
+    if dry_run:
+        return session.dry_run(plan.studies, options)
+    _refuse_bad_input(plan, options, Path(figures or options.warehouse.parent / "figures"))
+
+    from delphi_flows.evaluate import evaluate, progress_listener
+    from delphi_flows.prefect_api import prefect_api
+
+    def tell(message: str) -> None:
+        if on_progress:
+            on_progress(Progress(0, 0, 0.0, message))
+
+    token = progress_listener.set(on_progress)
+    try:
+        with prefect_api(tell):
+            return evaluate(
+                **asdict(request),
+                concurrency=concurrency,
+                budget=budget,
+                figures=str(figures) if figures else None,
+                warehouse=str(warehouse),
+            )
+    finally:
+        progress_listener.reset(token)
+
+
+def _refuse_bad_input(plan: EvaluationPlan, options: RunOptions, figures: Path) -> None:
+    """Find a missing key or price, or a wrong path, without the wait for Prefect."""
+    if not next(p for p in (figures, *figures.absolute().parents) if p.exists()).is_dir():
+        raise BadInput(f"{figures}: --figures names a folder, and a file is in its place.")
+    if options.budget is not None:
+        plan.require_prices()
+    if plan.studies:
+        with session.open_session(plan.studies, options):
+            return
+    with open_journal(options.warehouse, create=True) as journal:
+        require_pair(options.warehouse, journal)
+
+
+def _day(cutoff: date | str | None) -> date | None:
+    try:
+        return parse_date(cutoff) if isinstance(cutoff, str) else cutoff
+    except ValueError as error:
+        raise BadInput(f"--cutoff: {error}.") from None
