@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _MOST_RANKED = 5
 _MOST_LISTED = 20
 _LABELS = {
-    "uncertainty in the expected value": "how unsure the panel is of the average, not a bad year",
+    "uncertainty in the expected value": "doubt about the average; it says nothing of a bad year",
     "outcomes, with chance events": "what may happen, from both uncertainty and chance",
 }
 

@@ -113,6 +113,7 @@ def _print_effects(effects: Sequence["Effect"]) -> None:
 
 def _print_shifts(shifts: Sequence["OutputShift"]) -> None:
     numbers = ["mean", "shift", "noise", "p95", "p95 shift"]
+    moved = [each for each in shifts if each.shift or each.shift_p95]
     say("\nThe scenarios' effects on the risk outputs (not tested)", "bold")
     print_table(
         ["change", "output", *numbers],
@@ -126,10 +127,12 @@ def _print_shifts(shifts: Sequence["OutputShift"]) -> None:
                 number(each.baseline_p95),
                 _signed(each.shift_p95),
             ]
-            for each in shifts
+            for each in moved
         ),
         right=numbers,
     )
+    if len(moved) < len(shifts):
+        say("Outputs that did not move are not listed.", "dim")
 
 
 def _report_failures(result: "StressResult") -> None:

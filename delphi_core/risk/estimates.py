@@ -79,9 +79,10 @@ def read_estimates(planner: Planner, names: Iterable[str]) -> StudyEstimates:
         if result := current_result(standing):
             inputs[name] = result_input(result, standing.quantity)
             used.append(_estimate(result))
+        elif standing.stored:
+            lacking.append(f"{name} is stale: {staleness(planner, standing).reason}")
         else:
-            state = "stale" if standing.stored else "missing"
-            lacking.append(f"{name} is {state} ({staleness(planner, standing).reason})")
+            lacking.append(": ".join(filter(None, [f"{name} is missing", standing.problem])))
     if lacking:
         more = [f"and {len(lacking) - _MOST_NAMED:,} more"] * (len(lacking) > _MOST_NAMED)
         raise BadInput(

@@ -1,27 +1,73 @@
 """The `risk:` section of a study file. `delphi_core.risk` gives it meaning."""
 
+import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from delphi_core.study.cells import parse_number
+from delphi_core.study.yaml_file import key_name
 
 MIN_DRAWS = 1_000
 MAX_DRAWS = 1_000_000
 MAX_FORMULAS = 1_000
 MAX_FORMULA_CHARACTERS = 10_000
 
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:[,' _][0-9]{3})+|[0-9]+")
+
+T = TypeVar("T")
+
+
+def _whole_number(written: object) -> object:
+    """`100,000` cannot be a fraction here, though it could be as an amount."""
+    if not isinstance(written, str):
+        return written
+    if _GROUPED.fullmatch(written):
+        return int(re.sub(r"\D", "", written))
+    return parse_number(written, points_may_group=True, percent_allowed=False)
+
+
+def _all_filled(written: object) -> object:
+    """Inside { }, YAML reads `a: 1,000` as `a: 1` and a key `000` without a value."""
+    if isinstance(written, dict):
+        for key in getattr(written, "lines", ()):
+            if key not in written and key != "<<":
+                raise ValueError(
+                    f"{key!r} has no value. Inside {{ }}, quote a formula that holds a comma"
+                )
+    return written
+
+
 Formula = Annotated[str, Field(min_length=1, max_length=MAX_FORMULA_CHARACTERS)]
 ExpertPick = Literal["per_draw", "per_input"]
+_Whole = Annotated[int, BeforeValidator(_whole_number)]
+_Named = Annotated[dict[str, T], BeforeValidator(_all_filled)]
+_OneOrMore = Annotated[
+    tuple[T, ...],
+    BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value),
+]
 
 
 class _Strict(BaseModel):
+    """Keys may be in any letter case. The names of outputs, variables and states may not."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _any_case(cls, written: Any) -> Any:
+        if not isinstance(written, dict):
+            return written
+        if len(set(map(key_name, written))) < len(written):
+            raise ValueError("duplicate key: two keys differ only in letter case")
+        return {key_name(key): value for key, value in written.items()}
 
 
 class DecisionSection(_Strict):
     """A loss formula for each option. The best option has the least expected loss."""
 
-    options: dict[str, Formula] = Field(min_length=2, max_length=MAX_FORMULAS)
+    options: _Named[Formula] = Field(min_length=2, max_length=MAX_FORMULAS)
 
 
 class NetworkCell(_Strict):
@@ -30,21 +76,21 @@ class NetworkCell(_Strict):
     quantity: str
     variable: str
     state: str
-    parents: dict[str, str] = {}
+    parents: _Named[str] = {}
 
 
 class RiskSection(_Strict):
-    draws: int = Field(default=100_000, ge=MIN_DRAWS, le=MAX_DRAWS)
-    seed: int = Field(default=0, ge=0)
-    experts: ExpertPick = "per_draw"
-    outputs: dict[str, Formula] = Field(default={}, max_length=MAX_FORMULAS)
+    draws: _Whole = Field(default=100_000, ge=MIN_DRAWS, le=MAX_DRAWS)
+    seed: _Whole = Field(default=0, ge=0)
+    experts: Annotated[ExpertPick, BeforeValidator(lambda value: key_name(str(value)))] = "per_draw"
+    outputs: _Named[Formula] = Field(default={}, max_length=MAX_FORMULAS)
     decision: DecisionSection | None = None
     fault_tree: Path | None = None
     network: Path | None = None
-    cells: tuple[NetworkCell, ...] = ()
-    observe: dict[str, str] = {}
+    cells: _OneOrMore[NetworkCell] = ()
+    observe: _Named[str] = {}
     # The network's variables to report. Without any, all that are not observed.
-    queries: tuple[str, ...] = ()
+    queries: _OneOrMore[str] = ()
 
     @model_validator(mode="after")
     def _has_a_model(self) -> Self:
