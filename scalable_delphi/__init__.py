@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from scalable_delphi.pooling import pool
     from scalable_delphi.propagating import risk
     from scalable_delphi.querying import sql
+    from scalable_delphi.reporting import Report, report
     from scalable_delphi.running import StudyStatus, run, status
     from scalable_delphi.scheduling import serve
     from scalable_delphi.stressing import stress
@@ -51,6 +52,7 @@ __all__ = [
     "PoolResult",
     "Progress",
     "QuantityResult",
+    "Report",
     "RiskResult",
     "RunResult",
     "RunStopped",
@@ -67,6 +69,7 @@ __all__ = [
     "history",
     "init",
     "pool",
+    "report",
     "risk",
     "run",
     "serve",
@@ -103,6 +106,7 @@ _HOMES = {
     "scalable_delphi.pooling": ["pool"],
     "scalable_delphi.propagating": ["risk"],
     "scalable_delphi.querying": ["sql"],
+    "scalable_delphi.reporting": ["Report", "report"],
     "scalable_delphi.running": ["StudyStatus", "run", "status"],
     "scalable_delphi.scheduling": ["serve"],
     "scalable_delphi.stressing": ["stress"],

@@ -19,7 +19,7 @@ from delphi_core.study.model import Given, PoolName, Quantity, Study
 # Percentiles and fits are found by iteration, whose last digits may differ between machines.
 _TOLERANCE = 1e-9
 _FIT_TOLERANCE = 1e-5
-_SHARED = ("study", "experiment", "quantity", "fingerprint")
+_SHARED = ("study", "quantity", "fingerprint", "elicitation_id")
 _FROM_INPUTS = ("question", "unit", "support", "evidence")
 
 
@@ -85,7 +85,9 @@ class Recomputation:
             panel, earned = panel or replace(seated, pool=cast(PoolName, result.pool)), stored
         fields = panel_fields(panel, transcript, support, earned)
         fields["diagnostics"]["cooke"] = cooke
-        fields |= {name: getattr(elicitation, name) for name in (*_SHARED, "elicitation_id")}
+        fields |= {name: getattr(elicitation, name) for name in _SHARED}
+        # An experiment may share its study's answers, but never the other way round.
+        fields["experiment"] = elicitation.experiment or result.experiment
         return fields | {name: elicitation.inputs[name] for name in _FROM_INPUTS}
 
     def _override_problems(self, result: ResultRecord, override: dict[str, Any]) -> Iterator[str]:

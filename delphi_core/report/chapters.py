@@ -1,0 +1,105 @@
+"""What the dossier says of each quantity."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from delphi_core.audit.history import Change
+from delphi_core.audit.record import StudyRecord, grouped, stored_support
+from delphi_core.protocol.judgements import Judgement, round_judgements
+from delphi_core.protocol.records import MEDIATOR, ReplyRecord, Transcript
+from delphi_core.protocol.replies import parse_summary
+from delphi_core.protocol.results import ResultRecord
+from delphi_core.report.axis import Axis, axis_for
+from delphi_core.stats.fitting import scipy_distribution
+from delphi_core.stats.support import Support
+
+_CURVE_STEPS = 50
+
+
+@dataclass(frozen=True)
+class Answer:
+    round: int
+    judgement: Judgement
+    # The 5th, 50th and 95th percentiles.
+    points: tuple[float, ...]
+    cited: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Expert:
+    answers: list[Answer]
+    # A share of the pool. None for an expert who dropped out.
+    weight: float | None
+
+
+@dataclass(frozen=True)
+class Chapter:
+    result: ResultRecord
+    history: list[Change]
+    inputs: Mapping[str, Any]
+    experts: list[Expert]
+    # The mediator's summary of each round that has one.
+    feedback: dict[int, dict[str, list[str]]]
+    rejected: list[ReplyRecord]
+    axis: Axis
+    # The best fit's density along the axis: places, and heights from 0 to 100.
+    curve: list[tuple[float, int]]
+
+
+def chapter(record: StudyRecord, result: ResultRecord, history: list[Change]) -> Chapter:
+    elicitation = record.elicitations.get(result.elicitation_id or "")
+    transcript = record.transcripts.get(result.elicitation_id or "", Transcript())
+    support = stored_support(result.support)
+    answers = _answers(transcript, support)
+    shown = [result.estimate, result.p05, result.p95, result.in_force.p05, result.in_force.p95]
+    axis = axis_for([*shown, *(point for a in answers for point in a.points)], _scale(support))
+    total = sum(member["weight"] for member in result.members)
+    weights = {(m["expert"], m["kind"]): m["weight"] / total for m in result.members}
+    return Chapter(
+        result=result,
+        history=history,
+        inputs=elicitation.inputs if elicitation else {},
+        experts=[
+            Expert(own, weights.get((own[0].judgement.expert, own[0].judgement.kind)))
+            for own in grouped(answers, lambda answer: answer.judgement.label).values()
+        ],
+        feedback={
+            closing.round: parse_summary(reply.text)
+            for closing in transcript.closings
+            if (reply := transcript.answer(closing.round, MEDIATOR))
+        },
+        rejected=[reply for reply in transcript.replies if reply.status != "valid"],
+        axis=axis,
+        curve=_curve(result.fits[0], axis) if result.fits else [],
+    )
+
+
+def _scale(support: Support) -> Any:
+    """Even a quantity that is pooled on the linear scale may need a logarithmic axis."""
+    return "log" if support.scale == "linear" and support.lower >= 0 else support.scale
+
+
+def _answers(transcript: Transcript, support: Support) -> list[Answer]:
+    answers = []
+    for round in (closing.round for closing in transcript.closings):
+        for one in round_judgements(transcript, round):
+            reply = transcript.answer(round, one.expert) if one.kind == "model" else None
+            cited = (reply.evidence_ids if reply else None) or []
+            answers.append(Answer(round, one, one.three_points(support), cited))
+    return answers
+
+
+def _curve(fit: Mapping[str, Any], axis: Axis) -> list[tuple[float, int]]:
+    """From the mass in equal steps of the axis, so that areas are chances on any scale."""
+    if fit["family"] == "point":
+        return []
+    edges = np.linspace(0, 100, _CURVE_STEPS + 1)
+    distribution = scipy_distribution(fit["family"], fit["parameters"])
+    masses = np.diff(distribution.cdf([axis.value(edge) for edge in edges]))
+    if not masses.max() > 0:
+        return []
+    places, heights = (edges[1:] + edges[:-1]) / 2, np.rint(100 * masses / masses.max())
+    return list(zip(places.tolist(), heights.astype(int).tolist(), strict=True))

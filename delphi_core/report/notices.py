@@ -1,0 +1,106 @@
+"""The warnings that a reader must see before any number."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from delphi_core.engine.resolution import SMALL_MODEL_WARNING, model_warnings
+from delphi_core.formatting import amount, moment
+from delphi_core.protocol.results import ResultRecord
+from delphi_core.protocol.steps import describe_missing
+from delphi_core.report.analyses import models_in
+from delphi_core.report.state import State
+from delphi_core.risk.estimates import section_fingerprint
+
+# The gravest first.
+KINDS = (
+    "Small model",
+    "Not checked",
+    "Stale",
+    "No estimate",
+    "Out of date",
+    "Overridden",
+    "Missing experts",
+    "Collapsed panel",
+    "Failed evaluation",
+    "Never evaluated",
+    "Caution",
+)
+
+
+@dataclass(frozen=True)
+class Notice:
+    kind: str
+    text: str
+    # Empty if it is about the whole study.
+    quantities: tuple[str, ...]
+
+
+def notices(state: State) -> list[Notice]:
+    """One for each distinct warning, with all the quantities that it is about."""
+    about: dict[tuple[str, str], list[str]] = {}
+    for kind, text, names in (*_of_study(state), *_of_models(state), *_of_analyses(state)):
+        about.setdefault((kind, text), []).extend(names)
+    for name, result in state.results.items():
+        for kind, text in _of_result(result):
+            about.setdefault((kind, text), []).append(name)
+    found = (Notice(kind, text, tuple(names)) for (kind, text), names in about.items())
+    return sorted(found, key=lambda notice: KINDS.index(notice.kind))
+
+
+def _sentence(reason: str) -> str:
+    return f"{reason[:1].upper()}{reason[1:].removesuffix('.')}."
+
+
+def _of_study(state: State) -> Iterator[tuple[str, str, list[str]]]:
+    if problem := state.files.problem:
+        text = "The study's files could not be compared with the record, so more may be stale."
+        yield "Not checked", f"{text} {problem}", []
+    for kind, reasons in (("Stale", state.stale), ("No estimate", state.unanswered)):
+        yield from ((kind, _sentence(reason), [name]) for name, reason in reasons.items())
+
+
+def _of_models(state: State) -> Iterator[tuple[str, str, list[str]]]:
+    yield from (("Small model", warning, []) for warning in model_warnings(state.models))
+    for model in state.models:
+        judged = [one for one in state.evaluations if one.verdict and model in models_in(one)]
+        if failed := dict.fromkeys(one.kind for one in judged if one.verdict == "fail"):
+            yield "Failed evaluation", f"{model} failed {' and '.join(failed)}.", []
+        elif not judged:
+            yield "Never evaluated", f"No evaluation of {model} is on record.", []
+        elif all(one.verdict != "pass" for one in judged):
+            yield "Caution", f"The evaluations of {model} had too little data for a verdict.", []
+
+
+def _of_analyses(state: State) -> Iterator[tuple[str, str, list[str]]]:
+    risk, study = state.risk, state.files.study
+    named = [("risk run", risk), *(("stress test", test) for test in state.stress_tests)]
+    for what, analysis in named:
+        if analysis and analysis.overtaken:
+            when = moment(analysis.record.recorded_at)
+            yield (
+                "Out of date",
+                f"The {what} of {when} rests on older estimates.",
+                analysis.overtaken,
+            )
+    if risk and study:
+        section = study.risk and study.risk.model_copy(
+            update={"observe": risk.record.document["observed"]}
+        )
+        if not section or section_fingerprint(section) != risk.model_fingerprint:
+            yield "Out of date", "The study's risk model has changed since it was last run.", []
+
+
+def _of_result(result: ResultRecord) -> Iterator[tuple[str, str]]:
+    if (override := result.override) and result.is_overridden:
+        yield (
+            "Overridden",
+            f"{override['by']} put {amount(override['estimate'], result.unit)} in place of "
+            f"{amount(result.estimate, result.unit)}, until {override['expires']}. "
+            f"Reason: {_sentence(override['reason'])}",
+        )
+    kinds = {describe_missing(result.missing): "Missing experts"}
+    for warning in result.warnings:
+        if result.diagnostics.get("collapsed") and "collapsed" in warning:
+            yield "Collapsed panel", warning
+        elif warning != SMALL_MODEL_WARNING:
+            yield kinds.get(warning, "Caution"), warning

@@ -1,0 +1,71 @@
+"""Renders a template as one page that can neither load nor run anything."""
+
+import base64
+import hashlib
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from delphi_core import formatting
+from delphi_core.protocol.records import now
+from delphi_core.report.axis import Axis, axis_for
+from delphi_core.report.notices import Notice
+from delphi_core.report.state import State
+
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+def _signed(value: float | None) -> str:
+    return "+" * bool(value and value > 0) + formatting.number(value)
+
+
+def _percent(share: float | None) -> str:
+    return formatting.MISSING if share is None else f"{formatting.number(100 * share, 2)}%"
+
+
+def _exceedance(points: Sequence[Mapping[str, float]]) -> tuple[Axis, str] | None:
+    """An axis, and the path of a falling staircase in a box of 100 by 100."""
+    if len(points) < 2:
+        return None
+    axis = axis_for([point["value"] for point in points], "log")
+    steps = (f"H{axis.place(p['value']):g}V{100 - 100 * p['probability']:.1f}" for p in points)
+    return axis, f"M0 0{''.join(steps)}H100"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"signed": _signed, "percent": _percent, "exceedance": _exceedance}
+    environment.filters |= {
+        name: getattr(formatting, name) for name in ("number", "amount", "dollars", "moment")
+    }
+    environment.globals |= {
+        "interval": formatting.interval,
+        "count": formatting.count,
+        "PROBABILITY": formatting.PROBABILITY,
+    }
+    return environment
+
+
+def render(template: str, state: State, notices: Sequence[Notice], **values: Any) -> str:
+    style = (_TEMPLATES / "style.css").read_text("utf-8")
+    page = _environment().get_template(f"{template}.html.j2")
+    return page.render(
+        state=state,
+        notices=notices,
+        style=style,
+        style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
+        written_at=now(),
+        version=version("scalable-delphi"),
+        **values,
+    )

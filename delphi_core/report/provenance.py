@@ -1,0 +1,85 @@
+"""The models, prompts, tokens, cost and versions behind a study."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from delphi_core.audit.record import StudyRecord, grouped
+from delphi_core.engine.forecast import total
+from delphi_core.protocol.records import MEDIATOR, ReplyRecord
+from delphi_core.protocol.results import ResultRecord
+
+_EVIDENCE = re.compile(r'(<evidence id="[^"]*">\n).*?(\n</evidence>)', re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Usage:
+    """A sum is None if any of its parts is unknown."""
+
+    model: str
+    purpose: str
+    served_as: list[str]
+    endpoints: list[str]
+    calls: int
+    rejected: int
+    input_tokens: float | None
+    output_tokens: float | None
+    cost_usd: float | None
+
+
+def usage(record: StudyRecord) -> list[Usage]:
+    """Every reply that was paid for, whether or not a current result uses it."""
+    groups: dict[tuple[str, bool], list[ReplyRecord]] = {}
+    for name, transcript in record.transcripts.items():
+        is_experiment = bool(record.elicitations[name].experiment)
+        for reply in transcript.replies:
+            if not reply.copied_from:
+                groups.setdefault((reply.model, is_experiment), []).append(reply)
+    return [
+        Usage(
+            model=model,
+            purpose="experiments" if is_experiment else "estimates",
+            served_as=sorted({reply.served_model for reply in replies if reply.served_model}),
+            endpoints=sorted({reply.request["endpoint"] for reply in replies}),
+            calls=len(replies),
+            rejected=sum(reply.status != "valid" for reply in replies),
+            input_tokens=total([reply.input_tokens for reply in replies]),
+            output_tokens=total([reply.output_tokens for reply in replies]),
+            cost_usd=total([reply.cost_usd for reply in replies]),
+        )
+        for (model, is_experiment), replies in sorted(groups.items())
+    ]
+
+
+def prompts(record: StudyRecord, results: Iterable[ResultRecord]) -> list[tuple[str, str]]:
+    """Titles and texts: each system prompt, then one quantity's prompts without their evidence."""
+    asked = {r.quantity: record.transcripts[r.elicitation_id] for r in results if r.elicitation_id}
+    systems = {reply.request["system"]: reply for t in asked.values() for reply in t.replies}
+    parts: list[tuple[str, Sequence[str]]] = [
+        (f"System prompt of the {reply.persona or MEDIATOR}", [sha256])
+        for sha256, reply in sorted(systems.items(), key=lambda pair: pair[1].seat)
+    ]
+    for quantity, transcript in list(asked.items())[:1]:
+        turns = grouped(transcript.replies, _turn)
+        parts += [(f"{turn}, on {quantity}", turns[turn][0].request["user"]) for turn in turns]
+    texts = record.texts(sha256 for _, hashes in parts for sha256 in hashes)
+    return [
+        (title, _EVIDENCE.sub(r"\1[as shown above]\2", "\n\n".join(texts[h] for h in hashes)))
+        for title, hashes in parts
+    ]
+
+
+def _turn(reply: ReplyRecord) -> str:
+    return (
+        f"Round {reply.round} prompt to {'the mediator' if reply.seat == MEDIATOR else 'an expert'}"
+    )
+
+
+def versions(record: StudyRecord) -> dict[str, list[str]]:
+    found = [pair for run in record.runs for pair in run.versions.items()]
+    replies = (reply for transcript in record.transcripts.values() for reply in transcript.replies)
+    found += [("prompt templates", reply.request["templates"]) for reply in replies]
+    return {
+        name: [version for _, version in pairs]
+        for name, pairs in grouped(dict.fromkeys(found), lambda pair: pair[0]).items()
+    }

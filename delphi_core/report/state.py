@@ -1,0 +1,85 @@
+"""Where a study stands at one time: what both the dossier and the summary start from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from delphi_core.audit.history import Change, timelines
+from delphi_core.audit.record import StudyRecord
+from delphi_core.protocol.results import ResultRecord
+from delphi_core.report.analyses import Analysis, evaluations_of, latest_analyses
+from delphi_core.store.records import AnalysisRecord
+from delphi_core.study.model import Study
+
+
+@dataclass(frozen=True)
+class Files:
+    """What the study's files say today. Empty for an earlier time, or if they cannot be read."""
+
+    study: Study | None = None
+    # Why each stale quantity is.
+    stale: Mapping[str, str] = field(default_factory=dict)
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class State:
+    record: StudyRecord
+    files: Files = field(default_factory=Files)
+
+    @cached_property
+    def timelines(self) -> dict[str, list[Change]]:
+        return timelines(self.record)
+
+    @cached_property
+    def results(self) -> dict[str, ResultRecord]:
+        """The last result of each quantity that was not removed, in the study's order if known."""
+        by_id = {result.result_id: result for result in self.record.results}
+        last = {name: changes[-1] for name, changes in self.timelines.items()}
+        order = dict.fromkeys([*(self.files.study.by_id if self.files.study else ()), *last])
+        return {
+            name: by_id[last[name].result_id]
+            for name in order
+            if name in last and last[name].status != "removed"
+        }
+
+    @cached_property
+    def stale(self) -> dict[str, str]:
+        """Why each of `results` no longer answers what the study asks, if it does not."""
+        study, reasons = self.files.study, {}
+        for name in self.results:
+            if study is None:
+                reasons[name] = self.timelines[name][-1].outdated_because
+            else:
+                is_asked = name in study.by_id
+                reasons[name] = self.files.stale.get(name) if is_asked else "no longer in the study"
+        return {name: reason for name, reason in reasons.items() if reason}
+
+    @cached_property
+    def unanswered(self) -> dict[str, str]:
+        """Why each quantity that was asked for has no result."""
+        if self.files.study:
+            return {name: why for name, why in self.files.stale.items() if name not in self.results}
+        reasons = {}
+        for name, elicitation in self.record.elicitations.items():
+            if not elicitation.experiment and elicitation.quantity not in self.timelines:
+                failures = self.record.transcripts[name].failures
+                reasons[elicitation.quantity] = failures[-1].problem if failures else "unfinished"
+        return reasons
+
+    @cached_property
+    def models(self) -> list[str]:
+        members = (member for result in self.results.values() for member in result.members)
+        return list(dict.fromkeys(member["model"] for member in members if member["model"]))
+
+    @cached_property
+    def risk(self) -> Analysis | None:
+        return next(iter(latest_analyses(self.record, "risk", self.results, self.stale)), None)
+
+    @cached_property
+    def stress_tests(self) -> list[Analysis]:
+        return latest_analyses(self.record, "stress", self.results, self.stale)
+
+    @cached_property
+    def evaluations(self) -> list[AnalysisRecord]:
+        return evaluations_of(self.record, self.models)

@@ -1,0 +1,115 @@
+"""`delphi report`."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from pathlib import Path
+
+from delphi_core.audit.record import StudyRecord, study_file, study_name
+from delphi_core.engine.choice import Policy
+from delphi_core.engine.outcomes import staleness
+from delphi_core.engine.plan import make_plan
+from delphi_core.errors import BadInput, DelphiError
+from delphi_core.export.destination import default_file, format_of, replacing
+from delphi_core.formatting import moment
+from delphi_core.report import dossier as dossier_page
+from delphi_core.report import summary as summary_page
+from delphi_core.report.notices import Notice, notices
+from delphi_core.report.state import Files, State
+from delphi_core.store.access import open_journal, read_current
+from delphi_core.study.cells import parse_date
+from delphi_core.study.loader import chosen_model, load_study
+from delphi_core.study.model import Study
+
+
+@dataclass(frozen=True)
+class Report:
+    study: str
+    path: Path
+    as_of: datetime
+    since: datetime | None
+    quantities: int
+    # The warnings at the top of the page.
+    notices: tuple[Notice, ...]
+    warnings: tuple[str, ...]
+
+
+def report(
+    study: str | Path,
+    output: str | Path | None = None,
+    *,
+    as_of: str | date | None = None,
+    summary: bool = False,
+    since: str | date | None = None,
+    warehouse: str | Path = "warehouse.duckdb",
+    model: str | None = None,
+    allow_path: Iterable[str | Path] = (),
+    encoding: str = "utf-8",
+) -> Report:
+    """Write a study's audit dossier as one HTML file or, with `summary`, what changed `since`.
+
+    `study` is the study's file or its name. A bare day is in UTC: `as_of` means its end, and
+    `since` its start. Unless `as_of` is given, the study's files say what is stale.
+    """
+    if summary != (since is not None):
+        raise BadInput("--summary and --since DATE go together.")
+    end, start = _moment("--as-of", as_of, time.max), _moment("--since", since, time.min)
+    if output:
+        format_of(Path(output), ("html", "htm"))
+    model = chosen_model(model) if model else None
+    with read_current(Path(warehouse)) as reading:
+        record = StudyRecord(reading.db, study_name(reading.db, study, encoding), end)
+        if start and start > record.time:
+            raise BadInput(f"--since: {moment(start)} is after {moment(record.time)}.")
+        files = Files()
+        if end is None and (file := study_file(reading.db, study, record.name)):
+            try:
+                loaded = load_study(file, model=model, allow_path=allow_path, encoding=encoding)
+                files = _compared(loaded, record.name, Path(warehouse))
+            except (DelphiError, OSError) as error:
+                files = Files(problem=str(error))
+        state = State(record, files)
+        if not state.results:
+            raise DelphiError(f"{record.name} has no estimate as of {moment(record.time)}.")
+        found = notices(state)
+        if start:
+            page = summary_page.summary(
+                State(StudyRecord(reading.db, record.name, start)), state, found
+            )
+        else:
+            page = dossier_page.dossier(state, found)
+    path = Path(output or default_file(record.name, "summary" if summary else "report", "html"))
+    with replacing(path) as draft:
+        draft.write_text(page, "utf-8")
+    warnings = tuple(reading.warnings)
+    return Report(record.name, path, record.time, start, len(state.results), (*found,), warnings)
+
+
+def _moment(option: str, written: str | date | None, time_of_day: time) -> datetime | None:
+    when = written
+    if isinstance(written, str):
+        try:
+            # `parse_date` would drop a time of day.
+            has_time = ":" in written
+            when = _time(written) if has_time else parse_date(written)
+        except ValueError as error:
+            raise BadInput(f"{option}: {error}.") from None
+    if isinstance(when, datetime):
+        return when.astimezone(UTC) if when.tzinfo else when.replace(tzinfo=UTC)
+    return datetime.combine(when, time_of_day, UTC) if isinstance(when, date) else None
+
+
+def _time(written: str) -> datetime:
+    with suppress(ValueError):
+        return datetime.fromisoformat(written.strip().removesuffix(" UTC"))
+    raise ValueError(f"{written!r} is not a time. Write it like 2027-01-31T14:30:00Z")
+
+
+def _compared(study: Study, name: str, warehouse: Path) -> Files:
+    if study.name != name:
+        raise BadInput(f"{study.path} now holds the study {study.name!r}.")
+    with open_journal(warehouse, create=False) as journal:
+        planner = make_plan([study], journal, Policy()).planners[0]
+        found = (staleness(planner, standing) for standing in planner.in_order())
+        return Files(study, {one.quantity: one.reason or "stale" for one in found if one.stale})
