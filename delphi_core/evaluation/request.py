@@ -7,6 +7,7 @@ from datetime import date
 from typing import Literal
 
 from delphi_core.errors import BadInput
+from delphi_core.study.schema import MAX_EXPERTS
 
 Kind = Literal["calibration", "sensitivity", "alignment", "personas"]
 
@@ -40,7 +41,8 @@ class Request:
             "a study has its own personas and experts": (
                 self.study and (self.personas or self.experts)
             ),
-            "--experts is from 1 to 100": self.experts is not None and not 0 < self.experts <= 100,
+            f"--experts is from 1 to {MAX_EXPERTS}": self.experts is not None
+            and not 0 < self.experts <= MAX_EXPERTS,
             "personas has no baselines": self.baselines_only and self.evaluation == "personas",
             "give both --input-price and --output-price": len(prices) == 1,
             "a price is in USD per million tokens, 0 or more": (

@@ -78,7 +78,8 @@ _TABLES = " UNION ALL ".join(
 
 
 def _table(db: Connection, studies: list[str] | None, query: str) -> polars.DataFrame:
-    return db.sql(query, params={"studies": studies}).pl()
+    table: polars.DataFrame = db.sql(query, params={"studies": studies}).pl()
+    return table
 
 
 def warehouse_suites(db: Connection, study: str | None) -> list[Suite]:

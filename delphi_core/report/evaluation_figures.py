@@ -138,7 +138,7 @@ def _scatter(axes: Axes, points: Sequence[Prediction]) -> None:
 
 
 def _plots(columns: int, title: str) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(max(5.6, 4.4 * columns), 4.8), dpi=120, layout="constrained")
+    figure = Figure(figsize=(max(5.6, 4.4 * columns), 5.4), dpi=120, layout="constrained")
     figure.suptitle(title)
     plots = [figure.add_subplot(1, columns, column + 1) for column in range(columns)]
     for axes in plots:

@@ -44,12 +44,9 @@ def _violations(suite: Suite) -> list[Violation]:
         getattr(gx.expectations, rule.expectation)(**rule.arguments, meta={"rule": place})
         for place, rule in enumerate(suite.rules)
     ]
-    outcome = batch.validate(
+    outcome: Any = batch.validate(
         gx.ExpectationSuite(suite.name, expectations=expectations),
-        result_format={
-            "result_format": "SUMMARY",
-            "partial_unexpected_count": _MOST_NAMED,
-        },
+        result_format={"result_format": "SUMMARY", "partial_unexpected_count": _MOST_NAMED},
     )
     failed = {r.expectation_config.meta["rule"]: r for r in outcome.results if not r.success}
     return [_violation(suite, suite.rules[place], failed[place]) for place in sorted(failed)]

@@ -3,7 +3,9 @@ import json
 from dataclasses import asdict, astuple, replace
 
 import pytest
+from matplotlib.figure import Figure
 
+from delphi_core.engine.resolution import SMALL_MODEL_WARNING
 from delphi_core.evaluation.alignment import score_alignment
 from delphi_core.evaluation.calibration import score_calibration
 from delphi_core.evaluation.datasets import Cell, Described, load_benchmark, load_human_study
@@ -15,7 +17,9 @@ from delphi_core.report.evaluation_figures import (
     alignment_figure,
     calibration_figure,
     sensitivity_figure,
+    write_figure,
 )
+from delphi_core.study.panel import DEFAULT_MODEL
 from tests.evaluation.simulated import PANEL, guesser, runs
 
 BOUNTYBENCH, HUMANS = load_benchmark("bountybench"), load_human_study()
@@ -83,3 +87,12 @@ def test_dollar_signs_stay_text():
         picture = io.StringIO()
         draw(result).savefig(picture, format="svg")
         assert text in picture.getvalue()
+
+
+def test_a_small_models_figure_carries_its_warning(tmp_path, monkeypatch):
+    captions = []
+    monkeypatch.setattr(Figure, "savefig", lambda self, _: captions.append(self.get_supxlabel()))
+    result = replace(score_alignment(load_human_study(), None, {}), models=(DEFAULT_MODEL,))
+    path = write_figure(result, tmp_path, ["alignment"])
+    assert path.name == "alignment-smollm2-360m-instruct.png"
+    assert captions == [f"{DEFAULT_MODEL}\n{SMALL_MODEL_WARNING}"]
