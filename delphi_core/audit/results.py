@@ -39,7 +39,7 @@ class Recomputation:
 
     def problems(self, result: ResultRecord) -> Iterator[str]:
         """Call this on the results in their stored order."""
-        basis = {"attributes": {}, "override": None} | result.basis
+        basis: dict[str, Any] = {"attributes": {}, "override": None} | result.basis
         expected = {name: basis[name] for name in ("attributes", "override")}
         expected |= self._given(result) if result.given else self._elicited(result)
         # The wording of a warning may change between versions.
