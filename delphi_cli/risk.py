@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 import scalable_delphi as delphi
 from delphi_cli import options
+from delphi_cli.progress import progress_bar
 from delphi_cli.run_output import grouped
 from delphi_cli.terminal import print_json, print_table, say, warn
 from delphi_core.formatting import count, interval, number
@@ -44,15 +45,17 @@ def risk(
     as_json: options.AsJson = False,
 ) -> None:
     """Carry the estimates through a risk model. Calls nothing."""
-    result = delphi.risk(
-        source,
-        observe=observe or (),
-        warehouse=warehouse,
-        model=model,
-        figures=figures,
-        allow_path=allow_path or (),
-        encoding=encoding,
-    )
+    with progress_bar() as on_progress:
+        result = delphi.risk(
+            source,
+            observe=observe or (),
+            warehouse=warehouse,
+            model=model,
+            figures=figures,
+            allow_path=allow_path or (),
+            encoding=encoding,
+            on_progress=on_progress,
+        )
     if as_json:
         print_json(result)
     else:

@@ -1,9 +1,10 @@
 """`delphi risk`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from delphi_core.engine.session import Progress
 from delphi_core.report.figure_files import require_folder, save_figures
 from delphi_core.risk.case import file_case, study_case, study_model
 from delphi_core.risk.results import RiskResult
@@ -20,6 +21,7 @@ def risk(
     figures: str | Path | None = None,
     allow_path: Iterable[str | Path] = (),
     encoding: str = "utf-8",
+    on_progress: Callable[[Progress], None] | None = None,
 ) -> RiskResult:
     """Carry a study's estimates through its risk model, or solve a .xml tree or a .bif network.
 
@@ -40,7 +42,8 @@ def risk(
 
     from delphi_flows.risk import run_risk_flow
 
-    result = run_risk_flow(case, store)
+    report = on_progress or (lambda _: None)
+    result = run_risk_flow(case, store, lambda message: report(Progress(0, 0, 0.0, message)))
     if figures is None:
         return result
 

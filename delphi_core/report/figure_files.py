@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from delphi_core.engine.resolution import SMALL_MODEL_WARNING
 from delphi_core.errors import BadInput
+from delphi_core.export.destination import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,12 +27,14 @@ def save_figures(
     """Save each as NAME.png. A figure travels alone, so it carries a small model's warning."""
     is_small, paths = SMALL_MODEL_WARNING in warnings, list[Path]()
     for name, figure in figures:
-        stem = re.sub(r"[^\w-]+", "-", name.lower()).strip("-")[:60]
+        # File systems limit a name's bytes, and some ignore its case.
+        slug = re.sub(r"[^\w-]+", "-", name.lower()).strip("-")
+        stem = slug.encode()[-150:].decode(errors="ignore")
         while (path := folder / f"{stem}.png") in paths:
             stem += "_"
         if is_small:
             figure.text(0.5, 0, SMALL_MODEL_WARNING, ha="center", va="top", color="#d55e00")
-        folder.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=130, bbox_inches="tight")
+        with replacing(path) as draft:
+            figure.savefig(draft, dpi=130, bbox_inches="tight")
         paths.append(path)
     return tuple(paths)

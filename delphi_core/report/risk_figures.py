@@ -40,16 +40,18 @@ def exceedance_figure(outputs: Sequence[Output]) -> Figure:
     values = [point.value for point in points]
     positive = [value for value in values if value > 0]
     logarithmic = bool(positive) and min(values) >= 0 and max(positive) > 30 * min(positive)
-    least = min((point.probability for point in points if point.probability), default=0.01)
+    least = min([0.1, *(point.probability for point in points if point.probability)])
     axes.set(xscale="log" if logarithmic else "linear", yscale="log", ylim=(least / 2, 1.2))
     lines = []
     for index, output in enumerate(outputs):
         curve = [(point.value, point.probability) for point in output.exceedance]
-        if len(curve) < 2:
+        if not curve:
             lines.append(axes.axvline(output.p50, color=f"C{index}"))
-        else:
-            # Steps, since counts and deductibles make jumps that a sloping line would hide.
-            lines += axes.step(*zip(*curve, strict=True), where="post", color=f"C{index}")
+            continue
+        # The curve falls from 1 at the least value, such as a premium that is paid for certain.
+        curve.insert(0, (curve[0][0], 1))
+        # Steps, since counts and deductibles make jumps that a sloping line would hide.
+        lines += axes.step(*zip(*curve, strict=True), where="post", color=f"C{index}")
     if not logarithmic:
         axes.xaxis.set_major_locator(MaxNLocator(5))
     _tidy(axes, numeric_y=True)
@@ -80,10 +82,6 @@ def ranking_figure(output: Output) -> Figure:
     if rest := output.ranking[MAX_BARS:]:
         labels.append(count(len(rest), "other input"))
         bars.append((sum(entry.share for entry in rest), 0, _GREY))
-    if output.ranking:
-        chance = output.label == "outcomes, with chance events"
-        labels.append("interactions and chance" if chance else "interactions")
-        bars.append((max(1 - sum(entry.share for entry in output.ranking), 0), 0, _GREY))
     figure = Figure(figsize=(7.5, 1.3 + 0.36 * max(len(bars), 2)), layout="constrained")
     axes = figure.subplots()
     for row, (share, error, colour) in enumerate(bars):
@@ -93,8 +91,12 @@ def ranking_figure(output: Output) -> Figure:
         axes.text(0.5, 0.5, "No input to rank", ha="center", transform=axes.transAxes)
     _tidy(axes)
     _name_rows(axes, labels)
-    axes.set_xlim(0, 112 * max((share + error for share, error, _ in bars), default=1))
-    axes.set_xlabel("Share of the variance (%)")
+    axes.set_xlim(0, 112 * max([0.01, *(share + error for share, error, _ in bars)]))
+    # Not a bar: in a model of rare events, chance would dwarf every input.
+    unexplained = round(100 * max(1 - sum(entry.share for entry in output.ranking), 0), 1)
+    chance = " and chance" * (output.label == "outcomes, with chance events")
+    remainder = f"\nThe other {number(unexplained)}% is interactions{chance}"
+    axes.set_xlabel("Share of the variance (%)" + remainder * bool(bars and unexplained))
     figure.suptitle(_wrapped(f"What {output.name} depends on", 70), parse_math=False)
     return figure
 

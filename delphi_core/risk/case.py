@@ -54,7 +54,7 @@ class RiskCase:
         own = self.study.warnings if self.study else ()
         return replace(
             result,
-            study=self.study and self.study.name,
+            study=self.study.name if self.study else None,
             estimates=used,
             warnings=(*own, *self.estimates.warnings, *result.warnings, *small),
         )

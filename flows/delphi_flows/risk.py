@@ -1,5 +1,6 @@
 """The risk flow."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -37,7 +38,7 @@ def _publish(name: str, result: RiskResult) -> None:
     publish_table("risk", name, rows, summary + small)
 
 
-def run_risk_flow(case: RiskCase, warehouse_file: Path) -> RiskResult:
+def run_risk_flow(case: RiskCase, warehouse_file: Path, tell: Callable[[str], None]) -> RiskResult:
     results: list[RiskResult] = []
 
     # The case is closed over, as Prefect would send a parameter to its server.
@@ -51,7 +52,7 @@ def run_risk_flow(case: RiskCase, warehouse_file: Path) -> RiskResult:
             "risk",
             result,
             study=result.study,
-            model=case.study and ", ".join(case.study.panel.models),
+            model=", ".join(case.study.panel.models) if case.study else None,
             inputs=case.provenance,
             flow_run_id=str(flow_run.id),
         )
@@ -59,6 +60,6 @@ def run_risk_flow(case: RiskCase, warehouse_file: Path) -> RiskResult:
         _publish(study, result)
         results.append(replace(result, warnings=(*result.warnings, *behind)))
 
-    with prefect_api():
+    with prefect_api(tell):
         risk(case.name, str(warehouse_file.absolute()))
     return results[0]

@@ -8,7 +8,11 @@ from pathlib import Path
 import pytest
 
 import scalable_delphi as delphi
+from delphi_cli.risk import risk
+from delphi_cli.stress import stress
 from delphi_core.engine import resolution
+from delphi_core.risk.case import file_case, study_case, study_model
+from delphi_core.study.loader import load_study
 from tests.loopback import answer
 from tests.project import MODEL, ROLES, prefect_post, question
 from tests.risk.models import reference
@@ -21,6 +25,12 @@ OVERRIDE = "quantity,low,estimate,high,by,reason,expires\na,0.79,0.8,0.81,Owner,
 
 def near(value):
     return answer(value, value - 0.001, value + 0.001)
+
+
+def solved():
+    """What the flow would give for study.yaml, without the second that a flow run takes."""
+    study = load_study("study.yaml")
+    return study_case(study, study_model(study), Path("warehouse.duckdb")).solve()
 
 
 def outputs(result):
@@ -73,14 +83,14 @@ def test_an_override_is_used_until_it_expires_and_flags_are_carried(project, ser
     project.study([question("a"), COST], panel, risk=RISK, overrides="overrides.csv")
 
     project.write("overrides.csv", OVERRIDE.format("2999-01-01"))
-    held = delphi.risk("study.yaml")
+    held = solved()
     assert held.outputs[0].mean == pytest.approx(800, abs=1)
     assert [each.source for each in held.estimates] == ["override", "given"]
     assert held.estimates[0].warnings == ("Overridden by Owner until 2999-01-01: audit",)
     assert held.warnings == ()
 
     project.write("overrides.csv", OVERRIDE.format("2001-01-01"))
-    expired = delphi.risk("study.yaml")
+    expired = solved()
     assert expired.outputs[0].mean == pytest.approx(200, abs=1)
     assert "expired" in expired.estimates[0].warnings[-1]
     assert "median pool, but the draws use the linear pool" in expired.warnings[0]
@@ -97,7 +107,7 @@ def test_equal_answers_give_an_uplift_of_exactly_one(project, server):
     ratios = {"none": "equal / a", "some": "doubled / a", "unlinked": "apart / a"}
     project.study([question("a"), *followers, question("apart")], PANEL, risk={"outputs": ratios})
     project.run()
-    found = outputs(delphi.risk("study.yaml"))
+    found = outputs(solved())
     assert (found["none"].p05, found["none"].mean, found["none"].p99) == (1, 1, 1)
     assert found["some"].p05 > 1
     assert found["unlinked"].p05 < 0.5 < 2 < found["unlinked"].p95
@@ -139,20 +149,21 @@ def test_bad_input_is_refused_before_prefect(folder, monkeypatch, model, options
     assert [path.name for path in folder.root.iterdir()] == ["study.yaml"]
 
 
-def test_a_network_alone_takes_observations(folder, prefect_api):
+def test_a_network_alone_takes_observations():
     pytest.importorskip("pgmpy")
-    result = delphi.risk(reference("bayesnets") / "asia.bif", observe=["smoke=yes"])
+    result = file_case(reference("bayesnets") / "asia.bif", ["smoke=yes"]).solve()
     assert outputs(result)["lung=yes"].mean == pytest.approx(0.1)
 
 
-def test_a_tree_alone_on_the_command_line(folder, prefect_api):
+def test_a_tree_alone_is_exact(folder, prefect_api, capsys):
     events = "".join(
         f'<define-basic-event name="{name}"><float value="{value}"/></define-basic-event>'
         for name, value in (("x", 0.1), ("y", 0.2))
     )
     gate = '<define-gate name="top"><or><event name="x"/><event name="y"/></or></define-gate>'
     tree = f'<opsa-mef><define-fault-tree name="t">{gate}{events}</define-fault-tree></opsa-mef>'
-    (top,) = folder.json("risk", folder.write("tree.xml", tree))["outputs"]
+    risk(folder.write("tree.xml", tree), as_json=True)
+    (top,) = json.loads(capsys.readouterr().out)["outputs"]
     assert [top[key] for key in ("mean", "p05", "p50", "p95")] == pytest.approx([0.28] * 4)
     assert top["name"] == "top"
 
@@ -165,9 +176,6 @@ def test_a_tree_alone_on_the_command_line(folder, prefect_api):
     ],
 )
 def test_an_example_goes_from_init_to_stress(project, capsys, example, scenario, output, heading):
-    from delphi_cli.risk import risk
-    from delphi_cli.stress import stress
-
     study = delphi.init(example=example)
     text = study.read_text().replace("panel:\n  personas: security\n", "")
     text = text.replace("\nrisk:\n", "\nrisk:\n  draws: 5,000\n")

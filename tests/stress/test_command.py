@@ -6,8 +6,10 @@ import random
 import sys
 
 import pytest
+from typer import Exit
 
 import scalable_delphi as delphi
+from delphi_cli.stress import stress as stress_command
 from tests.loopback import Failure, Reply, answer
 from tests.project import MODEL, ROLES, question
 
@@ -136,10 +138,6 @@ def test_cookes_weights_are_held_at_the_studys_own(project, server):
 
 
 def test_a_budget_stop_gives_no_half_verdict_and_is_resumed(project, server, capsys):
-    from typer import Exit
-
-    from delphi_cli.stress import stress
-
     level = noisy(lambda call: 0.4 if "Finding" in call.user else 0.2)
     server.respond = lambda call: Reply(json.dumps(level(call)), usage=(100, 0, 100))
     project.study(
@@ -157,7 +155,7 @@ def test_a_budget_stop_gives_no_half_verdict_and_is_resumed(project, server, cap
     assert (unfinished.shift, unfinished.load_bearing) == (None, None)
 
     with pytest.raises(Exit) as ending:
-        stress(project.root / "study.yaml", budget=0)
+        stress_command(project.root / "study.yaml", budget=0)
     assert ending.value.exit_code == 1
     assert "1 panel run to go" in capsys.readouterr().err
     assert project.rows("SELECT * FROM stress_effects") == []
@@ -183,6 +181,7 @@ def test_an_arm_that_fails_has_no_result_and_a_bad_key_stops_all(project, server
 
 def test_it_works_in_a_running_loop_and_in_a_users_flow(project):
     from prefect import flow
+    from prefect.logging.handlers import APILogWorker
 
     project.study([question("a", evidence=items("x"))], ALONE)
 
@@ -194,6 +193,7 @@ def test_it_works_in_a_running_loop_and_in_a_users_flow(project):
         return delphi.stress("study.yaml", replicates=3)
 
     assert (asyncio.run(notebook()).calls, asyncio.run(own()).calls) == (4, 2)
+    APILogWorker.drain_all()
 
 
 @pytest.mark.parametrize(
