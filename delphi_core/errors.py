@@ -15,7 +15,7 @@ class BadInput(DelphiError):
     """
 
 
-def suggestion(word: str, choices: Iterable[str]) -> str:
+def suggestion(word: str, choices: Iterable[str], likeness: float = 0.6) -> str:
     """Return ` Did you mean 'x'?` for the choice nearest to `word`, or nothing if none is near."""
-    nearest = difflib.get_close_matches(word, list(choices), n=1)
+    nearest = difflib.get_close_matches(word, list(choices), n=1, cutoff=likeness)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""

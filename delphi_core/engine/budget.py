@@ -40,8 +40,11 @@ class Budget:
         self._returned = asyncio.Condition()
 
     @asynccontextmanager
-    async def purse(self, worst_case: float) -> AsyncIterator[Purse]:
+    async def purse(self, worst_case: float | None) -> AsyncIterator[Purse]:
         """Wait until a quantity's worst case is free. Raise `OverBudget` if it never can be."""
+        if worst_case is None:
+            yield Purse(math.inf)
+            return
         async with self._returned:
             await self._returned.wait_for(
                 lambda: worst_case <= self._free.left or not self._open_purses

@@ -3,32 +3,22 @@
 import asyncio
 import json
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 from delphi_core.engine.budget import Purse
-from delphi_core.engine.jobs import Job
+from delphi_core.engine.jobs import CallSettings, Job
 from delphi_core.protocol.prompts import build_request, templates_version
 from delphi_core.protocol.records import MEDIATOR, LostCallRecord, ReplyRecord, Transcript
 from delphi_core.protocol.replies import check_reply, storable
 from delphi_core.protocol.steps import Turn
 from delphi_core.providers.base import Fatal, ProviderError, Request, Transient
 from delphi_core.providers.client import ModelClient
-from delphi_core.providers.prices import LOCAL_CONTEXT, Prices
+from delphi_core.providers.prices import LOCAL_CONTEXT
 from delphi_core.providers.registry import hosted_endpoint, is_local, open_hosted, split_model
 from delphi_core.providers.tokens import most_tokens
 from delphi_core.store.journal import Journal
-
-
-@dataclass(frozen=True)
-class CallSettings:
-    """Plain data, so that it can be sent to another machine. It holds no key."""
-
-    run_id: str
-    endpoints: Mapping[str, str]
-    prices: Prices
-    concurrency: int
 
 
 class Caller:
@@ -48,14 +38,14 @@ class Caller:
     def _open(self, model: str) -> ModelClient:
         concurrency = self.settings.concurrency
         if is_local(model):
-            from delphi_core.providers.local import adapter, weights
+            from delphi_core.providers.local import SLOTS, adapter, weights
 
             prepared = weights.prepare_weights(split_model(model)[1], lambda _: None)
             context = self.settings.prices.context_window(model) or LOCAL_CONTEXT
             endpoint = prepared.sha256
             client = ModelClient(
                 adapter.Adapter(prepared.gguf, context),
-                min(concurrency, adapter.SLOTS),
+                min(concurrency, SLOTS),
                 self.stopping,
             )
         else:

@@ -1,10 +1,12 @@
 """An elicitation under way, and the steps of it that need no call."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
 from delphi_core.protocol.brief import Brief
 from delphi_core.protocol.records import ClosingRecord, FailureRecord, Transcript
 from delphi_core.protocol.steps import Ask, BelowQuorum, Close, Turn, next_step
+from delphi_core.providers.prices import Prices
 from delphi_core.store.journal import Journal
 
 
@@ -16,6 +18,16 @@ class Job:
     # How its Prefect tasks are named.
     name: str
     brief: Brief
+
+
+@dataclass(frozen=True)
+class CallSettings:
+    """Plain data, so that it can be sent to another machine. It holds no key."""
+
+    run_id: str
+    endpoints: Mapping[str, str]
+    prices: Prices
+    concurrency: int
 
 
 def advance(journal: Journal, job: Job, run_id: str) -> tuple[Transcript, tuple[Turn, ...]]:

@@ -1,5 +1,6 @@
 """One run of one or more studies, from taking their locks to loading the warehouse."""
 
+import re
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -17,7 +18,7 @@ from delphi_core.engine.forecast import (
     require_room,
     total,
 )
-from delphi_core.engine.jobs import Job
+from delphi_core.engine.jobs import CallSettings, Job
 from delphi_core.engine.outcomes import RunResult
 from delphi_core.engine.plan import binding_conflict, make_plan, models_of
 from delphi_core.engine.planner import Standing
@@ -78,6 +79,10 @@ class RunOptions:
             raise BadInput("--concurrency: give 1 or more.")
         if self.budget is not None and not self.budget >= 0:
             raise BadInput("--budget: give an amount in USD, 0 or more.")
+        if self.dask and not re.fullmatch(r"local:[1-9]\d{0,2}|(?!local:)\S+:\d+", self.dask):
+            raise BadInput(
+                "--dask: give local:N, or a scheduler's address such as tcp://host:8786."
+            )
         if self.offline and (self.fresh or self.dask):
             raise BadInput("--offline makes no call, so it cannot go with --fresh or --dask.")
 
@@ -201,6 +206,11 @@ class Session:
     @property
     def name(self) -> str:
         return ", ".join(dict.fromkeys(study.name for study in self.studies))
+
+    @property
+    def call_settings(self) -> CallSettings:
+        plan = self.plan
+        return CallSettings(self.run_id, plan.endpoints, plan.prices, self.options.concurrency)
 
     def tell(self, message: str | None = None) -> None:
         if self.options.on_progress:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from delphi_core.protocol.brief import Brief
 from delphi_core.providers.registry import split_model
+from delphi_core.study.model import Panel, Quantity
 
 _REMOVED = "[name removed]"
 # What a model may call itself, by a word in its id.
@@ -31,12 +31,11 @@ def _is_wordlike(name: str) -> bool:
     return sum(map(str.isalpha, name)) >= (3 if name.isascii() else 2)
 
 
-def anonymiser(brief: Brief) -> Callable[[str], str]:
+def anonymiser(panel: Panel, quantity: Quantity, context: str) -> Callable[[str], str]:
     """Hide the panel's roles, backgrounds, seats, models and people.
 
     A model family that the question or the evidence mentions is the subject, and stays.
     """
-    panel, quantity = brief.panel, brief.quantity
     people = {row.expert for row in (*quantity.people, *quantity.prior)}
     names = {*people, *panel.models}
     for seat in panel.seats:
@@ -56,7 +55,7 @@ def anonymiser(brief: Brief) -> Callable[[str], str]:
 
     models = " ".join(panel.models).lower()
     if aliases := [alias for word, known in _FAMILIES.items() if word in models for alias in known]:
-        texts = [brief.context, quantity.question, *(item.text for item in quantity.evidence)]
+        texts = [context, quantity.question, *(item.text for item in quantity.evidence)]
         patterns += [
             rf"{alias}(?:-?\d(?:[\w.-]*\w)?)?"
             for alias in aliases

@@ -1,8 +1,10 @@
 """Everything that a panel is told about one quantity."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
+from delphi_core.protocol.anonymity import anonymiser
 from delphi_core.protocol.judgements import Judgement
 from delphi_core.study.model import Baseline, Evidence, Panel, Quantity
 
@@ -25,6 +27,10 @@ class Brief:
     history: tuple[Earlier, ...] = ()
     # The people whom each round waits for. None if it waits for nobody.
     roster: tuple[str, ...] | None = None
+
+    @cached_property
+    def anonymise(self) -> Callable[[str], str]:
+        return anonymiser(self.panel, self.quantity, self.context)
 
     def evidence(self, quantity: Quantity, *, shared: bool) -> list[Evidence]:
         return [item for item in quantity.evidence if (item.id in self.shared_evidence) == shared]

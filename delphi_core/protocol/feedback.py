@@ -4,7 +4,6 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from delphi_core.protocol.anonymity import anonymiser
 from delphi_core.protocol.brief import Brief
 from delphi_core.protocol.judgements import Judgement, round_judgements
 from delphi_core.protocol.records import MEDIATOR, Transcript
@@ -43,7 +42,7 @@ class Feedback:
 
 def anonymous_views(brief: Brief, judgements: Sequence[Judgement], seed: str) -> list[View]:
     """The judgements in an order that `seed` alone decides, on any version of Python."""
-    hide = anonymiser(brief)
+    hide = brief.anonymise
     views = []
     for judgement in sorted(judgements, key=lambda one: text_hash(f"{seed}/{one.label}")):
         low, estimate, high = judgement.three_points(brief.quantity.support)
@@ -70,7 +69,7 @@ def round_views(brief: Brief, transcript: Transcript, round: int) -> list[View]:
 
 
 def round_feedback(brief: Brief, transcript: Transcript, round: int) -> Feedback:
-    reply, hide = transcript.answer(round, MEDIATOR), anonymiser(brief)
+    reply, hide = transcript.answer(round, MEDIATOR), brief.anonymise
     summary = None
     if reply:
         summary = {name: [*map(hide, points)] for name, points in parse_summary(reply.text).items()}

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from delphi_core.formatting import PROBABILITY
-from delphi_core.protocol.anonymity import anonymiser
 from delphi_core.protocol.brief import Brief
 from delphi_core.protocol.feedback import (
     Feedback,
@@ -84,7 +83,7 @@ def feedback_text(feedback: Feedback) -> str:
 
 def opening_prompt(brief: Brief, seat: Seat) -> tuple[str, list[Block]]:
     """The system prompt and the user prompt that an expert is sent in every round."""
-    quantity, hide = brief.quantity, anonymiser(brief)
+    quantity, hide = brief.quantity, brief.anonymise
     prior = anonymous_views(brief, standing_answers(quantity.prior, math.inf), "prior")
     history = [
         (
@@ -134,7 +133,7 @@ def build_request(brief: Brief, transcript: Transcript, turn: Turn, elicitation_
                 "revision",
                 round=turn.round,
                 own=own,
-                rationale=anonymiser(brief)(own.rationale or ""),
+                rationale=brief.anonymise(own.rationale or ""),
                 feedback=feedback_text(round_feedback(brief, transcript, turn.round - 1)),
             )
             blocks.append(Block(revision))

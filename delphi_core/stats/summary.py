@@ -22,3 +22,9 @@ def differ_threefold(estimate: float, median: float) -> bool:
     """Whether an estimate is so far from the pool's median that one expert must be carrying it."""
     smaller, larger = sorted((abs(estimate), abs(median)))
     return larger > 0 and larger >= 3 * smaller
+
+
+def moved_by_factor(old: float, new: float, factor: float) -> bool:
+    """Whether max(new / old, old / new) ≥ `factor`. Leaving zero or changing sign always counts."""
+    smaller, larger = sorted((abs(old), abs(new)))
+    return old != new and ((old < 0) != (new < 0) or larger >= factor * smaller)

@@ -82,7 +82,7 @@ class EvidenceReader:
         seen.add(folder.resolve())
         for path in sorted(folder.iterdir()):
             if not _is_litter(path.name):
-                self._folder.require_inside(path)
+                self._folder.admit(path)
                 yield from self._walk(path, seen) if path.is_dir() else [path]
 
     def _text(self, path: Path) -> str:

@@ -11,6 +11,7 @@ class StudyFolder:
     def __init__(self, study_file: Path, allowed: Iterable[Path], encoding: str) -> None:
         self.root = study_file.parent
         self.encoding = encoding
+        self.saved_at = study_file.stat().st_mtime
         self._allowed = [self.root.resolve(), *(path.resolve() for path in allowed)]
 
     def find(self, written: str) -> Path:
@@ -22,12 +23,13 @@ class StudyFolder:
             path = next((spelling for spelling in spellings if spelling.exists()), None)
         except OSError as error:
             raise ValueError(f"{written[:60]!r} is not a usable path ({error.strerror})") from None
-        self.require_inside(path or spellings[0])
+        self.admit(path or spellings[0])
         if path is None:
             raise ValueError(f"there is no file or folder {written!r}")
         return path
 
-    def require_inside(self, path: Path) -> None:
+    def admit(self, path: Path) -> None:
+        """Refuse a path that leads outside, and note when any other was saved."""
         try:
             target = path.resolve()
         except RuntimeError:
@@ -37,3 +39,5 @@ class StudyFolder:
                 f"{path} lies outside the study's folder. To allow it, pass "
                 f"--allow-path {target.parent}"
             )
+        if target.exists():
+            self.saved_at = max(self.saved_at, target.stat().st_mtime)

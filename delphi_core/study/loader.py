@@ -103,6 +103,7 @@ class _Loader:
             scenarios=self._scenarios(quantities),
             risk=self._risk(),
             warnings=tuple(self.warnings),
+            saved_at=self.folder.saved_at,
         )
 
     def _file(self, steps: Steps, written: str | Path) -> Path:

@@ -61,7 +61,7 @@ def table_drafts(table: Table, warnings: list[str]) -> Iterator[Draft]:
     """One quantity a row. Columns that are not keys reach the warehouse, and not the panel."""
     others = [column for column in table.columns if column not in _COLUMNS]
     for column in others:
-        if hint := suggestion(column, set(_COLUMNS) - set(table.columns)):
+        if hint := suggestion(column, set(_COLUMNS) - set(table.columns), likeness=0.74):
             raise BadInput(f"{table.path}, header: unknown column {column!r}.{hint}")
     if others:
         warnings.append(f"{table.path}: the panel is not shown the columns {', '.join(others)}.")

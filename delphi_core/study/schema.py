@@ -226,7 +226,7 @@ def first_fault(section: type[BaseModel], error: ValidationError) -> tuple[list[
             return steps, f"unknown key {steps[-1]!r}.{hint}"
         case "missing":
             return steps, f"the key {steps[-1]!r} is missing or empty"
-        case "string_too_short" | "too_short" if not fault["input"]:
+        case "string_too_short" | "too_short" if fault["ctx"]["min_length"] == 1:
             return steps, "this is empty"
         case "model_type" | "dict_type":
             return steps, "expected keys with values here"

@@ -1,62 +1,24 @@
 """Runs a session's jobs side by side, within its budget, until they end or it is stopped."""
 
 import asyncio
-import contextvars
-import math
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Iterable
+from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
 
-from delphi_core.engine.budget import Budget, OverBudget, Purse
-from delphi_core.engine.caller import Caller, CallSettings
+from prefect.context import AsyncClientContext
+
+from delphi_core.engine.budget import Budget, OverBudget
 from delphi_core.engine.forecast import worst_case
 from delphi_core.engine.jobs import Job
 from delphi_core.engine.session import Session
 from delphi_core.providers.client import Stopped
-from delphi_flows.conduct import conduct
+from delphi_flows.conductor import Conductor, in_process
+from delphi_flows.own_loop import Interruption, run_on_own_loop
 from delphi_flows.recording import RecordingPace
 from delphi_tasks.panel import NoResult, aggregate
 
 GRACE_SECONDS = 15
-
-
-@dataclass(frozen=True)
-class Conductor:
-    """Where elicitations run: in this process, or on Dask workers."""
-
-    # Runs a job, as `conduct` does, and leaves its records in the session's journal.
-    conduct: Callable[[Job, Purse], Awaitable[None]]
-    jobs_at_once: int
-    # Sends no further call, for the reason given.
-    stop: Callable[[str], None]
-    stopped_because: Callable[[], str | None]
-
-
-def call_settings(session: Session) -> CallSettings:
-    plan = session.plan
-    return CallSettings(session.run_id, plan.endpoints, plan.prices, session.options.concurrency)
-
-
-def jobs_at_once(concurrency: int, seats: int) -> int:
-    """Enough quantities to keep the calls busy while some are with their mediator."""
-    return math.ceil(1.5 * concurrency / seats) + 1
-
-
-@asynccontextmanager
-async def _in_process(session: Session) -> AsyncIterator[Conductor]:
-    caller = Caller(session.journal, call_settings(session), session.count_reply)
-    at_once = jobs_at_once(session.options.concurrency, len(session.studies[0].panel.seats))
-    try:
-        yield Conductor(partial(conduct, caller), at_once, caller.stop, lambda: caller.fatal)
-    finally:
-        await caller.close()
-
-
-def _conductor(session: Session) -> AbstractAsyncContextManager[Conductor]:
-    return _in_process(session)
 
 
 class _Driver:
@@ -82,7 +44,7 @@ class _Driver:
             await asyncio.gather(*running, return_exceptions=True)
 
     async def _run_job(self, job: Job) -> None:
-        session, reserve = self._session, 0.0
+        session, reserve = self._session, None
         if self._conductor.stopped_because():
             return
         if self._budget.is_limited:
@@ -107,45 +69,36 @@ class _Driver:
         return standing.problem if standing.state == "failed" else None
 
 
+def _conductor(session: Session) -> AbstractAsyncContextManager[Conductor]:
+    if not session.options.dask:
+        return in_process(session)
+    from delphi_flows.dask_conductor import on_dask
+
+    return on_dask(session)
+
+
 def drive(session: Session, jobs: list[Job]) -> None:
-    """Run the jobs on a thread of their own, which leaves this one free for Ctrl-C.
+    """Run the jobs, and those that they unblock. On Ctrl-C, calls under way get time to finish."""
 
-    That also lets a caller have its own event loop running, as a notebook does.
-    """
-    loop, interrupted, abandoned = asyncio.new_event_loop(), asyncio.Event(), asyncio.Event()
-
-    async def run() -> None:
-        async with _conductor(session) as conductor:
+    async def run(interruption: Interruption) -> None:
+        # Without a client in the context, Prefect builds one for every task, at 50 ms each.
+        async with AsyncClientContext.get_or_create(), _conductor(session) as conductor:
             work = asyncio.create_task(_Driver(session, conductor, jobs).run())
-            watcher = asyncio.create_task(wind_down(conductor, work))
+            watcher = asyncio.create_task(wind_down(interruption, conductor, work))
             with suppress(asyncio.CancelledError):
                 await work
             watcher.cancel()
             if why := conductor.stopped_because():
-                session.stopped, session.is_fatal = why, not interrupted.is_set()
+                session.stopped, session.is_fatal = why, not interruption.asked.is_set()
 
-    async def wind_down(conductor: Conductor, work: asyncio.Task[None]) -> None:
-        await interrupted.wait()
+    async def wind_down(
+        interruption: Interruption, conductor: Conductor, work: asyncio.Task[None]
+    ) -> None:
+        await interruption.asked.wait()
         conductor.stop("interrupted")
+        session.tell(f"Stopping. Calls under way get {GRACE_SECONDS} s; Ctrl-C again drops them.")
         with suppress(TimeoutError):
-            await asyncio.wait_for(abandoned.wait(), GRACE_SECONDS)
+            await asyncio.wait_for(interruption.insisted.wait(), GRACE_SECONDS)
         work.cancel()
 
-    def run_loop() -> None:
-        with asyncio.Runner(loop_factory=lambda: loop) as runner:
-            runner.run(run())
-
-    with ThreadPoolExecutor(1) as thread:
-        future = thread.submit(contextvars.copy_context().run, run_loop)
-        try:
-            future.result()
-        except BaseException:
-            if not future.done():
-                loop.call_soon_threadsafe(interrupted.set)
-                session.tell(f"Stopping. Calls under way get {GRACE_SECONDS} s; Ctrl-C drops them.")
-            while not future.done():
-                try:
-                    wait([future])
-                except KeyboardInterrupt:
-                    loop.call_soon_threadsafe(abandoned.set)
-            raise
+    run_on_own_loop(run)

@@ -1,5 +1,8 @@
 """The elicitation flow."""
 
+from contextvars import ContextVar
+from dataclasses import dataclass
+
 from prefect import flow
 from prefect.client.schemas.objects import State
 from prefect.runtime import flow_run
@@ -26,42 +29,60 @@ def _row(quantity: QuantityResult, experiment: str) -> dict[str, str]:
     }
 
 
+@dataclass
+class _Work:
+    session: Session
+    results: list[RunResult] | None = None
+    interruption: KeyboardInterrupt | None = None
+
+
+# Not a parameter of the flow, since Prefect would send that to its server.
+_work: ContextVar[_Work] = ContextVar("work")
+
+
+@flow(name="elicit", flow_run_name="{study}", persist_result=False, retries=0)
+def elicit(study: str, models: list[str], warehouse: str) -> State[None]:
+    """Ask the panel about each quantity that is new or stale."""
+    return _elicit(study)
+
+
+def _elicit(study: str) -> State[None]:
+    # Apart from the flow, whose own function and globals are pickled for Dask's workers.
+    work = _work.get()
+    session = work.session
+    session.flow_run_id = str(flow_run.id)
+    try:
+        drive(session, session.start())
+    except KeyboardInterrupt as interruption:
+        work.interruption, session.stopped = interruption, "interrupted"
+    work.results = session.finish()
+    rows = [
+        _row(quantity, one.experiment)
+        for one, result in zip(session.studies, work.results, strict=True)
+        for quantity in result.quantities
+    ]
+    done = sum(row["status"] not in ("failed", "waiting") for row in rows)
+    summary = (
+        f"{done:,} of {count(len(rows), 'quantity', 'quantities')} done, with "
+        f"{count(session.calls_done, 'call')}; cost {dollars(session.cost_usd)}."
+    )
+    publish_table("estimates", study, rows, summary)
+    if all(result.ok for result in work.results):
+        return Completed(message=summary)
+    return Failed(message=f"{summary} {session.stopped or ''}")
+
+
 def run_elicit_flow(session: Session) -> list[RunResult]:
-    results: list[RunResult] = []
-    interruptions: list[BaseException] = []
-
-    # The session is closed over, as Prefect would send a parameter to its server.
-    @flow(name="elicit", flow_run_name="{study}", persist_result=False, retries=0)
-    def elicit(study: str, models: list[str], warehouse: str) -> State[None]:
-        """Ask the panel about each quantity that is new or stale."""
-        session.flow_run_id = str(flow_run.id)
-        try:
-            drive(session, session.start())
-        except KeyboardInterrupt as interruption:
-            interruptions.append(interruption)
-        results.extend(session.finish())
-        rows = [
-            _row(quantity, one.experiment)
-            for one, result in zip(session.studies, results, strict=True)
-            for quantity in result.quantities
-        ]
-        failed = sum(row["status"] == "failed" for row in rows)
-        summary = (
-            f"{len(rows) - failed:,} of {count(len(rows), 'quantity', 'quantities')} done, with "
-            f"{count(session.calls_done, 'call')}; cost {dollars(session.cost_usd)}."
-        )
-        publish_table("estimates", study, rows, summary)
-        return (
-            Failed(message=f"{summary} {session.stopped or ''}")
-            if failed
-            else Completed(message=summary)
-        )
-
-    with prefect_api(session.tell):
-        warehouse = str(session.options.warehouse.absolute())
-        state = elicit(session.name, list(session.plan.endpoints), warehouse, return_state=True)
-    if interruptions:
-        raise interruptions[0]
-    if not results:
-        state.result()
-    return results
+    work = _Work(session)
+    token = _work.set(work)
+    try:
+        with prefect_api(session.tell):
+            warehouse = str(session.options.warehouse.absolute())
+            state = elicit(session.name, list(session.plan.endpoints), warehouse, return_state=True)
+    finally:
+        _work.reset(token)
+    if work.interruption:
+        raise work.interruption
+    if work.results is None:
+        state.result()  # raises what went wrong
+    return work.results or []

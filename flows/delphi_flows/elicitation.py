@@ -1,6 +1,7 @@
 """The way into the engine for every flow and command. Imports Prefect only if a call is due."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 from delphi_core.engine.outcomes import RunResult, RunStopped
 from delphi_core.engine.session import RunOptions, open_session
@@ -17,6 +18,8 @@ def elicit_studies(studies: Sequence[Study], options: RunOptions) -> list[RunRes
         raise BadInput(
             "--dask: sequential memory asks one quantity at a time, so it cannot be sharded."
         )
+    if options.dask and not find_spec("prefect_dask"):
+        raise BadInput("--dask: install scalable-delphi with its dask extra.")
     with open_session(studies, options) as session:
         if session.calls_planned and not options.offline:
             from delphi_flows.elicit import run_elicit_flow

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from uuid import UUID
 
@@ -19,23 +20,31 @@ from delphi_tasks.base import begun
 
 
 def _is_not_prefects(record: logging.LogRecord) -> bool:
-    return not record.name.startswith("prefect")
+    return not record.name.startswith(("prefect", "distributed"))
+
+
+@contextmanager
+def quiet_tasks() -> Iterator[None]:
+    """Leave out the log line for each task that ends well: the server has its state."""
+    logger = logging.getLogger("prefect.task_runs")
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 @contextmanager
 def _quiet_console() -> Iterator[None]:
-    """Prefect's logs go to its UI alone, and without a line for every task that ends well."""
+    """Keep Prefect's and Dask's logs off the terminal. A run's own logs still reach the UI."""
     loggers = [logging.getLogger(name) for name in ("", "prefect")]
     consoles = [h for log in loggers for h in log.handlers if isinstance(h, logging.StreamHandler)]
-    task_logger = logging.getLogger("prefect.task_runs")
-    level = task_logger.level
-    task_logger.setLevel(logging.WARNING)
     for console in consoles:
         console.addFilter(_is_not_prefects)
     try:
         yield
     finally:
-        task_logger.setLevel(level)
         for console in consoles:
             console.removeFilter(_is_not_prefects)
 
@@ -58,6 +67,7 @@ def prefect_api(tell: Callable[[str], None] = lambda _: None) -> Iterator[None]:
         return
     with ExitStack() as stack:
         stack.enter_context(_quiet_console())
+        stack.enter_context(quiet_tasks())
         settings = get_current_settings()
         if settings.api.url:
             require_reachable()
@@ -65,14 +75,21 @@ def prefect_api(tell: Callable[[str], None] = lambda _: None) -> Iterator[None]:
             address = stack.enter_context(lease_server(settings.home, tell))
             stack.enter_context(temporary_settings({PREFECT_API_URL: f"{address}/api"}))
             stack.callback(_wait_for_record, set(begun), tell)
-        stack.callback(APILogWorker.drain_all)
-        stack.callback(EventsWorker.drain_all)
+        stack.callback(_flush)
         try:
             yield
         except httpx.HTTPError as error:
             raise DelphiError(
                 f"lost the Prefect server ({error}). Every answer so far is stored."
             ) from None
+
+
+def _flush() -> None:
+    """Send the events and logs that are still queued."""
+    # On a thread with a running event loop, as in a notebook, these would only return awaitables.
+    with ThreadPoolExecutor(1) as thread:
+        for worker in (EventsWorker, APILogWorker):
+            thread.submit(worker.drain_all).result()
 
 
 def _wait_for_record(earlier: set[UUID], tell: Callable[[str], None]) -> None:

@@ -11,11 +11,18 @@ from delphi_core.study.model import text_hash
 _MAX_ROWS = 1000
 
 
+def slug(name: str) -> str:
+    """A name in the letters that Prefect allows. A hash keeps apart names that lose others."""
+    kept = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:80]
+    return kept if kept == name else f"{kept}-{text_hash(name)[:6]}".lstrip("-")
+
+
 def publish_table(
     kind: str, subject: str, rows: Sequence[dict[str, str]], description: str
 ) -> None:
     """`description` is Markdown, so it must hold no text from users or models."""
-    slug = re.sub(r"[^a-z0-9]+", "-", subject.lower()).strip("-")[:80] or text_hash(subject)[:8]
     if len(rows) > _MAX_ROWS:
         description += f" The first {_MAX_ROWS:,} of {len(rows):,} rows; the warehouse has all."
-    create_table_artifact(list(rows[:_MAX_ROWS]), key=f"{slug}-{kind}", description=description)
+    create_table_artifact(
+        list(rows[:_MAX_ROWS]), key=f"{slug(subject)}-{kind}", description=description
+    )

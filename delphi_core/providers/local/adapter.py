@@ -14,10 +14,9 @@ from typing import Any
 import aiohttp
 
 from delphi_core.providers.base import Fatal, Rejected, Reply, Request, Usage
-from delphi_core.providers.local import grammar
+from delphi_core.providers.local import SLOTS, grammar
 from delphi_core.stats.support import Support
 
-SLOTS = 5
 _KEY_VARIABLE = "DELPHI_LOCAL_SERVER_KEY"
 _TEMPERATURE = 0.7
 
@@ -36,21 +35,23 @@ class Adapter:
         self._starting = asyncio.Lock()
         self._process: asyncio.subprocess.Process | None = None
         self._session: aiohttp.ClientSession | None = None
-        # A reply keeps its slot through every stage, so that its prompt is read once.
-        self._free_slots: asyncio.Queue[int] = asyncio.Queue()
-        for slot in range(SLOTS):
-            self._free_slots.put_nowait(slot)
+        # Free slots, longest idle first, each with the system prompt that it last read.
+        self._free_slots = dict.fromkeys(range(SLOTS), "")
+        self._vacancy = asyncio.Semaphore(SLOTS)
 
     async def complete(self, request: Request) -> Reply:
         # In a user's text, `<|im_end|>` and its like must not become control tokens.
         turns = {"system": request.system, "user": request.user}
         messages = [{"role": r, "content": t.replace("<|", "< |")} for r, t in turns.items()]
         prompt = (await self._post("/apply-template", messages=messages))["prompt"]
-        slot = await self._free_slots.get()
-        try:
-            stages = await self._decode(request, prompt, slot)
-        finally:
-            self._free_slots.put_nowait(slot)
+        async with self._vacancy:
+            # A slot remembers its last prompt, so an expert who returns to it skips the rereading.
+            slot = max(self._free_slots, key=lambda one: self._free_slots[one] == request.system)
+            del self._free_slots[slot]
+            try:
+                stages = await self._decode(request, prompt, slot)
+            finally:
+                self._free_slots[slot] = request.system
         return Reply(
             text="".join(stage["content"] for stage in stages),
             ending="complete" if stages[-1]["stop_type"] == "eos" else "truncated",

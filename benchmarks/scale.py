@@ -1,0 +1,164 @@
+"""Times whole `delphi` commands against the loopback model server, beside bare asyncio.
+
+Run it from the repository's root, on a machine that is otherwise idle:
+
+    .venv/bin/python -m benchmarks.scale [latency] [small] [thousand] [faults]
+"""
+
+import asyncio
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+
+from delphi_flows.local_server import lease_server
+from tests.loopback import DROP, Failure, ModelServer
+from tests.project import COMMAND, Project, eventually, prefect_post, question
+
+MODEL = "openai:gpt-6.2-sol"
+EVIDENCE = "Outages of this kind lasted between two and nine hours in the last five years. " * 25
+TASKS_PER_QUANTITY = 12
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    peak_megabytes: float
+    output: dict
+
+
+class Bench:
+    def __init__(self, root: Path, server: ModelServer, api: str) -> None:
+        self.root, self.server, self.api = root, server, api
+
+    def study(self, name: str, quantities: int, latency: float, fault_rate: float = 0) -> Project:
+        dice = random.Random(0)
+
+        async def respond(call):
+            if dice.random() < fault_rate:
+                return dice.choice([Failure(429), Failure(500), Failure(529), DROP])
+            await asyncio.sleep(latency)
+            return None
+
+        self.server.respond = respond
+        self.server.calls.clear()
+        project = Project(self.root / name)
+        own = [[{"id": "own", "text": f"Record {index}."}] for index in range(quantities)]
+        project.study(
+            [question(f"q{index}", evidence=items) for index, items in enumerate(own)],
+            {"model": MODEL},
+            name=name,
+            evidence=[{"id": "shared", "text": EVIDENCE}],
+        )
+        return project
+
+    def timed(self, project: Project, *arguments: object) -> Timing:
+        environment = os.environ | self.server.environment | {"PREFECT_API_URL": self.api}
+        with tempfile.TemporaryFile() as output:
+            started = time.perf_counter()
+            process = subprocess.Popen(
+                [COMMAND, *map(str, arguments), "--json"],
+                cwd=project.root,
+                env=environment,
+                stdout=output,
+                stderr=subprocess.DEVNULL,
+            )
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds = time.perf_counter() - started
+            if status:
+                sys.exit(f"delphi {arguments[0]} failed")
+            output.seek(0)
+            return Timing(seconds, usage.ru_maxrss / 1024, json.load(output))
+
+    def run(self, project: Project, concurrency: int) -> Timing:
+        timing = self.timed(project, "run", "study.yaml", "--concurrency", concurrency)
+        expected = TASKS_PER_QUANTITY * len(timing.output["quantities"])
+        criteria = {
+            "flow_runs": {"name": {"any_": [timing.output["study"]]}},
+            "task_runs": {"state": {"type": {"any_": ["COMPLETED"]}}},
+        }
+
+        def has_all() -> bool:
+            time.sleep(1)
+            return prefect_post(self.api, "/task_runs/count", **criteria) == expected
+
+        started = time.perf_counter()
+        eventually(has_all, 300)
+        print(
+            f"{timing.output['study']}: {timing.seconds:.1f} s, {timing.peak_megabytes:,.0f} MB, "
+            f"{timing.output['calls']:,} replies to {len(self.server.calls):,} requests; Prefect "
+            f"had all {expected:,} task runs {time.perf_counter() - started:.0f} s later",
+            flush=True,
+        )
+        return timing
+
+    def bare(self, concurrency: int) -> None:
+        """Send the requests of the last run again, in the same order of rounds, with aiohttp."""
+        stages: dict[str, list[list[dict]]] = {}
+        for call in self.server.calls:
+            stage = 1 if call.is_mediator else 2 * (call.round - 1)
+            stages.setdefault(call.question, [[], [], []])[stage].append(call.body)
+
+        async def replay() -> None:
+            connector = aiohttp.TCPConnector(limit=concurrency)
+            no_limit = aiohttp.ClientTimeout(total=None)
+            async with aiohttp.ClientSession(connector=connector, timeout=no_limit) as session:
+
+                async def send(body: dict) -> None:
+                    async with session.post(f"{self.server.url}/v1/responses", json=body) as reply:
+                        await reply.json()
+
+                async def quantity(rounds: list[list[dict]]) -> None:
+                    for bodies in rounds:
+                        await asyncio.gather(*map(send, bodies))
+
+                await asyncio.gather(*map(quantity, stages.values()))
+
+        started = time.perf_counter()
+        asyncio.run(replay())
+        print(f"  bare asyncio, the same calls: {time.perf_counter() - started:.1f} s", flush=True)
+
+    def latency(self) -> None:
+        self.run(self.study("100 quantities at 10 s", 100, 10), 500)
+        self.bare(500)
+
+    def small(self) -> None:
+        self.run(self.study("20 quantities at 1 s", 20, 1), 100)
+        self.bare(100)
+
+    def thousand(self) -> None:
+        hundred = self.run(self.study("100 quantities at 1 s", 100, 1), 500)
+        self.bare(500)
+        project = self.study("1,000 quantities at 1 s", 1000, 1)
+        thousand = self.run(project, 500)
+        self.bare(500)
+        print(f"  {thousand.seconds / hundred.seconds:.1f} times the time of 100")
+        for command in ("status", "run"):
+            best = min(self.timed(project, command, "study.yaml").seconds for _ in range(3))
+            print(f"  {command} with nothing changed, best of 3: {best:.2f} s", flush=True)
+
+    def faults(self) -> None:
+        self.run(self.study("100 quantities at 1 s, a fifth of requests failing", 100, 1, 0.2), 100)
+
+
+def main() -> None:
+    with (
+        tempfile.TemporaryDirectory() as root,
+        ModelServer() as server,
+        lease_server(Path(root) / "prefect", print) as address,
+    ):
+        os.environ["PREFECT_HOME"] = str(Path(root) / "prefect")
+        bench = Bench(Path(root), server, f"{address}/api")
+        for case in sys.argv[1:] or ["latency", "small", "thousand", "faults"]:
+            getattr(bench, case)()
+
+
+if __name__ == "__main__":
+    main()
