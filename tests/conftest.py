@@ -1,5 +1,6 @@
 """Tests never touch the user's own Prefect profile, keys or files."""
 
+import gc
 import os
 import shutil
 import tempfile
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+gc.set_threshold(50_000, 20, 20)  # as the command does
 for name in list(os.environ):
     if name.startswith(("PREFECT_", "OPENAI_", "ANTHROPIC_", "DELPHI_")):
         del os.environ[name]

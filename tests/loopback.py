@@ -4,10 +4,13 @@ import asyncio
 import hashlib
 import inspect
 import json
+import os
 import re
 import socket
 import threading
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from unittest.mock import patch
 
 from aiohttp import web
 
@@ -215,6 +218,18 @@ class ModelServer:
             "DELPHI_CHAT_BASE_URL": f"{self.url}/v1",
             "DELPHI_CHAT_API_KEY": "sk-chat-secret",
         }
+
+    @contextmanager
+    def unreachable(self):
+        """Point the providers at a port of ours on which nothing listens."""
+        with socket.socket() as deaf:
+            deaf.bind(("127.0.0.1", 0))
+            address = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+            moved = {
+                name: value.replace(self.url, address) for name, value in self.environment.items()
+            }
+            with patch.dict(os.environ, moved):
+                yield
 
     def __enter__(self):
         self._thread.start()

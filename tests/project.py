@@ -10,6 +10,7 @@ from pathlib import Path
 import yaml
 
 import scalable_delphi as delphi
+from tests.loopback import answer
 
 COMMAND = str(Path(sys.executable).with_name("delphi"))
 MODEL = "chat:stand-in"
@@ -24,6 +25,16 @@ ROLES = [
 
 def question(name, **keys):
     return {"id": name, "question": f"Will {name} happen?", **keys}
+
+
+def by_seat(replies):
+    """A stand-in whose experts give these replies, in the order of their seats."""
+
+    def respond(call):
+        reply = None if call.is_mediator else replies[ROLES.index(call.role)]
+        return answer(reply) if isinstance(reply, float) else reply
+
+    return respond
 
 
 def eventually(check, seconds=90):

@@ -1,0 +1,112 @@
+import asyncio
+import json
+import random
+
+import pytest
+
+import scalable_delphi as delphi
+from tests.loopback import DROP, Failure, Reply, usual
+from tests.project import MODEL, question
+
+PRICED = {MODEL: {"input_price": 1, "output_price": 10}}
+PANEL = {"size": 2, "max_tokens": 200}
+SIX = [question(f"q{number}") for number in range(6)]
+
+
+def spent(project):
+    return project.rows("SELECT coalesce(sum(cost_usd), 0) FROM calls")[0][0]
+
+
+def fills_its_cap(call):
+    return Reply(
+        json.dumps(usual(call)), usage=(len(call.system + call.user) // 4, 0, call.max_tokens)
+    )
+
+
+def test_a_dry_run_counts_what_is_still_to_do_and_stores_nothing(project, server):
+    project.study([*SIX[:2], question("up", relative_to="q0")], PANEL, models=PRICED)
+    forecast = delphi.run("study.yaml", dry_run=True)
+    assert [path.name for path in project.root.iterdir()] == ["study.yaml"]
+    project.run()
+    assert forecast.calls == len(server.calls) == 15
+    assert forecast.cost_low < project.result.cost_usd == pytest.approx(spent(project))
+    assert project.result.cost_usd < forecast.cost_high
+    assert delphi.run("study.yaml", dry_run=True).calls == 0
+
+    server.respond = lambda call: Failure(400) if call.is_mediator else None
+    project.study(SIX[:3], PANEL, models=PRICED)
+    project.run()
+    assert delphi.run("study.yaml", dry_run=True).calls == 3
+
+
+def test_an_unknown_price_is_null_and_refuses_a_budget(project, server):
+    project.study(panel=PANEL)
+    assert delphi.run("study.yaml", dry_run=True).cost_high is None
+    with pytest.raises(delphi.BadInput, match=r"budget needs the price of chat:stand-in.*models:"):
+        project.run(budget=100)
+    assert not server.calls
+    project.run()
+    assert project.result.cost_usd is None
+    assert project.rows("SELECT DISTINCT cost_usd, input_tokens > 0 FROM calls") == [(None, True)]
+
+
+@pytest.mark.parametrize("cut_off", [0, 2])
+def test_a_budget_is_never_exceeded_and_leaves_whole_quantities(project, server, cut_off):
+    def respond(call):
+        reply = fills_its_cap(call)
+        return Reply("{", "truncated", reply.usage) if call.max_tokens < 200 * 2**cut_off else reply
+
+    server.respond = respond
+    project.study(SIX, PANEL, models=PRICED)
+    budget = 1.2 * delphi.run("study.yaml", dry_run=True).worst_case
+    done = [q for q in project.run(budget=budget).values() if q.status == "elicited"]
+    assert 0 < len(done) < 6
+    assert 0 < spent(project) <= budget
+    assert len(server.calls) == len(done) * 5 * (cut_off + 1)
+    assert "budget" in project.result.stopped
+
+    project.run()
+    assert project.result.ok
+    assert len(server.calls) == 6 * 5 * (cut_off + 1)
+
+
+def test_a_budget_below_one_worst_case_starts_nothing_and_says_what_it_takes(project, server):
+    project.study(panel=PANEL, models=PRICED, budget=0.01)
+    assert "a quantity needs $0.1" in project.run()["a"].reason
+    assert not server.calls
+    assert project.run(budget=1)["a"].status == "elicited"
+
+
+@pytest.mark.parametrize("silence", ["timeout", "dropped", "no usage"])
+def test_a_call_of_unknown_cost_counts_as_its_worst_case(project, server, monkeypatch, silence):
+    async def respond(call):
+        if silence == "no usage":
+            return Reply(json.dumps(usual(call)), reports_usage=False)
+        if [other.key for other in server.calls].count(call.key) == 1:
+            return DROP if silence == "dropped" else await asyncio.sleep(30)
+        return None
+
+    monkeypatch.setenv("DELPHI_TIMEOUT", "1")
+    server.respond = respond
+    project.study(SIX, {"size": 1, "rounds": 1, "max_tokens": 200}, models=PRICED)
+    budget = delphi.run("study.yaml", dry_run=True).worst_case + 0.003
+    # At the $0.0007 that each reply reports, five quantities would start.
+    assert [q.status for q in project.run(budget=budget).values()].count("elicited") == 1
+    charges = "SELECT sum(charged_usd) FROM (FROM replies UNION ALL BY NAME FROM lost_calls)"
+    assert 0.003 < project.rows(charges)[0][0] <= budget
+
+
+def test_every_quantity_completes_when_a_fifth_of_requests_fail(project, server):
+    dice = random.Random(1)
+    faults = [Failure(429), Failure(500), Failure(529), DROP]
+    server.respond = lambda _: dice.choice(faults) if dice.random() < 0.2 else None
+    project.study(SIX, {"model": ["openai:x", "anthropic:y", "chat:z"]})
+    assert {(q.status, q.n_experts) for q in project.run().values()} == {("elicited", 5)}
+    assert project.result.calls == 66 < len(server.calls)
+
+
+def test_concurrency_is_a_ceiling(project, server):
+    server.respond = lambda _: asyncio.sleep(0.1)
+    project.study(SIX, {"rounds": 1})
+    project.run(concurrency=3)
+    assert server.most_active == 3
