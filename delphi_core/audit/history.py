@@ -120,7 +120,9 @@ def diffs(
     record: StudyRecord, evidence: Sequence[EvidenceChange]
 ) -> dict[EvidenceChange, EvidenceChange]:
     """Each change with its `diff` filled in, once however many quantities share it."""
-    texts = record.texts(sha for e in evidence for sha in (e.old_sha256, e.new_sha256) if sha)
+    texts = record.intact_texts(
+        sha for e in evidence for sha in (e.old_sha256, e.new_sha256) if sha
+    )
     return {
         e: replace(e, diff=_diff(*(texts.get(s or "", "") for s in (e.old_sha256, e.new_sha256))))
         for e in dict.fromkeys(evidence)

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from delphi_core.errors import BadInput, suggestion
+from delphi_core.errors import BadInput, DelphiError, suggestion
 from delphi_core.protocol.records import (
     ClosingRecord,
     ElicitationRecord,
@@ -24,6 +24,7 @@ from delphi_core.stats.support import Support
 from delphi_core.store.codec import R, column_list, from_row, to_cell
 from delphi_core.store.records import AnalysisRecord, RunRecord
 from delphi_core.store.warehouse import Connection
+from delphi_core.study.model import text_hash
 from delphi_core.study.schema import tidy
 from delphi_core.study.yaml_file import key_name, read_yaml
 
@@ -97,6 +98,14 @@ class StudyRecord:
         query = """SELECT sha256, text FROM texts
             WHERE sha256 IN (SELECT unnest(from_json($hashes, '["VARCHAR"]')))"""
         return dict(self.db.execute(query, {"hashes": json.dumps([*{*hashes}])}).fetchall())
+
+    def intact_texts(self, hashes: Iterable[str]) -> dict[str, str]:
+        """For showing: a text must never appear under a hash that is not its own."""
+        wanted = set(hashes)
+        texts = self.texts(wanted)
+        if any(sha256 not in texts or text_hash(texts[sha256]) != sha256 for sha256 in wanted):
+            raise DelphiError(f"a text of {self.name} is damaged; `delphi verify` names it.")
+        return texts
 
     @cached_property
     def results(self) -> list[ResultRecord]:

@@ -35,7 +35,7 @@ def dossier(state: State, notices: Sequence[Notice]) -> str:
         anchors={name: f"q{index}" for index, name in enumerate(results, start=1)},
         notices_of=notices_of,
         contexts=list(contexts),
-        texts=record.texts([*contexts, *(sha256 for _, sha256 in uses)]),
+        texts=record.intact_texts([*contexts, *(sha256 for _, sha256 in uses)]),
         shared={
             item: (f"e{n}", times) for n, (item, times) in enumerate(uses.items()) if times > 1
         },

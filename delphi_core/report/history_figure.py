@@ -48,7 +48,7 @@ def _draw(axes: Axes, timeline: Sequence[Change], until: datetime) -> None:
         axes.plot(span, [change.estimate] * 2, color=_BLUE)
         axes.plot(span[0], change.estimate, "o", color=_RED if change.evidence else _BLUE)
     least, most = min(c.p05 for c in timeline), max(c.p95 for c in timeline)
-    if least > 0 and most > 30 * least:
+    if least > 0 and most > 100 * least:
         axes.set_yscale("log")
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
     axes.yaxis.set_minor_formatter(NullFormatter())

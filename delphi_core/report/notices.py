@@ -73,6 +73,12 @@ def _of_models(state: State) -> Iterator[tuple[str, str, list[str]]]:
 
 def _of_analyses(state: State) -> Iterator[tuple[str, str, list[str]]]:
     risk, study = state.risk, state.files.study
+    if risk and study:
+        section = study.risk and study.risk.model_copy(
+            update={"observe": risk.record.document["observed"]}
+        )
+        if not section or section_fingerprint(section) != risk.model_fingerprint:
+            yield "Out of date", "The study's risk model has changed since it was last run.", []
     named = [("risk run", risk), *(("stress test", test) for test in state.stress_tests)]
     for what, analysis in named:
         if analysis and analysis.overtaken:
@@ -82,12 +88,6 @@ def _of_analyses(state: State) -> Iterator[tuple[str, str, list[str]]]:
                 f"The {what} of {when} rests on older estimates.",
                 analysis.overtaken,
             )
-    if risk and study:
-        section = study.risk and study.risk.model_copy(
-            update={"observe": risk.record.document["observed"]}
-        )
-        if not section or section_fingerprint(section) != risk.model_fingerprint:
-            yield "Out of date", "The study's risk model has changed since it was last run.", []
 
 
 def _of_result(result: ResultRecord) -> Iterator[tuple[str, str]]:

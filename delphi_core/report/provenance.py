@@ -62,7 +62,7 @@ def prompts(record: StudyRecord, results: Iterable[ResultRecord]) -> list[tuple[
     for quantity, transcript in list(asked.items())[:1]:
         turns = grouped(transcript.replies, _turn)
         parts += [(f"{turn}, on {quantity}", turns[turn][0].request["user"]) for turn in turns]
-    texts = record.texts(sha256 for _, hashes in parts for sha256 in hashes)
+    texts = record.intact_texts(sha256 for _, hashes in parts for sha256 in hashes)
     return [
         (title, _EVIDENCE.sub(r"\1[as shown above]\2", "\n\n".join(texts[h] for h in hashes)))
         for title, hashes in parts

@@ -98,9 +98,12 @@ def test_outdated_values_and_a_small_model_are_visible(project, server):
             delphi.export("trial", view=view)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
+def test_bad_requests_are_refused(folder):
+    folder.study([{"id": "a", "given": 0.1}])
+    folder.run()
+    folder.write("people.csv", "quantity;expert;estimate\na;analyst-1;about 3")
+    folder.write("windows.csv", "quantity,expert,estimate\na,économiste,0.3".encode("cp1252"))
+    for arguments, message in [
         ({"output": "warehouse.duckdb"}, r"end the file's name in \.csv"),
         ({"output": "out.csv", "format": "xlsx"}, r"in \.xlsx"),
         ({"format": "json"}, "--format"),
@@ -108,12 +111,6 @@ def test_outdated_values_and_a_small_model_are_visible(project, server):
         ({"output": "people.csv"}, "holds people's answers"),
         ({"output": "windows.csv"}, "may hold people's answers"),
         ({"questionnaire": True}, "needs panel.wait_for_humans"),
-    ],
-)
-def test_bad_requests_are_refused(folder, arguments, message):
-    folder.study([{"id": "a", "given": 0.1}])
-    folder.run()
-    folder.write("people.csv", "quantity;expert;estimate\na;analyst-1;about 3")
-    folder.write("windows.csv", "quantity,expert,estimate\na,économiste,0.3".encode("cp1252"))
-    with pytest.raises(delphi.BadInput, match=message):
-        delphi.export("study.yaml", **arguments)
+    ]:
+        with pytest.raises(delphi.BadInput, match=message):
+            delphi.export("study.yaml", **arguments)

@@ -1,3 +1,4 @@
+import duckdb
 import pytest
 
 import scalable_delphi as delphi
@@ -41,6 +42,19 @@ def test_history_shows_each_change_with_its_evidence(changed):
     assert "+ MFA covers 90% of staff." in shown
     assert "outdated as the question changed" in shown
     assert (changed.root / "moves.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_busy_warehouse_hides_no_change(folder):
+    folder.study([{"id": "a", "given": 0.1}])
+    folder.run()
+    with duckdb.connect("warehouse.duckdb", read_only=True):
+        folder.study([{"id": "a", "given": 0.2}])
+        folder.run()
+        found, checked = delphi.history("trial"), delphi.verify("trial")
+    assert [change.estimate for change in found.changes] == [0.1, 0.2]
+    assert (checked.ok, checked.checked["results"]) == (True, 2)
+    assert "busy" in found.warnings[0]
+    assert "busy" in checked.warnings[0]
 
 
 def test_a_small_edit_to_a_long_text_is_a_short_diff(folder):

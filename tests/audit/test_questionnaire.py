@@ -50,7 +50,10 @@ def use(project, server):
     project.write("people.csv", "expert,quantity,low,estimate,high,team\nanalyst-1,a,,,,IT\n")
     with Path("people.csv").open("a") as file:
         file.write("risk owner,a,,,,\n")
-    evidence = [{"id": "short", "text": "MFA covers 60%."}, {"id": "long", "text": "something " * 500}]
+    evidence = [
+        {"id": "short", "text": "MFA covers 60%."},
+        {"id": "long", "text": "something " * 500},
+    ]
 
     def run(table):
         panel = {"size": 2, "humans": str(table), "wait_for_humans": True}

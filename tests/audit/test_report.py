@@ -107,17 +107,22 @@ def test_warnings_follow_the_record_and_the_files(record):
     record.write("drill.md", "MFA is gone.")
     assert notices()["Stale"] == ("a",)
     assert "It rests on older estimates of a" in text_of()
-    Path("drill.md").unlink()
+    record.study([question("a"), question("later")])
+    assert "later No estimate new quantity" in text_of()
+    record.study([question("a", evidence=["gone.md"])])
     assert "Not checked" in notices()
 
     in_both("UPDATE results SET members = replace(members, 'chat:stand-in', 'local:SmolLM2')")
     assert "Small model" in notices()
+    in_both("UPDATE texts SET text = 'Forged.' WHERE text LIKE 'The clinic%'")
+    with pytest.raises(delphi.DelphiError, match="is damaged"):
+        notices()
 
 
 def test_an_earlier_state_leaves_out_what_came_later(record):
     between = datetime.fromisoformat(Path("between").read_text())
     text = text_of(as_of=between.astimezone(timezone(timedelta(hours=-5))).isoformat())
-    assert "0.282" in text or "0.283" in text
+    assert "0.282" in text
     assert not any(later in text for later in ("0.133", "MFA covers 90%", "Stress tests"))
     assert "0.133" in text_of(as_of=f"{datetime.now(UTC):%d %b %Y}")
     with pytest.raises(delphi.DelphiError, match="no estimate as of 2001-02-03 23:59:59"):

@@ -48,10 +48,14 @@ def original(tmp_path_factory, prefect_api):
     return project.root
 
 
-def findings():
+def findings(*, of_the_warehouse=False):
     verification = delphi.verify("study.yaml")
     assert not verification.ok
-    return "\n".join(f"{d.subject}: {d.place}: {d.problem}" for d in verification.differences)
+    return "\n".join(
+        f"{d.subject}: {d.place}: {d.problem}"
+        for d in verification.differences
+        if (d.subject == "warehouse") == of_the_warehouse
+    )
 
 
 def test_an_untouched_record_verifies(record):
@@ -102,9 +106,8 @@ def swap(table, column, old, new, where="true"):
         ([swap("results", c, "holds", "expired") for c in ("override", "basis")], "status is"),
     ],
 )
-def test_an_edited_journal_is_named_even_with_a_rebuilt_warehouse(record, statements, expected):
+def test_an_edited_journal_is_named_without_help_from_the_warehouse(record, statements, expected):
     in_journal(*statements)
-    Path("warehouse.duckdb").unlink()
     assert re.search(expected, findings())
 
 
@@ -122,7 +125,7 @@ def test_an_edited_journal_is_named_even_with_a_rebuilt_warehouse(record, statem
 )
 def test_the_two_stores_must_agree(record, edit, statement, expected):
     edit(statement)
-    assert expected in findings()
+    assert expected in findings(of_the_warehouse=True)
 
 
 def test_the_command_fails_on_a_warehouse_that_came_alone(record):
@@ -140,6 +143,7 @@ def test_cookes_weights_are_earned_again_from_the_known_values(project):
     project.run()
     found = delphi.verify("trial")
     assert (found.ok, found.warnings) == (True, ())
+    assert "weighted panel, leave-one-out" in delphi.report("trial").path.read_text("utf-8")
 
     in_journal("UPDATE results SET members = json_set(members, '$[0].weight', 0.123)")
     Path("warehouse.duckdb").unlink()
