@@ -1,6 +1,5 @@
 """The `delphi` command."""
 
-import gc
 import io
 import signal
 import sys
@@ -10,6 +9,7 @@ import typer
 from delphi_cli import check, evaluate, pool, record, risk, serve, sql, stress, study
 from delphi_cli.terminal import tell
 from delphi_core.errors import BadInput, DelphiError
+from delphi_core.tuning import collect_garbage_rarely
 
 app = typer.Typer(
     help="Estimate what nobody can measure, with a Delphi panel of language models.",
@@ -35,8 +35,7 @@ app.command()(stress.stress)
 
 
 def main() -> None:
-    # Prefect and the SDKs hold millions of objects, which the collector would keep revisiting.
-    gc.set_threshold(50_000, 20, 20)
+    collect_garbage_rarely()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # results must not be lost to a narrow locale

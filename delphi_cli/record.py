@@ -156,14 +156,11 @@ def report(
 def verify(
     study: StoredStudy,
     warehouse: options.Warehouse = options.WAREHOUSE,
-    allow_path: options.AllowPath = None,
     encoding: options.Encoding = "utf-8",
     as_json: options.AsJson = False,
 ) -> None:
     """Recompute every stored result from the raw replies."""
-    found = delphi.verify(
-        study, warehouse=warehouse, allow_path=allow_path or (), encoding=encoding
-    )
+    found = delphi.verify(study, warehouse=warehouse, encoding=encoding)
     if as_json:
         print_json(found)
     else:

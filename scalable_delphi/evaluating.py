@@ -21,6 +21,7 @@ from delphi_core.evaluation.plan import EvaluationPlan, plan_evaluation
 from delphi_core.evaluation.request import Kind, Request
 from delphi_core.evaluation.sensitivity import Sensitivity
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
+from delphi_core.report.figure_files import require_folder
 from delphi_core.store.access import open_journal, require_pair
 from delphi_core.study.cells import parse_date
 
@@ -141,13 +142,9 @@ def _evaluate(
     from delphi_flows.evaluate import evaluate, progress_listener
     from delphi_flows.prefect_api import prefect_api
 
-    def tell(message: str) -> None:
-        if on_progress:
-            on_progress(Progress(0, 0, 0.0, message))
-
     token = progress_listener.set(on_progress)
     try:
-        with prefect_api(tell):
+        with prefect_api(options.tell):
             return evaluate(
                 **asdict(request),
                 concurrency=concurrency,
@@ -161,8 +158,7 @@ def _evaluate(
 
 def _refuse_bad_input(plan: EvaluationPlan, options: RunOptions, figures: Path) -> None:
     """Find a missing key or price, or a wrong path, without the wait for Prefect."""
-    if not next(p for p in (figures, *figures.absolute().parents) if p.exists()).is_dir():
-        raise BadInput(f"{figures}: --figures names a folder, and a file is in its place.")
+    require_folder(figures)
     if options.budget is not None:
         plan.require_prices()
     if plan.studies:

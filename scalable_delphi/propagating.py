@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from delphi_core.engine.session import Progress
+from delphi_core.engine.session import Progress, RunOptions
 from delphi_core.report.figure_files import require_folder, save_figures
 from delphi_core.risk.case import file_case, study_case, study_model
 from delphi_core.risk.results import RiskResult
@@ -42,8 +42,7 @@ def risk(
 
     from delphi_flows.risk import run_risk_flow
 
-    report = on_progress or (lambda _: None)
-    result = run_risk_flow(case, store, lambda message: report(Progress(0, 0, 0.0, message)))
+    result = run_risk_flow(case, store, RunOptions(store, on_progress=on_progress).tell)
     if figures is None:
         return result
 

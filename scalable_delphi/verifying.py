@@ -1,19 +1,18 @@
 """`delphi verify`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from delphi_core.audit.copies import warehouse_differences
 from delphi_core.audit.differences import Difference
-from delphi_core.audit.record import StudyRecord, study_file, study_name
+from delphi_core.audit.record import StudyRecord, study_name
 from delphi_core.audit.verification import Audit
 from delphi_core.errors import BadInput, DelphiError
 from delphi_core.store import warehouse as duck
 from delphi_core.store.access import Reading, catch_up, open_journal, read_warehouse
 from delphi_core.store.journal import journal_path
-from delphi_core.study.loader import load_study
 
 _PATIENCE = 3.0
 
@@ -33,7 +32,6 @@ def verify(
     study: str | Path,
     *,
     warehouse: str | Path = "warehouse.duckdb",
-    allow_path: Iterable[str | Path] = (),
     encoding: str = "utf-8",
 ) -> Verification:
     """Recompute every stored result of a study from the raw replies, and name what differs.
@@ -44,11 +42,7 @@ def verify(
         record = StudyRecord(reading.db, study_name(reading.db, study, encoding))
         if not (record.results or differences):
             raise DelphiError(f"{record.name} has no result, so there is nothing to verify.")
-        loaded = None
-        if file := study_file(reading.db, study, record.name):
-            with suppress(BadInput):
-                loaded = load_study(file, allow_path=allow_path, encoding=encoding)
-        audit = Audit(record, loaded)
+        audit = Audit(record)
     found = (*audit.differences, *differences)
     warnings = (*audit.limits, *reading.warnings)
     return Verification(record.name, not found, dict(audit.checked), found, warnings)

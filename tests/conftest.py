@@ -1,6 +1,5 @@
 """Tests never touch the user's own Prefect profile, keys or files."""
 
-import gc
 import os
 import shutil
 import tempfile
@@ -8,13 +7,18 @@ from pathlib import Path
 
 import pytest
 
-gc.set_threshold(50_000, 20, 20)  # as the command does
-for name in list(os.environ):
-    if name.startswith(("PREFECT_", "OPENAI_", "ANTHROPIC_", "DELPHI_")):
-        del os.environ[name]
-# Before Prefect is imported, which is when it reads its profile.
-PREFECT_HOME = Path(tempfile.mkdtemp(prefix="delphi-tests-"))
-os.environ["PREFECT_HOME"] = str(PREFECT_HOME)
+from delphi_core.tuning import collect_garbage_rarely
+
+collect_garbage_rarely()
+
+# Before Prefect is imported, which is when it reads its profile. Parallel workers inherit this.
+IS_WORKER = "PYTEST_XDIST_WORKER" in os.environ
+if not IS_WORKER:
+    for name in list(os.environ):
+        if name.startswith(("PREFECT_", "OPENAI_", "ANTHROPIC_", "DELPHI_")):
+            del os.environ[name]
+    os.environ["PREFECT_HOME"] = tempfile.mkdtemp(prefix="delphi-tests-")
+PREFECT_HOME = Path(os.environ["PREFECT_HOME"])
 
 from delphi_flows.local_server import lease_server  # noqa: E402
 from tests.loopback import ModelServer  # noqa: E402
@@ -22,7 +26,8 @@ from tests.project import Project  # noqa: E402
 
 
 def pytest_unconfigure():
-    shutil.rmtree(PREFECT_HOME, ignore_errors=True)
+    if not IS_WORKER:
+        shutil.rmtree(PREFECT_HOME, ignore_errors=True)
 
 
 @pytest.fixture(scope="session")

@@ -229,7 +229,7 @@ class ModelServer:
                 name: value.replace(self.url, address) for name, value in self.environment.items()
             }
             with patch.dict(os.environ, moved):
-                yield
+                yield address
 
     def __enter__(self):
         self._thread.start()

@@ -1,20 +1,20 @@
 """Computes a stored result again, with the functions that a run uses."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from datetime import date, timedelta
-from typing import Any, cast
+from typing import Any
 
 from delphi_core.audit.differences import mismatches
 from delphi_core.audit.elicitations import stored_panel
 from delphi_core.audit.record import StudyRecord, stored_support
-from delphi_core.audit.weights import SeedBook, pooling_panel
+from delphi_core.engine.resolution import with_pool_settings
 from delphi_core.protocol.aggregation import fitted, given_fields, panel_fields, stored_members
 from delphi_core.protocol.fingerprint import digest
 from delphi_core.protocol.judgements import round_judgements
 from delphi_core.protocol.records import Transcript
 from delphi_core.protocol.results import ResultRecord
-from delphi_core.study.model import Given, PoolName, Quantity, Study
+from delphi_core.protocol.seeds import SeedScores
+from delphi_core.study.model import Given, Panel, Quantity
 
 # Percentiles and fits are found by iteration, whose last digits may differ between machines.
 _TOLERANCE = 1e-9
@@ -26,15 +26,10 @@ _FROM_INPUTS = ("question", "unit", "support", "evidence")
 class Recomputation:
     """`transcripts` hold answers that were read again from the raw replies."""
 
-    def __init__(
-        self, record: StudyRecord, transcripts: Mapping[str, Transcript], study: Study | None
-    ) -> None:
-        # Results whose weights could only be taken as stored.
-        self.with_stored_weights: list[ResultRecord] = []
+    def __init__(self, record: StudyRecord, transcripts: Mapping[str, Transcript]) -> None:
         self._record = record
         self._transcripts = transcripts
-        self._study = study
-        self._seeds = SeedBook(record.results, transcripts, study)
+        self._seed_scores: dict[str, SeedScores] = {}
         self._signed_on: dict[tuple[str, ...], dict[str, str]] = {}
 
     def problems(self, result: ResultRecord) -> Iterator[str]:
@@ -62,33 +57,37 @@ class Recomputation:
 
     def _elicited(self, result: ResultRecord) -> dict[str, Any]:
         elicitation = self._record.elicitations[result.basis["elicitation"]]
-        transcript, seated = (
-            self._transcripts[elicitation.elicitation_id],
-            stored_panel(elicitation),
-        )
+        transcript = self._transcripts[elicitation.elicitation_id]
+        panel = with_pool_settings(stored_panel(elicitation), result.basis["pool"])
         support = stored_support(elicitation.inputs["support"])
-        stored = {member.label: weight for member, weight in stored_members(result.members)}
-        panel = pooling_panel(seated, result, self._study)
-        earned: Mapping[str, float] | None = None
-        cooke = result.diagnostics.get("cooke")
-        if panel and result.basis.get("seeds") == digest(stored):
-            # An experiment holds the weights at the study's own.
-            earned = stored
-        elif panel and "seeds" in result.basis and (scores := self._seeds.scores(panel, result)):
-            seed = self._study and self._study.by_id.get(result.quantity)
-            known = seed.known if seed else None
+        # An experiment may hold the weights at the study's own.
+        earned, cooke = result.basis.get("weights"), None
+        if seeds := result.basis.get("seeds"):
+            scores = self._scores(panel, result.basis)
+            known = seeds.get(result.quantity, {}).get("known")
             quantity = Quantity(result.quantity, "", support=support, known=known)
             earned = scores.weigh(quantity, round_judgements(transcript, panel.rounds))[0]
             cooke = scores.report
-        elif not panel or "seeds" in result.basis:
-            self.with_stored_weights.append(result)
-            panel, earned = panel or replace(seated, pool=cast(PoolName, result.pool)), stored
         fields = panel_fields(panel, transcript, support, earned)
         fields["diagnostics"]["cooke"] = cooke
         fields |= {name: getattr(elicitation, name) for name in _SHARED}
         # An experiment may share its study's answers, but never the other way round.
         fields["experiment"] = elicitation.experiment or result.experiment
         return fields | {name: elicitation.inputs[name] for name in _FROM_INPUTS}
+
+    def _scores(self, panel: Panel, basis: Mapping[str, Any]) -> SeedScores:
+        key = digest([basis["pool"], basis["seeds"]])
+        if key not in self._seed_scores:
+            answers = []
+            for name, seed in basis["seeds"].items():
+                inputs = self._record.elicitations[seed["elicitation"]].inputs
+                quantity = Quantity(
+                    name, "", support=stored_support(inputs["support"]), known=seed["known"]
+                )
+                transcript = self._transcripts[seed["elicitation"]]
+                answers.append((quantity, round_judgements(transcript, panel.rounds)))
+            self._seed_scores[key] = SeedScores(panel, answers, failed=())
+        return self._seed_scores[key]
 
     def _override_problems(self, result: ResultRecord, override: dict[str, Any]) -> Iterator[str]:
         signed = {k: value for k, value in override.items() if k not in ("signature", "status")}

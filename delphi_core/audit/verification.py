@@ -11,13 +11,11 @@ from delphi_core.audit.record import StudyRecord
 from delphi_core.audit.results import Recomputation
 from delphi_core.formatting import count
 from delphi_core.protocol.records import ElicitationRecord, Transcript
-from delphi_core.study.model import Study, text_hash
+from delphi_core.study.model import text_hash
 
 
 class Audit:
-    """`study` is the study file, if it can be read. Only weights' settings are taken from it."""
-
-    def __init__(self, record: StudyRecord, study: Study | None) -> None:
+    def __init__(self, record: StudyRecord) -> None:
         self.differences: list[Difference] = []
         self.checked: Counter[str] = Counter()
         self._record = record
@@ -28,11 +26,11 @@ class Audit:
         for elicitation in record.elicitations.values():
             self._check_elicitation(elicitation, siblings[place_of(elicitation)])
         self._check_texts()
-        self._recomputation = Recomputation(record, self._transcripts, study)
+        recomputation = Recomputation(record, self._transcripts)
         for result in record.results:
             place = f"{place_of(result)} (result {result.result_id})"
             with self._noting("result", place) as problems:
-                problems += self._recomputation.problems(result)
+                problems += recomputation.problems(result)
         self.checked["results"] = len(record.results)
         self._check_analyses()
 
@@ -96,19 +94,12 @@ class Audit:
     @property
     def limits(self) -> list[str]:
         """What the record did not allow to be checked."""
-        notes = []
-        if results := self._recomputation.with_stored_weights:
-            notes.append(
-                f"The weights of {count(len(results), 'result')} were taken as stored: the record "
-                "holds only hashes of their settings and known values, and the study file does "
-                "not give the same."
-            )
-        if self._open_fingerprints:
-            notes.append(
-                f"{count(self._open_fingerprints, 'fingerprint')} could be checked only in part, "
-                "as people's answers were added or changed while a round was open."
-            )
-        return notes
+        if not self._open_fingerprints:
+            return []
+        return [
+            f"{count(self._open_fingerprints, 'fingerprint')} could be checked only in part, "
+            "as people's answers were added or changed while a round was open."
+        ]
 
 
 def _evidence(hashes: Mapping[str, str]) -> Iterator[tuple[str, str]]:

@@ -1,18 +1,19 @@
 """The calls, tokens and money that are still to be spent, counting what is stored."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 from delphi_core.engine.planner import Planner, Standing
 from delphi_core.errors import BadInput
 from delphi_core.protocol.brief import Brief
-from delphi_core.protocol.prompts import mediator_prompt, opening_prompt
+from delphi_core.protocol.prompts import mediator_blocks, opening_blocks, system_prompt
 from delphi_core.protocol.records import MEDIATOR, Transcript
 from delphi_core.protocol.steps import MAX_ATTEMPTS, Turn, turns_ahead
 from delphi_core.providers.base import Usage
 from delphi_core.providers.prices import Prices
 from delphi_core.providers.tokens import fewest_tokens, likely_tokens, most_tokens
+from delphi_core.study.model import Persona, Quantity
 
 # Assumed lengths of a reply, until there is one.
 _SHORT_REPLY_TOKENS = 30
@@ -61,24 +62,21 @@ class _Call:
 def _calls(
     brief: Brief, transcript: Transcript, earlier: int = 0, earlier_tokens: int = 0
 ) -> list[_Call]:
+    opening, summary = opening_blocks(brief, ""), mediator_blocks(brief, [])
+
     @cache
-    def sizes(seat: str) -> tuple[int, int, int]:
-        system, blocks = (
-            mediator_prompt(brief, [])
-            if seat == MEDIATOR
-            else opening_prompt(brief, brief.panel.seat(seat))
-        )
-        texts = [system, *(block.text for block in blocks)]
-        unseen = 0 if seat == MEDIATOR else earlier_tokens
+    def sizes(persona: Persona | None) -> tuple[int, int, int]:
+        texts = [system_prompt(persona), *(b.text for b in (opening if persona else summary))]
+        unseen = earlier_tokens if persona else 0
         return fewest_tokens(texts), likely_tokens(texts) + unseen, most_tokens(texts) + 4 * unseen
 
     calls = []
     for turn in turns_ahead(brief, transcript):
         if turn.seat == MEDIATOR:
-            model, carried = brief.panel.mediator, len(brief.panel.seats)
+            calls.append(_Call(turn, brief.panel.mediator, *sizes(None), len(brief.panel.seats)))
         else:
-            model, carried = brief.panel.seat(turn.seat).model, earlier + 2 * (turn.round > 1)
-        calls.append(_Call(turn, model, *sizes(turn.seat), carried))
+            seat, carried = brief.panel.seat(turn.seat), earlier + 2 * (turn.round > 1)
+            calls.append(_Call(turn, seat.model, *sizes(seat.persona), carried))
     return calls
 
 
@@ -103,7 +101,13 @@ def _worst_case(calls: Iterable[_Call], base_cap: int, prices: Prices) -> float 
 
 
 def worst_case(brief: Brief, transcript: Transcript, prices: Prices) -> float | None:
-    return _worst_case(_calls(brief, transcript), brief.panel.max_tokens, prices)
+    seen = [text for earlier in brief.history for text in _own_texts(brief, earlier.quantity)]
+    calls = _calls(brief, transcript, len(brief.history), likely_tokens(seen))
+    return _worst_case(calls, brief.panel.max_tokens, prices)
+
+
+def _own_texts(brief: Brief, quantity: Quantity) -> list[str]:
+    return [quantity.question, *(item.text for item in brief.evidence(quantity, shared=False))]
 
 
 def pending(planner: Planner) -> Iterator[tuple[Standing, Transcript]]:
@@ -131,21 +135,21 @@ def _planned_calls(planner: Planner) -> Iterator[tuple[Standing, list[_Call]]]:
     # Under sequential memory, a blocked quantity's brief does not yet hold the history before it.
     history, tokens = {}, 0
     if planner.study.panel.memory == "sequential":
-        for count, quantity in enumerate(q for q in planner.study.quantities if not q.given):
-            history[quantity.id] = count, tokens
-            own = [e.text for e in quantity.evidence if e.id not in planner.study.shared_evidence]
-            tokens += likely_tokens([quantity.question, *own])
+        for count, asked in enumerate(s for s in planner.in_order() if not s.quantity.given):
+            history[asked.quantity.id] = count, tokens
+            tokens += likely_tokens(_own_texts(asked.brief, asked.quantity))
     for standing, transcript in pending(planner):
-        brief = replace(standing.brief, history=())
-        yield standing, _calls(brief, transcript, *history.get(standing.quantity.id, (0, 0)))
+        earlier = history.get(standing.quantity.id, (0, 0))
+        yield standing, _calls(standing.brief, transcript, *earlier)
 
 
 def require_room(planners: Iterable[Planner], prices: Prices) -> None:
     """Refuse a prompt that will not fit its model's context."""
+    window_of = cache(prices.context_window)
     for planner in planners:
         for standing, calls in _planned_calls(planner):
             for call in calls:
-                window = prices.context_window(call.model)
+                window = window_of(call.model)
                 needed = call.likely + (call.carried + 1) * _SHORT_REPLY_TOKENS
                 if window and needed > window:
                     raise BadInput(

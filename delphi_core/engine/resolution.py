@@ -12,7 +12,7 @@ from delphi_core.protocol.records import ElicitationRecord
 from delphi_core.protocol.results import ResultRecord
 from delphi_core.providers.registry import is_local
 from delphi_core.store.journal import Journal
-from delphi_core.study.model import Quantity, Study
+from delphi_core.study.model import Panel, Quantity, Study
 
 if TYPE_CHECKING:
     from delphi_core.protocol.seeds import SeedScores
@@ -21,6 +21,7 @@ SMALL_MODEL_WARNING = "A small model made these numbers. They are not fit for de
 _BASIS_CHANGES = {
     "pool": "the pool changed",
     "seeds": "the seed questions changed",
+    "weights": "the study's weights changed",
     "given": "the given value changed",
     "attributes": "its table row changed",
 }
@@ -37,6 +38,18 @@ class Seeds:
 
     answered: tuple[tuple[Quantity, str], ...]
     failed: tuple[str, ...]
+
+
+def pool_settings(panel: Panel) -> dict[str, Any]:
+    """The parts of a panel that decide a result, but not what is asked."""
+    settings = ("pool", "human_share", "cooke_weights", "cooke_optimise")
+    weights = {seat.label: seat.weight for seat in panel.seats}
+    return {"weights": weights} | {name: getattr(panel, name) for name in settings}
+
+
+def with_pool_settings(panel: Panel, settings: Mapping[str, Any]) -> Panel:
+    seats = tuple(replace(seat, weight=settings["weights"][seat.label]) for seat in panel.seats)
+    return replace(panel, seats=seats, **{k: v for k, v in settings.items() if k != "weights"})
 
 
 def basis_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
@@ -57,13 +70,9 @@ class Resolver:
         self._study = study
         self._journal = journal
         self._policy = policy
-        self._seeds: tuple[Seeds, str] | None = None
+        self._seeds: Seeds | None = None
         self._seed_scores: SeedScores | None = None
-        panel = study.panel
-        weights = [seat.weight for seat in panel.seats]
-        self._pool = digest(
-            [panel.pool, weights, panel.human_share, panel.cooke_weights, panel.cooke_optimise]
-        )
+        self._pool = pool_settings(study.panel)
 
     def _identity(self, quantity: Quantity) -> dict[str, Any]:
         study = self._study
@@ -82,8 +91,7 @@ class Resolver:
         return None if mark and mark.status == "removed" else result
 
     def use_seeds(self, seeds: Seeds) -> None:
-        known = [[quantity.known, elicitation_id] for quantity, elicitation_id in seeds.answered]
-        self._seeds, self._seed_scores = (seeds, digest(sorted(known))), None
+        self._seeds = seeds
 
     def result(
         self, quantity: Quantity, elicitation: ElicitationRecord | None, stored: ResultRecord | None
@@ -133,9 +141,12 @@ class Resolver:
         elif elicitation:
             parts |= {"elicitation": elicitation.elicitation_id, "pool": self._pool}
             if quantity.fixed_weights is not None:
-                parts["seeds"] = digest(dict(quantity.fixed_weights))
+                parts["weights"] = dict(quantity.fixed_weights)
             elif self._seeds:
-                parts["seeds"] = self._seeds[1]
+                parts["seeds"] = {
+                    seed.id: {"known": seed.known, "elicitation": elicitation_id}
+                    for seed, elicitation_id in self._seeds.answered
+                }
         return {key: value for key, value in parts.items() if value}
 
     def _override(self, quantity: Quantity) -> dict[str, Any] | None:
@@ -169,7 +180,7 @@ class Resolver:
 
         if self._seed_scores is None:
             assert self._seeds
-            panel, seeds = self._study.panel, self._seeds[0]
+            panel, seeds = self._study.panel, self._seeds
             answers = [
                 (seed, round_judgements(self._journal.transcript(elicitation_id), panel.rounds))
                 for seed, elicitation_id in seeds.answered

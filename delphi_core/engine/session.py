@@ -86,6 +86,10 @@ class RunOptions:
         if self.offline and (self.fresh or self.dask):
             raise BadInput("--offline makes no call, so it cannot go with --fresh or --dask.")
 
+    def tell(self, message: str) -> None:
+        if self.on_progress:
+            self.on_progress(Progress(0, 0, 0.0, message))
+
 
 def dry_run(studies: Sequence[Study], options: RunOptions) -> Forecast:
     """What a run would spend. Takes no lock, and stores nothing."""
@@ -98,16 +102,12 @@ def dry_run(studies: Sequence[Study], options: RunOptions) -> Forecast:
 
 @contextmanager
 def open_session(studies: Sequence[Study], options: RunOptions) -> Iterator["Session"]:
-    def tell(message: str) -> None:
-        if options.on_progress:
-            options.on_progress(Progress(0, 0, 0.0, message))
-
     with ExitStack() as stack:
         journal = stack.enter_context(open_journal(options.warehouse, create=True))
         require_pair(options.warehouse, journal)
         for name in sorted({study.name for study in studies}):
             stack.enter_context(
-                study_lock(options.warehouse, name, wait=not options.scheduled, tell=tell)
+                study_lock(options.warehouse, name, wait=not options.scheduled, tell=options.tell)
             )
         yield Session(studies, journal, options)
 

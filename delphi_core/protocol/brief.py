@@ -32,5 +32,5 @@ class Brief:
     def anonymise(self) -> Callable[[str], str]:
         return anonymiser(self.panel, self.quantity, self.context)
 
-    def evidence(self, quantity: Quantity, *, shared: bool) -> list[Evidence]:
-        return [item for item in quantity.evidence if (item.id in self.shared_evidence) == shared]
+    def evidence(self, quantity: Quantity, *, shared: bool) -> tuple[Evidence, ...]:
+        return tuple(e for e in quantity.evidence if (e.id in self.shared_evidence) == shared)

@@ -42,11 +42,10 @@ class Feedback:
 
 def anonymous_views(brief: Brief, judgements: Sequence[Judgement], seed: str) -> list[View]:
     """The judgements in an order that `seed` alone decides, on any version of Python."""
-    hide = brief.anonymise
     views = []
     for judgement in sorted(judgements, key=lambda one: text_hash(f"{seed}/{one.label}")):
         low, estimate, high = judgement.three_points(brief.quantity.support)
-        views.append(View(low, estimate, high, hide(judgement.rationale)))
+        views.append(View(low, estimate, high, brief.anonymise(judgement.rationale)))
     return views
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,12 +17,12 @@ from delphi_core.protocol.feedback import (
     round_views,
     spread,
 )
-from delphi_core.protocol.judgements import standing_answers
+from delphi_core.protocol.judgements import model_judgement, standing_answers
 from delphi_core.protocol.records import MEDIATOR, Transcript
 from delphi_core.protocol.replies import EXPERT_SCHEMA, MEDIATOR_SCHEMA
 from delphi_core.protocol.steps import Turn
 from delphi_core.providers.base import Block, Request
-from delphi_core.study.model import Quantity, Seat, text_hash
+from delphi_core.study.model import Evidence, Persona, Quantity, text_hash
 
 if TYPE_CHECKING:
     import jinja2
@@ -81,23 +81,27 @@ def feedback_text(feedback: Feedback) -> str:
     return _render("feedback", feedback=feedback)
 
 
-def opening_prompt(brief: Brief, seat: Seat) -> tuple[str, list[Block]]:
-    """The system prompt and the user prompt that an expert is sent in every round."""
-    quantity, hide = brief.quantity, brief.anonymise
+@cache
+def system_prompt(persona: Persona | None) -> str:
+    """An expert's or, with no persona, the mediator's. It is the same for every quantity."""
+    return _render("expert_system", persona=persona) if persona else _render("mediator_system")
+
+
+@lru_cache(maxsize=8)
+def _shared_text(context: str, evidence: tuple[Evidence, ...]) -> str:
+    return _render("shared", context=context, evidence=evidence)
+
+
+def opening_blocks(brief: Brief, seat: str) -> list[Block]:
+    """What a seat is sent in every round. Seats differ only in their history."""
+    quantity = brief.quantity
     prior = anonymous_views(brief, standing_answers(quantity.prior, math.inf), "prior")
     history = [
-        (
-            earlier.quantity,
-            brief.evidence(earlier.quantity, shared=False),
-            answer,
-            hide(answer.rationale),
-        )
+        (earlier.quantity, brief.evidence(earlier.quantity, shared=False), view)
         for earlier in brief.history
-        if (answer := earlier.answers.get(seat.label))
+        if seat in earlier.answers
+        for view in anonymous_views(brief, [earlier.answers[seat]], "own")
     ]
-    shared = _render(
-        "shared", context=brief.context, evidence=brief.evidence(quantity, shared=True)
-    )
     question = _render(
         "question",
         quantity=quantity,
@@ -107,43 +111,35 @@ def opening_prompt(brief: Brief, seat: Seat) -> tuple[str, list[Block]]:
         prior_spread=spread(prior) if prior else None,
     )
     blocks = [
-        Block(shared, cached=True),
-        Block(_render("history", history=history)),
+        Block(_shared_text(brief.context, brief.evidence(quantity, shared=True)), cached=True),
+        Block(_render("history", history=history) if history else ""),
         Block(question, cached=brief.panel.rounds > 1),
     ]
-    return _render("expert_system", persona=seat.persona), [block for block in blocks if block.text]
+    return [block for block in blocks if block.text]
 
 
-def mediator_prompt(brief: Brief, views: list[View]) -> tuple[str, list[Block]]:
-    return _render("mediator_system"), [
-        Block(_render("mediator", quantity=brief.quantity, views=views))
-    ]
+def mediator_blocks(brief: Brief, views: list[View]) -> list[Block]:
+    return [Block(_render("mediator", quantity=brief.quantity, views=views))]
 
 
 def build_request(brief: Brief, transcript: Transcript, turn: Turn, elicitation_id: str) -> Request:
     if turn.seat == MEDIATOR:
-        model = brief.panel.mediator
-        system, blocks = mediator_prompt(brief, round_views(brief, transcript, turn.round))
+        model, persona = brief.panel.mediator, None
+        blocks = mediator_blocks(brief, round_views(brief, transcript, turn.round))
     else:
         seat = brief.panel.seat(turn.seat)
-        model = seat.model
-        system, blocks = opening_prompt(brief, seat)
+        model, persona, blocks = seat.model, seat.persona, opening_blocks(brief, turn.seat)
         if own := transcript.answer(turn.round - 1, turn.seat):
-            revision = _render(
-                "revision",
-                round=turn.round,
-                own=own,
-                rationale=brief.anonymise(own.rationale or ""),
-                feedback=feedback_text(round_feedback(brief, transcript, turn.round - 1)),
-            )
-            blocks.append(Block(revision))
+            [view] = anonymous_views(brief, [model_judgement(own)], "own")
+            feedback = feedback_text(round_feedback(brief, transcript, turn.round - 1))
+            blocks.append(Block(_render("revision", round=turn.round, own=view, feedback=feedback)))
     earlier = transcript.attempts(turn.round, turn.seat)
     if earlier and earlier[-1].status in ("invalid", "truncated"):
         blocks.append(Block(_render("reask", problem=earlier[-1].problem, attempt=turn.attempt)))
     return Request(
         role="mediator" if turn.seat == MEDIATOR else "expert",
         model=model,
-        system=system,
+        system=system_prompt(persona),
         blocks=tuple(blocks),
         schema=MEDIATOR_SCHEMA if turn.seat == MEDIATOR else EXPERT_SCHEMA,
         max_tokens=turn.max_tokens,

@@ -6,10 +6,8 @@ system frees when its holder is killed.
 """
 
 import os
-import socket
 import subprocess
 import sys
-import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -37,7 +35,7 @@ def _is_held(path: Path) -> bool:
         return True
 
 
-def _is_leased(folder: Path) -> bool:
+def is_leased(folder: Path) -> bool:
     for lease in folder.glob("*.lease"):
         if _is_held(lease):
             return True
@@ -64,17 +62,28 @@ def lease_server(
         lease.release()
         if process:
             with FileLock(folder / "changing.lock"):
-                is_last = not _is_leased(folder)
+                is_last = not is_leased(folder)
             with suppress(subprocess.TimeoutExpired):
                 process.wait(30 if is_last else 0)
 
 
 def _start(folder: Path, host: str, port: int) -> "subprocess.Popen[bytes]":
     (folder / "address").unlink(missing_ok=True)
-    defaults = _BATCHING | {"PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui")}
+    defaults = _BATCHING | {
+        "PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui"),
+        "PREFECT_UI_API_URL": "/api",
+    }
     with (folder / "server.log").open("w") as log:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(folder), host, str(port)],
+            [
+                sys.executable,
+                "-P",
+                "-m",
+                "delphi_flows.server_process",
+                str(folder),
+                host,
+                str(port),
+            ],
             env=defaults | dict(os.environ) | {"PREFECT_HOME": str(folder.parent)},
             stdin=subprocess.DEVNULL,
             stdout=log,
@@ -91,42 +100,3 @@ def _start(folder: Path, host: str, port: int) -> "subprocess.Popen[bytes]":
             )
         time.sleep(_POLL_SECONDS)
     return process
-
-
-def _serve(folder: Path, host: str, port: int) -> None:
-    listener = socket.create_server((host, port))
-    reached_at = "127.0.0.1" if host == "0.0.0.0" else host
-    address = f"http://{reached_at}:{listener.getsockname()[1]}"
-    os.environ.setdefault("PREFECT_UI_API_URL", "/api")
-
-    import uvicorn
-    from prefect.server.api.server import create_app
-
-    server = uvicorn.Server(
-        uvicorn.Config(create_app(), log_level="warning", timeout_graceful_shutdown=3)
-    )
-    changing = FileLock(folder / "changing.lock", thread_local=False)
-
-    def watch_leases() -> None:
-        while not server.started:
-            time.sleep(_POLL_SECONDS)
-        (folder / "address.part").write_text(address)
-        (folder / "address.part").replace(folder / "address")
-        while True:
-            time.sleep(2 * _POLL_SECONDS)
-            changing.acquire()
-            if not _is_leased(folder):
-                # The lock is kept until this process ends, so that its successor waits for that.
-                (folder / "address").unlink(missing_ok=True)
-                server.should_exit = True
-                return
-            changing.release()
-
-    threading.Thread(target=watch_leases, daemon=True).start()
-    server.run([listener])
-    os._exit(0)
-
-
-if __name__ == "__main__":
-    with FileLock(Path(sys.argv[1]) / "running.lock"):
-        _serve(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]))

@@ -12,7 +12,7 @@ from prefect.states import Completed, Failed
 
 from delphi_core.engine.outcomes import RunResult
 from delphi_core.engine.resolution import SMALL_MODEL_WARNING
-from delphi_core.engine.session import Progress, RunOptions
+from delphi_core.engine.session import RunOptions
 from delphi_core.formatting import count, dollars, number
 from delphi_core.stats.effects import Effect
 from delphi_core.store.access import open_journal
@@ -53,10 +53,6 @@ def _judged(case: StressCase, runs: Sequence[RunResult], warehouse: Path) -> Str
 def run_stress_flow(case: StressCase, options: RunOptions) -> StressResult:
     results: list[StressResult] = []
 
-    def tell(message: str) -> None:
-        if options.on_progress:
-            options.on_progress(Progress(0, 0, 0.0, message))
-
     # The case is closed over, as Prefect would send a parameter to its server.
     @flow(name="stress", flow_run_name="{study}", persist_result=False, retries=0)
     def stress(study: str, replicates: int, warehouse: str) -> State[None]:
@@ -83,7 +79,7 @@ def run_stress_flow(case: StressCase, options: RunOptions) -> StressResult:
         publish_table("stress", study, rows, _summary(result) + small)
         return (Completed if result.ok else Failed)(message=_summary(result))
 
-    with prefect_api(tell):
+    with prefect_api(options.tell):
         warehouse = str(options.warehouse.absolute())
         state = stress(case.study.name, case.plan.replicates, warehouse, return_state=True)
     if not results:

@@ -147,7 +147,5 @@ def test_cookes_weights_are_earned_again_from_the_known_values(project):
 
     in_journal("UPDATE results SET members = json_set(members, '$[0].weight', 0.123)")
     Path("warehouse.duckdb").unlink()
-    assert "members[1].weight is 0.123" in findings()
-
     Path("study.yaml").unlink()
-    assert "weights of 4 results were taken as stored" in delphi.verify("trial").warnings[0]
+    assert "members[1].weight is 0.123" in findings()

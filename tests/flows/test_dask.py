@@ -1,0 +1,74 @@
+"""Runs on a real cluster of two workers."""
+
+import asyncio
+import logging
+import os
+import signal
+from collections import Counter
+
+import distributed
+import pytest
+
+import scalable_delphi as delphi
+from tests.project import MODEL, question
+
+NUMBERS = "SELECT fingerprint, estimate, ci_low, ci_high, p05, p50, p95 FROM estimates ORDER BY 1"
+EIGHT = [question(f"q{number}") for number in range(7)] + [question("up", relative_to="q0")]
+PRICED = {MODEL: {"input_price": 1, "output_price": 10}}
+
+
+def test_shards_equal_one_process_keep_to_limits_and_survive_a_killed_worker(project, server):
+    project.study(EIGHT, {"size": 2, "max_tokens": 100}, models=PRICED)
+    project.run(warehouse="single.duckdb")
+    expected = project.rows(NUMBERS, warehouse="single.duckdb")
+    settings = {
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "silence_logs": logging.CRITICAL,
+    }
+    with distributed.LocalCluster(n_workers=2, **settings) as cluster:
+        server.calls.clear()
+        server.most_active, server.respond = 0, lambda _: asyncio.sleep(0.05)
+        budget = 1.1 * delphi.run("study.yaml", dry_run=True).worst_case
+        found = project.run(dask=cluster.scheduler_address, concurrency=2, budget=budget)
+        done = sum(quantity.status == "elicited" for quantity in found.values())
+        assert 0 < done < 8
+        assert (len(server.calls), project.result.cost_usd <= budget) == (5 * done, True)
+
+        project.run(dask=cluster.scheduler_address, concurrency=4)
+        assert project.rows(NUMBERS) == expected
+        assert (len(server.calls), server.most_active <= 4) == (40, True)
+
+        victim = cluster.workers[0].pid
+        server.calls.clear()
+
+        def kills_a_worker_midway(_):
+            if len(server.calls) == 20:
+                os.kill(victim, signal.SIGKILL)
+            return asyncio.sleep(0.05)
+
+        server.respond = kills_a_worker_midway
+        project.run(dask=cluster.scheduler_address, concurrency=2, warehouse="killed.duckdb")
+    assert project.rows(NUMBERS, warehouse="killed.duckdb") == expected
+    assert project.rows("SELECT count(*) FROM calls", warehouse="killed.duckdb") == [(40,)]
+    lost = "SELECT quantity FROM lost_calls JOIN elicitations USING (elicitation_id)"
+    unreturned = {quantity for (quantity,) in project.rows(lost, warehouse="killed.duckdb")}
+    asked = Counter(call.question.split()[1] for call in server.calls)
+    assert unreturned
+    assert {quantity for quantity, calls in asked.items() if calls > 5} <= unreturned
+
+
+def test_the_command_starts_a_local_cluster_quietly(project):
+    project.study(EIGHT[:2], {"size": 1})
+    done = project.command("run", "study.yaml", "--dask", "local:2")
+    assert "6 calls" in done.stdout
+    assert "distributed" not in done.stderr
+
+
+def test_sharding_refuses_a_sequential_study_and_a_bad_address(project):
+    project.study(panel={"memory": "sequential"})
+    with pytest.raises(delphi.BadInput, match="sequential"):
+        project.run(dask="local:2")
+    with pytest.raises(delphi.BadInput, match="local:N"):
+        project.run(dask="local:0")

@@ -1,0 +1,96 @@
+"""What Prefect is told, and the places from which a run can be started."""
+
+import asyncio
+import json
+import os
+
+import pytest
+from prefect import flow
+from prefect.settings import PREFECT_API_URL, PREFECT_RESULTS_PERSIST_BY_DEFAULT, temporary_settings
+
+import scalable_delphi as delphi
+from delphi_flows.local_server import lease_server
+from tests.project import eventually, prefect_post, question
+
+
+def task_runs(api, study):
+    found = prefect_post(api, "/task_runs/filter", flow_runs={"name": {"any_": [study]}})
+    return sorted(run["name"] for run in found if run["state_type"] == "COMPLETED")
+
+
+def test_each_call_is_a_named_task_and_the_result_an_artifact(project, prefect_api):
+    project.study([question("a|**b**")], {"size": 2}, name="named")
+    estimate = project.run()["a|**b**"].estimate
+    steps = [
+        "aggregate",
+        "round 1 · expert A",
+        "round 1 · expert B",
+        "round 1 · mediator",
+        "round 2 · expert A",
+        "round 2 · expert B",
+    ]
+    eventually(lambda: task_runs(prefect_api, "named") == [f"a|**b** · {step}" for step in steps])
+    [artifact] = prefect_post(
+        prefect_api, "/artifacts/filter", artifacts={"key": {"any_": ["named-estimates"]}}
+    )
+    [row] = json.loads(artifact["data"])
+    assert (row["quantity"], row["estimate"]) == ("a|**b**", f"{estimate:.3g}")
+    [run] = prefect_post(prefect_api, "/flow_runs/filter", flow_runs={"name": {"any_": ["named"]}})
+    assert "secret" not in json.dumps(run)
+    assert project.rows("SELECT flow_run_id FROM runs") == [(run["id"],)]
+
+
+def test_two_studies_at_once_with_no_server_configured_are_recorded_whole(folder, server):
+    home = folder.root / "prefect"
+    environment = {k: v for k, v in os.environ.items() if k != "PREFECT_API_URL"} | {
+        "PREFECT_HOME": str(home)
+    }
+    for name in ("one", "two"):
+        folder.study([question(f"q{n}") for n in range(19)], file=f"{name}.yaml", name=name)
+    processes = [folder.start("run", f"{name}.yaml", env=environment) for name in ("one", "two")]
+    errors = "".join(process.communicate()[1] for process in processes)
+    assert [process.returncode for process in processes] == [0, 0], errors
+    assert "locked" not in errors
+    assert folder.rows("SELECT count(*) FROM calls") == [(len(server.calls),)] == [(2 * 19 * 11,)]
+
+    eventually(lambda: not (home / "scalable-delphi" / "address").exists())
+    with lease_server(home, print) as address:
+        completed = {"state": {"type": {"any_": ["COMPLETED"]}}}
+        assert (
+            prefect_post(f"{address}/api", "/task_runs/count", task_runs=completed) == 2 * 19 * 12
+        )
+
+
+def test_a_configured_server_that_is_down_is_named_before_any_call(project, server):
+    project.study()
+    with (
+        server.unreachable() as address,
+        temporary_settings({PREFECT_API_URL: f"{address}/api"}),
+        pytest.raises(delphi.DelphiError, match=r"Prefect server at .* does not answer"),
+    ):
+        project.run()
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_run_works_inside_a_running_event_loop(project):
+    async def cell():
+        return project.run()["a"].status
+
+    project.study(panel={"size": 1})
+    assert asyncio.run(cell()) == "elicited"
+
+
+def test_a_run_works_inside_a_users_flow_and_prefect_caches_nothing(project, server):
+    @flow
+    def users_own():
+        return [project.run(fresh=True)["a"].status for _ in range(2)]
+
+    @flow
+    async def users_async():
+        return project.run(fresh=True)["a"].status
+
+    project.study(panel={"size": 1, "rounds": 1})
+    with temporary_settings({PREFECT_RESULTS_PERSIST_BY_DEFAULT: True}):
+        assert users_own() == ["elicited", "elicited"]
+        assert asyncio.run(users_async()) == "elicited"
+    assert len(server.calls) == 3

@@ -1,0 +1,108 @@
+"""One scheduled check at a time, called directly."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+import scalable_delphi as delphi
+from delphi_core.store.access import study_lock
+from delphi_flows.refresh import MOVED_EVENT, refresh
+from tests.loopback import Failure, answer
+from tests.project import MODEL, eventually, prefect_post, question
+
+ONE = {"size": 1, "rounds": 1, "max_tokens": 100}
+
+
+def check(project):
+    for file in project.root.rglob("*.*"):
+        os.utime(file, (0, 0))  # files that were only just saved are read twice, with a pause
+    return refresh(
+        str(project.root / "study.yaml"), str(project.root / "warehouse.duckdb"), return_state=True
+    )
+
+
+def test_a_change_is_elicited_published_checked_and_alerted(project, server, prefect_api):
+    server.respond = lambda call: answer(
+        0.2 if "Worse." in call.user else 0.11 if "Alike." in call.user else 0.1
+    )
+    for name in "abc":
+        project.write(f"{name}/first.md", "First.")
+    project.study(
+        [question(name, evidence=[name]) for name in "abc"], ONE, name="moving", alert_ratio=1.25
+    )
+    project.run()
+    assert (check(project).name, len(server.calls)) == ("Unchanged", 3)
+    assert project.rows("SELECT (SELECT count(*) FROM runs), count(*) FROM analyses") == [(1, 0)]
+
+    project.write("a/second.md", "Worse.")
+    project.write("b/first.md", "Alike.")
+    state = check(project)
+    assert (state.name, state.message) == (
+        "Completed",
+        "2 estimates changed, with 2 calls; cost unknown.",
+    )
+    [artifact] = prefect_post(
+        prefect_api, "/artifacts/filter", artifacts={"key": {"any_": ["moving-changes"]}}
+    )
+    rows = [
+        (row["quantity"], row["old"], row["new"], row["why"])
+        for row in json.loads(artifact["data"])
+    ]
+    assert rows == [
+        ("a", "0.1", "0.2", "evidence added: second"),
+        ("b", "0.1", "0.11", "evidence changed: first"),
+    ]
+    assert project.rows("SELECT kind, verdict FROM analyses") == [("check", "pass")]
+    wanted = {"event": {"name": [MOVED_EVENT]}, "resource": {"labels": {"delphi.study": "moving"}}}
+    [event] = eventually(
+        lambda: prefect_post(prefect_api, "/events/filter", filter=wanted)["events"]
+    )
+    assert [event["payload"][key] for key in ("quantity", "old", "new")] == ["a", 0.1, 0.2]
+
+
+def test_a_half_saved_file_an_overlap_or_a_relative_path_ends_that_check_alone(project, server):
+    project.write("study.yaml", "name: trial\nquantities:\n  - {id: a, quest")
+    state = check(project)
+    assert state.is_failed()
+    assert "not valid YAML" in state.message
+    project.study(panel=ONE)
+    with study_lock(Path("warehouse.duckdb"), "trial", wait=False, tell=print):
+        assert check(project).name == "Skipped"
+    assert "absolute" in refresh("study.yaml", "warehouse.duckdb", return_state=True).message
+    assert not server.calls
+
+
+def test_a_schedule_retries_an_outage_but_does_not_pay_again_for_bad_replies(project, server):
+    project.study(panel=ONE)
+    server.respond = lambda _: Failure(503, headers={"retry-after-ms": "1"})
+    assert "no reply after 10 tries" in check(project).message
+    server.respond = lambda _: "No."
+    for _ in range(2):
+        assert "below the quorum" in check(project).message
+        assert len(server.calls) == 10 + 3
+
+
+def test_a_schedule_applies_the_budget_to_the_last_24_hours(project, server):
+    priced = {MODEL: {"input_price": 1, "output_price": 10}}
+    project.study(panel=ONE, models=priced)
+    budget = delphi.run("study.yaml", dry_run=True).worst_case + 1e-4
+    project.run()
+    project.study([question("a"), question("b")], ONE, models=priced, budget=budget)
+    assert "of the budget is left" in check(project).message
+    assert len(server.calls) == 1
+    assert project.run()["b"].status == "elicited"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "either --every or --cron"),
+        ({"every": "10"}, "not a duration"),
+        ({"cron": "often"}, "not a cron"),
+    ],
+)
+def test_serve_refuses_a_bad_schedule(project, options, message):
+    with pytest.raises(delphi.BadInput, match=message):
+        delphi.serve(project.study(), **options)
