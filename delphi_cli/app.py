@@ -1,5 +1,6 @@
 """The `delphi` command."""
 
+import gc
 import io
 import signal
 import sys
@@ -44,3 +45,5 @@ def main() -> None:
     except (DelphiError, OSError) as error:
         tell(f"error: {error}", "red")
         sys.exit(2 if isinstance(error, BadInput) else 1)
+    finally:
+        gc.freeze()  # spares the collection of everything at exit

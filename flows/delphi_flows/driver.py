@@ -19,6 +19,7 @@ from delphi_flows.recording import RecordingPace
 from delphi_tasks.panel import NoResult, aggregate
 
 GRACE_SECONDS = 15
+_STAGGER_SECONDS = 0.01
 
 
 class _Driver:
@@ -35,6 +36,8 @@ class _Driver:
             while running or (self._queue and not self._conductor.stopped_because()):
                 while self._queue and len(running) < self._conductor.jobs_at_once:
                     running.add(asyncio.create_task(self._run_job(self._queue.popleft())))
+                    # Let its calls go out before the next is prepared, so that the work overlaps.
+                    await asyncio.sleep(_STAGGER_SECONDS)
                 done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
                 for task in done:
                     task.result()

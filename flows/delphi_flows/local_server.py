@@ -94,9 +94,8 @@ def _start(folder: Path, host: str, port: int) -> "subprocess.Popen[bytes]":
     while not (folder / "address").exists():
         if process.poll() is not None or time.monotonic() > deadline:
             process.kill()
-            last_line = ["", *(folder / "server.log").read_text().splitlines()][-1]
-            raise DelphiError(
-                f"the Prefect server did not start: {last_line} (see {folder / 'server.log'})."
-            )
+            log_file = folder / "server.log"
+            last_line = ["", *log_file.read_text().splitlines()][-1]
+            raise DelphiError(f"the Prefect server did not start: {last_line} (see {log_file}).")
         time.sleep(_POLL_SECONDS)
     return process
