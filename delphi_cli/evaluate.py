@@ -10,11 +10,13 @@ import scalable_delphi as delphi
 from delphi_cli import evaluation_output as output
 from delphi_cli import options
 from delphi_cli.progress import progress_bar
-from delphi_cli.run_output import print_forecast
-from delphi_cli.terminal import print_json, say, tell, warn
+from delphi_cli.run_output import STUDY_PRICE_HINT, print_forecast
+from delphi_cli.terminal import print_json, tell, warn
 from delphi_core.errors import BadInput
 
 app = Typer(help="Test whether a model and its panel can be trusted.", no_args_is_help=True)
+
+_PRICE_HINT = "Give --input-price and --output-price."
 
 Benchmark = Annotated[
     list[str] | None, Option(help="bountybench, cybench or cybergym. Repeatable; default: all.")
@@ -40,12 +42,15 @@ def _run(evaluate: Callable[..., Any], show: Callable[[Any], None], given: dict[
     as_json, require_pass = given.pop("as_json"), given.pop("require_pass", False)
     arguments = {name: value for name, value in given.items() if value is not None}
     if require_pass and (given["dry_run"] or given["baselines_only"]):
-        raise BadInput("--require-pass: --dry-run and --baselines-only give no verdict.")
+        from delphi_core.evaluation.request import NO_VERDICT
+
+        raise BadInput(NO_VERDICT)
     if given["dry_run"]:
         forecast = evaluate(**arguments)
-        (print_json if as_json else print_forecast)(forecast)
-        if forecast.cost_likely is None and not as_json:
-            say("With no study, give --input-price and --output-price.")
+        if as_json:
+            print_json(forecast)
+        else:
+            print_forecast(forecast, STUDY_PRICE_HINT if given.get("study") else _PRICE_HINT)
         warn(forecast.warnings)
         return
     with progress_bar() as on_progress:

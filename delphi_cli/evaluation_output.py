@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from delphi_cli.run_output import grouped
 from delphi_cli.terminal import print_table, say, tell, warn
-from delphi_core.formatting import count, dollars, number
+from delphi_core.formatting import correlation, count, dollars, number, percent
 
 if TYPE_CHECKING:
     from delphi_core.evaluation.metric_rows import Evaluation
@@ -22,13 +22,10 @@ def _within(value: float | None, low: float | None, high: float | None, digits: 
     return f"{number(value, digits)} ({number(low, digits)} to {number(high, digits)})"
 
 
-def _correlation(*numbers: float | None) -> str:
-    value, low, high = (None if one is None else round(one, 2) for one in numbers)
-    return _within(value, low, high)
-
-
-def _share(value: float | None) -> str:
-    return number(None) if value is None else f"{value:.0%}"
+def _correlation(value: float | None, low: float | None, high: float | None) -> str:
+    if low is None or high is None:
+        return correlation(value)
+    return f"{correlation(value)} ({correlation(low)} to {correlation(high)})"
 
 
 def _print_scores(scores: Sequence["Score"], by_condition: bool = False) -> None:
@@ -60,7 +57,7 @@ def _print_scores(scores: Sequence["Score"], by_condition: bool = False) -> None
                 label(s),
                 str(s.n),
                 str(s.failed),
-                _share(s.coverage),
+                percent(s.coverage),
                 number(s.coverage_p, 2),
                 number(s.interval_score),
             ]
@@ -128,7 +125,7 @@ def print_sensitivity(result: "Sensitivity") -> None:
         if cited := [c for c in result.citations if c.benchmark == name]:
             headers = ["rationales", "n", "cite evidence", "cite a description"]
             rows = (
-                [c.condition, str(c.n), _share(c.any_evidence), _share(c.descriptions)]
+                [c.condition, str(c.n), percent(c.any_evidence), percent(c.descriptions)]
                 for c in cited
             )
             print_table(headers, rows, right=headers[1:])
@@ -157,7 +154,7 @@ def _print_panels(result: "Alignment | PersonaAblation") -> None:
     say()
     headers = ["panels", "n", f"MAD ({result.mad[0].unit})" if result.mad else "MAD", "Spearman"]
     rows = (
-        [f"{d.a} and {d.b}", str(d.n), number(d.points, 4), number(d.spearman, 2)]
+        [f"{d.a} and {d.b}", str(d.n), number(d.points, 4), correlation(d.spearman)]
         for d in result.mad
     )
     print_table(headers, rows, right=headers[1:])

@@ -7,15 +7,16 @@ from typer import Argument, Option
 
 import scalable_delphi as delphi
 from delphi_cli.options import AsJson, Encoding
+from delphi_cli.run_output import DISAGREEMENT
 from delphi_cli.terminal import print_json, print_table, say, warn
 from delphi_core.errors import DelphiError
-from delphi_core.formatting import MISSING, count, interval, number
+from delphi_core.formatting import MISSING, count, distribution, interval, number
 from delphi_core.study.model import PoolName
 
 if TYPE_CHECKING:
+    from delphi_core.pooled.results import PooledQuantity, PoolResult
     from delphi_core.stats.cooke import Score
     from delphi_core.stats.fitting import Fit
-    from scalable_delphi.pool_result import PooledQuantity, PoolResult
 
 _VERDICTS = {
     "better": "On seeds left out, these weights scored higher than equal weights.",
@@ -80,8 +81,8 @@ def _describe(fits: "tuple[Fit, ...]") -> str:
     if not fits:
         return MISSING
     best = fits[0]
-    parameters = ", ".join(f"{name}={value:.6g}" for name, value in best.parameters.items())
-    return f"{best.family}({parameters})" + (f", poor: off by {best.misfit:.2f}" * best.poor)
+    poor = f", poor: off by {number(best.misfit, 2)}" * best.poor
+    return distribution(best.family, best.parameters) + poor
 
 
 def _print_quantities(result: "PoolResult") -> None:
@@ -98,8 +99,10 @@ def _print_quantities(result: "PoolResult") -> None:
             _describe(pooled.fits),
         ]
 
-    numbers = ["round", "experts", "estimate", *["95% CI of mean"] * show_interval, *percentiles]
+    numbers = ["round", "experts", "estimate", *["disagreement"] * show_interval, *percentiles]
     print_table(["quantity", "unit", *numbers, "best fit"], map(cells, result.quantities), numbers)
+    if show_interval:
+        say(f"\n{DISAGREEMENT}", "dim")
 
 
 def _print_expert_fits(result: "PoolResult") -> None:

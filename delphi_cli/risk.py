@@ -11,7 +11,7 @@ from delphi_cli import options
 from delphi_cli.progress import progress_bar
 from delphi_cli.run_output import grouped
 from delphi_cli.terminal import print_json, print_table, say, warn
-from delphi_core.formatting import count, interval, number
+from delphi_core.formatting import count, interval, number, percent
 
 if TYPE_CHECKING:
     from delphi_core.risk.results import Decision, Output, RiskResult
@@ -119,16 +119,12 @@ def _print_rankings(outputs: Sequence["Output"]) -> None:
     for output in outputs[-_MOST_LISTED:]:
         for rank, entry in enumerate(output.ranking[:_MOST_RANKED]):
             name = " + ".join(entry.quantities) + " (drawn per event)" * entry.per_event
-            shares = (_percent(entry.share), _percent(entry.mc_error))
+            shares = (percent(entry.share), percent(entry.mc_error, 2))
             rows.append(["" if rank else output.name, name, *shares])
     say("\nThe share of an output's variance that knowing an input would remove", "bold")
     print_table(["output", "input", "share", "±"], rows, right=["share", "±"])
     if len(rows) < sum(len(output.ranking) for output in outputs):
         say("The largest shares only; --json has all.", "dim")
-
-
-def _percent(share: float) -> str:
-    return f"{number(round(100 * share, 1))}%"
 
 
 def _print_decision(decision: "Decision") -> None:

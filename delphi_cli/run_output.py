@@ -4,11 +4,21 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from delphi_cli.terminal import print_table, say, tell, warn
-from delphi_core.formatting import PROBABILITY, count, dollars, interval, number
+from delphi_core.formatting import (
+    PROBABILITY,
+    count,
+    distribution,
+    dollars,
+    interval,
+    number,
+    percent,
+)
 
 if TYPE_CHECKING:
     from scalable_delphi import Forecast, QuantityResult, RunResult
 
+DISAGREEMENT = "disagreement: the 95% interval of the mean across experts"
+STUDY_PRICE_HINT = "State the model's prices under models: in the study."
 _MOST_DETAILED = 20
 _MOST_NAMED = 5
 
@@ -35,19 +45,19 @@ def _details(quantity: "QuantityResult") -> Iterator[str]:
         rest = (
             "persona and noise"
             if shares["persona"] is None
-            else f"persona {shares['persona']:.0%}, noise"
+            else f"persona {percent(shares['persona'])}, noise"
         )
         yield (
-            f"variance: model {shares['model']:.0%} ({shares['model_by_chance']:.0%} by chance), "
-            f"{rest} {shares['rest']:.0%}"
+            f"variance: model {percent(shares['model'])} "
+            f"({percent(shares['model_by_chance'])} by chance), {rest} {percent(shares['rest'])}"
         )
     if quantity.people_estimate is not None:
         yield (
             f"people {number(quantity.people_estimate)}, models {number(quantity.models_estimate)}"
         )
     if fit := quantity.fit:
-        parameters = ", ".join(f"{name}={value:.4g}" for name, value in fit["parameters"].items())
-        yield f"best fit: {fit['family']}({parameters}), misfit {number(fit['misfit'], 2)}"
+        best = distribution(fit["family"], fit["parameters"])
+        yield f"best fit: {best}, misfit {number(fit['misfit'], 2)}"
 
 
 def _print_cooke(quantities: Sequence["QuantityResult"]) -> None:
@@ -87,7 +97,7 @@ def print_run(result: "RunResult") -> None:
         ),
         right=["estimate", "experts"],
     )
-    say("\ndisagreement: the 95% interval of the mean across experts", "dim")
+    say(f"\n{DISAGREEMENT}", "dim")
     say("uncertainty:  the 5th to the 95th percentile of their pooled beliefs", "dim")
     detailed = [
         q for q in quantities if q.rounds and (q.changed or len(quantities) <= _MOST_DETAILED)
@@ -124,14 +134,14 @@ def report_problems(result: "RunResult") -> None:
         tell(f"failed: {line}", "red")
 
 
-def print_forecast(forecast: "Forecast") -> None:
+def print_forecast(forecast: "Forecast", price_hint: str = STUDY_PRICE_HINT) -> None:
     asked = count(len(forecast.quantities), "elicitation")
     say(f"{count(forecast.calls, 'call')} to make, for {asked}.")
     if not forecast.calls:
         return
     say(f"About {forecast.input_tokens:,} input and {forecast.output_tokens:,} output tokens.")
     if forecast.cost_likely is None:
-        say("The cost is unknown. State the model's prices under models: in the study.")
+        say(f"The cost is unknown. {price_hint}")
         return
     say(
         f"Cost about {dollars(forecast.cost_likely)}: from {dollars(forecast.cost_low)} to "

@@ -10,7 +10,8 @@ from delphi_cli import options
 from delphi_cli.progress import progress_bar
 from delphi_cli.run_output import grouped, print_forecast
 from delphi_cli.terminal import print_json, print_table, say, tell, warn
-from delphi_core.formatting import MISSING, count, dollars, number
+from delphi_core.formatting import count, dollars, number, signed
+from delphi_core.stress.defaults import DEFAULT_REPLICATES
 
 if TYPE_CHECKING:
     from delphi_core.stats.effects import Effect
@@ -27,7 +28,9 @@ def stress(
         list[str] | None,
         Option(metavar="NAME", help="Ask only this scenario, and remove no evidence. Repeatable."),
     ] = None,
-    replicates: Annotated[int, Option(help="Whole panel runs for each change.")] = 3,
+    replicates: Annotated[
+        int, Option(help="Whole panel runs for each change.")
+    ] = DEFAULT_REPLICATES,
     model: options.Model = None,
     concurrency: options.Concurrency = options.CONCURRENCY,
     dry_run: options.DryRun = False,
@@ -76,19 +79,6 @@ def _print_stress(result: "StressResult") -> None:
     say(f"Wrote {result.figures[0]}." if result.figures else "For a plot, add --figures DIR.")
 
 
-def _signed(shift: float | None) -> str:
-    return MISSING if shift is None else "+" * (shift > 0) + number(shift)
-
-
-def _verdict(effect: "Effect") -> str:
-    if effect.wrong_direction:
-        untested = ", noise not measurable" * (effect.load_bearing is None)
-        return f"wrong direction (expected {effect.expected}){untested}"
-    return effect.verdict + f", {effect.expected} as expected" * bool(
-        effect.expected and effect.load_bearing
-    )
-
-
 def _print_effects(effects: Sequence["Effect"]) -> None:
     numbers = ["baseline", "shift", "noise", "detectable", "p"]
     print_table(
@@ -98,9 +88,9 @@ def _print_effects(effects: Sequence["Effect"]) -> None:
                 each.quantity,
                 each.change,
                 number(each.baseline),
-                _signed(each.shift),
+                signed(each.shift),
                 *(number(value, 2) for value in (each.noise, each.detectable, each.p_value)),
-                _verdict(each),
+                each.finding,
             ]
             for each in effects
         ),
@@ -122,10 +112,10 @@ def _print_shifts(shifts: Sequence["OutputShift"]) -> None:
                 each.change,
                 each.output,
                 number(each.baseline),
-                _signed(each.shift),
+                signed(each.shift),
                 number(each.noise, 2),
                 number(each.baseline_p95),
-                _signed(each.shift_p95),
+                signed(each.shift_p95),
             ]
             for each in moved
         ),

@@ -1,6 +1,7 @@
 """How numbers are written, so that every command, figure and page agrees."""
 
 import math
+from collections.abc import Mapping
 from datetime import datetime
 from decimal import Decimal
 
@@ -14,10 +15,30 @@ def number(value: float | None, digits: int = 3) -> str:
         return MISSING
     if 10**digits - 0.5 <= abs(value) < 1e15:
         return f"{value:,.0f}"
-    # A near-certainty must not round to 1, as a rare event must not round to 0.
-    if 0.99 < value < 1:
-        digits = max(digits, math.ceil(-math.log10(1 - value)) + 1)
-    return f"{value + 0.0:.{digits}g}"
+    return f"{value + 0.0:.{_enough(digits, value)}g}"
+
+
+def _enough(digits: int, value: float) -> int:
+    """A near-certainty must not round to 1, as a rare event must not round to 0."""
+    return max(digits, math.ceil(-math.log10(1 - value)) + 1) if 0.99 < value < 1 else digits
+
+
+def signed(value: float | None) -> str:
+    return "+" * (value is not None and value > 0) + number(value)
+
+
+def percent(share: float | None, digits: int = 3) -> str:
+    """Write a fraction as 0.0001%, 12.3% or 99.999%."""
+    return MISSING if share is None else f"{number(100 * share, _enough(digits, share))}%"
+
+
+def correlation(value: float | None) -> str:
+    return MISSING if value is None else f"{round(value, 2) + 0.0:.2f}"
+
+
+def distribution(family: str, parameters: Mapping[str, float]) -> str:
+    """Write a fit with enough digits to copy into another tool: beta(a=2.5, b=10.1235)."""
+    return f"{family}({', '.join(f'{name}={value:.6g}' for name, value in parameters.items())})"
 
 
 def amount(value: float | None, unit: str) -> str:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from delphi_core.evaluation.calibration import Calibration
     from delphi_core.evaluation.personas import PersonaAblation
     from delphi_core.evaluation.sensitivity import Sensitivity
+    from delphi_core.pooled.results import PoolResult
     from delphi_core.quality.findings import CheckResult
     from delphi_core.risk.results import RiskResult
     from delphi_core.stress.results import StressResult
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
     from scalable_delphi.examples import init
     from scalable_delphi.exporting import Export, export
     from scalable_delphi.histories import History, history
-    from scalable_delphi.pool_result import PoolResult
     from scalable_delphi.pooling import pool
     from scalable_delphi.propagating import risk
     from scalable_delphi.querying import sql
@@ -89,6 +89,7 @@ _HOMES = {
     "delphi_core.evaluation.calibration": ["Calibration"],
     "delphi_core.evaluation.personas": ["PersonaAblation"],
     "delphi_core.evaluation.sensitivity": ["Sensitivity"],
+    "delphi_core.pooled.results": ["PoolResult"],
     "delphi_core.quality.findings": ["CheckResult"],
     "delphi_core.risk.results": ["RiskResult"],
     "delphi_core.stress.results": ["StressResult"],
@@ -102,7 +103,6 @@ _HOMES = {
     "scalable_delphi.examples": ["init"],
     "scalable_delphi.exporting": ["Export", "export"],
     "scalable_delphi.histories": ["History", "history"],
-    "scalable_delphi.pool_result": ["PoolResult"],
     "scalable_delphi.pooling": ["pool"],
     "scalable_delphi.propagating": ["risk"],
     "scalable_delphi.querying": ["sql"],

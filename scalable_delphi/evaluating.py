@@ -12,6 +12,7 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 
 from delphi_core.engine import session
 from delphi_core.engine.forecast import Forecast
+from delphi_core.engine.outcomes import RunStopped
 from delphi_core.engine.session import Progress, RunOptions
 from delphi_core.errors import BadInput
 from delphi_core.evaluation.alignment import Alignment
@@ -24,6 +25,7 @@ from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.report.figure_files import require_folder
 from delphi_core.store.access import open_journal, require_pair
 from delphi_core.study.cells import parse_date
+from delphi_core.study.folder import allowed_paths
 
 
 class _Options(TypedDict, total=False):
@@ -128,7 +130,7 @@ def _evaluate(
         table=str(table) if table else None,
         study=str(study) if study else None,
         cutoff=_day(cutoff),
-        allow_path=list(map(str, allow_path)),
+        allow_path=list(map(str, allowed_paths(allow_path))),
         **others,
     )
     plan = plan_evaluation(request)
@@ -152,6 +154,9 @@ def _evaluate(
                 figures=str(figures) if figures else None,
                 warehouse=str(warehouse),
             )
+    except RunStopped as stop:
+        # Its result is that of one experiment, which could be taken for the evaluation's.
+        raise RunStopped(str(stop)) from None
     finally:
         progress_listener.reset(token)
 

@@ -19,6 +19,7 @@ from delphi_core.export.destination import (
 )
 from delphi_core.export.sheets import write_csv, write_xlsx
 from delphi_core.store.access import open_journal, read_current
+from delphi_core.study.folder import allowed_paths
 from delphi_core.study.loader import load_study
 from delphi_core.study.model import Study
 from delphi_core.study.tables import Table
@@ -61,7 +62,7 @@ def export(
     if questionnaire:
         if view:
             raise BadInput("--questionnaire is a table of its own, so it cannot go with --view.")
-        allowed = [Path(folder) for folder in allow_path]
+        allowed = allowed_paths(allow_path)
         loaded = load_study(study, model=model, allow_path=allowed, encoding=encoding)
         table = forms.humans_table(loaded, Path(study), allowed, encoding)
         return _questionnaire(loaded, table, Path(warehouse), path, format, encoding)

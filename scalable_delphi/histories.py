@@ -1,7 +1,6 @@
 """`delphi history`."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +8,8 @@ from delphi_core.audit.history import Change, diffs, timelines
 from delphi_core.audit.record import StudyRecord, study_name
 from delphi_core.engine.resolution import model_warnings
 from delphi_core.errors import BadInput, DelphiError, suggestion
-from delphi_core.export.destination import format_of, replacing
+from delphi_core.export.destination import format_of
+from delphi_core.report.figure_files import save_figure
 from delphi_core.stats.summary import NUMBERS
 from delphi_core.store.access import read_current
 
@@ -69,12 +69,7 @@ def history(
             changes = [replace(c, evidence=tuple(full[e] for e in c.evidence)) for c in changes]
     small = model_warnings(m for change in changes for m in (change.model or "").split(", "))
     if plot:
-        _plot(changes, record.time, " ".join(small), Path(plot))
+        from delphi_core.report.history_figure import history_figure
+
+        save_figure(history_figure(changes, record.time), Path(plot), small)
     return History(record.name, tuple(changes), (*small, *reading.warnings))
-
-
-def _plot(changes: list[Change], until: datetime, notice: str, path: Path) -> None:
-    from delphi_core.report.history_figure import history_figure
-
-    with replacing(path) as draft:
-        history_figure(changes, until, notice).savefig(draft, dpi=130)

@@ -12,6 +12,7 @@ from delphi_core.errors import BadInput
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY, is_local, require_access
 from delphi_core.store.access import open_journal, require_pair
 from delphi_core.study.durations import parse_duration
+from delphi_core.study.folder import allowed_paths
 from delphi_core.study.loader import chosen_model, load_study
 
 
@@ -51,7 +52,7 @@ def serve(
     options = RunOptions(Path(warehouse).absolute(), concurrency, budget)
     shared: dict[str, Any] = {
         "model": chosen_model(model) if model else None,
-        "allow_path": [str(Path(path).absolute()) for path in allow_path],
+        "allow_path": [str(path.absolute()) for path in allowed_paths(allow_path)],
         "encoding": encoding,
     }
     parameters: dict[str, dict[str, Any]] = {}

@@ -13,7 +13,7 @@ from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.report.figure_files import require_folder, save_figures
 from delphi_core.store.access import open_journal
 from delphi_core.stress.case import stress_case
-from delphi_core.stress.plan import DEFAULT_REPLICATES
+from delphi_core.stress.defaults import DEFAULT_REPLICATES
 from delphi_core.stress.results import StressResult
 from delphi_core.study.loader import load_study
 

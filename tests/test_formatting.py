@@ -1,6 +1,17 @@
 import pytest
 
-from delphi_core.formatting import MISSING, amount, count, dollars, interval, number
+from delphi_core.formatting import (
+    MISSING,
+    amount,
+    correlation,
+    count,
+    distribution,
+    dollars,
+    interval,
+    number,
+    percent,
+    signed,
+)
 
 
 @pytest.mark.parametrize(
@@ -29,3 +40,11 @@ def test_units_intervals_and_counts():
 
 def test_a_cost_is_never_shown_as_free_unless_it_is():
     assert [*map(dollars, (None, 0, 0.0004, 12.5))] == ["unknown", "$0.00", "$0.0004", "$12.50"]
+
+
+def test_shares_shifts_correlations_and_fits():
+    shares = (None, 0, 1e-6, 0.1234, 0.99999, 1)
+    assert [*map(percent, shares)] == [MISSING, "0%", "0.0001%", "12.3%", "99.999%", "100%"]
+    assert [*map(signed, (None, 0, 0.25, -1200))] == [MISSING, "0", "+0.25", "-1,200"]
+    assert [*map(correlation, (None, -0.001, 0.5))] == [MISSING, "0.00", "0.50"]
+    assert distribution("beta", {"a": 2.5, "b": 1234.5678}) == "beta(a=2.5, b=1234.57)"

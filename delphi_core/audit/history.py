@@ -149,10 +149,3 @@ def _sentences(text: str) -> list[str]:
         for sentence in sentences
         for piece in textwrap.wrap(sentence, _DIFF_WIDTH)
     ]
-
-
-def move_factor(old: float, new: float) -> float:
-    """By what factor a value moved, either way. From or through zero, it is infinite."""
-    if old == new:
-        return 1.0
-    return max(old / new, new / old) if min(old, new) > 0 or max(old, new) < 0 else float("inf")

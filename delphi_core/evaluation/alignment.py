@@ -165,8 +165,8 @@ def _reasons(means: Means, mad: Sequence[Distance], asked: int) -> list[Reason]:
     bar = settled(fmean(between))
     near = check(
         points <= bar,
-        f"The panel is {number(points)} {mad[0].unit} from {nearest}, the nearest; a pass needs no "
-        f"more than the {number(bar)} between the human panels.",
+        f"The panel is {number(points, 4)} {mad[0].unit} from {nearest}, the nearest; a pass needs "
+        f"no more than the {number(bar, 4)} between the human panels.",
     )
     return [near, _order(own, [theirs for panel, theirs in means.items() if panel != PANEL])]
 

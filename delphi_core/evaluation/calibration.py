@@ -13,7 +13,7 @@ from delphi_core.evaluation.outcome import Outcome
 from delphi_core.evaluation.runs import Answer, Failure, Run, find_run
 from delphi_core.evaluation.scores import PANEL, ErrorFall, Score, Scorer, estimates_of
 from delphi_core.evaluation.verdicts import Cutoffs, Reason, Status, Verdict, check
-from delphi_core.formatting import interval, number
+from delphi_core.formatting import correlation, interval, number, percent
 from delphi_core.stats.distribution import Belief, mixture_quantile
 from delphi_core.stats.scoring import settled
 
@@ -150,8 +150,8 @@ def _reasons(scorer: Scorer, answers: Mapping[str, Answer], score: Score) -> lis
         return too_few + gaps
     coverage = check(
         score.coverage_p is not None and score.coverage_p >= SIGNIFICANCE,
-        f"The 90% intervals cover {score.coverage:.0%} of the values; the exact binomial test has "
-        f"p = {number(score.coverage_p, 2)}, and a pass needs {SIGNIFICANCE} or more.",
+        f"The 90% intervals cover {percent(score.coverage)} of the values; the exact binomial test "
+        f"has p = {number(score.coverage_p, 4)}, and a pass needs {SIGNIFICANCE} or more.",
     )
     if scorer.unit is None:
         return [coverage, *gaps]
@@ -161,8 +161,8 @@ def _reasons(scorer: Scorer, answers: Mapping[str, Answer], score: Score) -> lis
     bar = scorer.points("task_mean", means).mae
     error = check(
         score.mae is not None and bar is not None and settled(score.mae) < settled(bar),
-        f"The MAE is {number(score.mae)} {score.unit}; a pass needs less than the task mean's "
-        f"{number(bar)}.",
+        f"The MAE is {number(score.mae, 4)} {score.unit}; a pass needs less than the task mean's "
+        f"{number(bar, 4)}.",
     )
     return [_correlation(score), error, coverage, *gaps]
 
@@ -172,6 +172,6 @@ def _correlation(score: Score) -> Reason:
         return check(False, "The estimates or the values vary too little to show a correlation.")
     return check(
         score.pearson_low > 0,
-        f"Pearson's r is {number(score.pearson, 2)} (95% interval "
+        f"Pearson's r is {correlation(score.pearson)} (95% interval "
         f"{interval(score.pearson_low, score.pearson_high)}); a pass needs the interval above 0.",
     )

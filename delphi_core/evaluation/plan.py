@@ -114,6 +114,11 @@ def _of_study(request: Request, path: str) -> EvaluationPlan:
         path, model=request.model, allow_path=request.allow_path, encoding=request.encoding
     )
     study = replace(study, models=_facts(request, study.panel, study.models))
+    if request.baselines_only and not score_known(study, None, {}).results:
+        raise BadInput(
+            f"--baselines-only: {path} has no baseline, which needs two or more `known:` values, "
+            "all in one unit."
+        )
     truths = [Truth(q.id, q.known, q.support) for q in study.quantities if q.known is not None]
     return EvaluationPlan(
         [study.name],

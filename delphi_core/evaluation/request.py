@@ -10,6 +10,7 @@ from delphi_core.errors import BadInput
 from delphi_core.study.schema import MAX_EXPERTS
 
 Kind = Literal["calibration", "sensitivity", "alignment", "personas"]
+NO_VERDICT = "--require-pass: there is no verdict on a dry run, on baselines or on personas."
 
 
 @dataclass(frozen=True)
@@ -59,4 +60,4 @@ class Request:
 
     def require_verdict(self) -> None:
         if self.baselines_only or self.evaluation == "personas":
-            raise BadInput("--require-pass: there is no verdict on baselines or on personas.")
+            raise BadInput(NO_VERDICT)

@@ -27,7 +27,9 @@ _BY_RESULT = """
 _BY_ANALYSIS = """
     SELECT v.*, coalesce((a.document -> 'warnings')::VARCHAR[], []) AS warnings
     FROM {view} v JOIN analyses a USING (analysis_id)
-    WHERE a.study = $study ORDER BY a.seq, v.{order}"""
+    -- An evaluation on a benchmark or a table belongs to no study, and bears on all.
+    WHERE a.study = $study OR (a.study IS NULL AND a.kind <> 'risk')
+    ORDER BY a.seq, v.{order}"""
 VIEWS = {
     view: query.format(view=view, order=order)
     for view, query, order in [

@@ -9,12 +9,12 @@ from typing import Any
 
 import polars
 
+from delphi_core.audit.record import stored_support
 from delphi_core.protocol.aggregation import given_fields, pooled_numbers, stored_members
 from delphi_core.protocol.judgements import Judgement
 from delphi_core.quality.rules import NAME, Suite, between
 from delphi_core.stats.distribution import THREE_LEVELS
 from delphi_core.stats.summary import NUMBERS
-from delphi_core.stats.support import Support
 from delphi_core.store.warehouse import Connection
 from delphi_core.study.model import Given
 
@@ -74,8 +74,7 @@ def _judgements(db: Connection, studies: list[str] | None) -> dict[str, dict[int
 
 def _pairs(result: Mapping[str, Any], rounds: Rounds) -> dict[str, tuple[Any, Any]]:
     """Each number of a result, as stored and as recomputed."""
-    stated = json.loads(result["support"])
-    support = Support(**{key: value for key, value in stated.items() if value is not None})
+    support = stored_support(json.loads(result["support"]))
     if result["given"]:
         given = json.loads(result["given"])
         numbers = given_fields(Given(given["kind"], tuple(given["values"])), support)

@@ -2,14 +2,15 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from delphi_core.audit.record import StudyRecord
+from delphi_core.evaluation.request import Kind
 from delphi_core.protocol.results import ResultRecord
 from delphi_core.risk.estimates import MODEL_KEY
 from delphi_core.store.records import AnalysisRecord
 
-_EVALUATIONS = "kind IN ('calibration', 'sensitivity', 'alignment', 'personas')"
+_EVALUATIONS = f"kind IN {get_args(Kind)}"
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,11 @@ class Analysis:
     record: AnalysisRecord
     # Its quantities whose estimates are now other ones, stale or gone.
     overtaken: list[str]
+
+    @property
+    def scenarios(self) -> list[str]:
+        """Those that a stress test was limited to."""
+        return list(self.record.inputs.get(MODEL_KEY, {}).get("scenarios", ()))
 
     @property
     def model_fingerprint(self) -> str | None:
@@ -63,10 +69,13 @@ def models_in(analysis: AnalysisRecord) -> list[str]:
 
 
 def evaluations_of(record: StudyRecord, models: Collection[str]) -> list[AnalysisRecord]:
-    """The last evaluation of each kind on each set of data, for any of these models."""
+    """The last evaluation of each kind on each set of data, for any of these models.
+
+    An evaluation on another study's known values is of that study's panel, and is left out.
+    """
     latest = {}
     for analysis in record.select(AnalysisRecord, _EVALUATIONS):
-        if any(model in models for model in models_in(analysis)):
+        if analysis.study in (None, record.name) and any(m in models for m in models_in(analysis)):
             document = analysis.document
             data = [one["benchmark"] for one in document.get("verdicts") or [document]]
             latest[analysis.kind, analysis.model, *data] = analysis

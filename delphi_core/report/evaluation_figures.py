@@ -1,7 +1,5 @@
 """The paper's three figures, drawn from an evaluation's results."""
 
-import re
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,12 +14,9 @@ from delphi_core.evaluation.metric_rows import Evaluation
 from delphi_core.evaluation.personas import PersonaAblation
 from delphi_core.evaluation.scores import PANEL, Score, error_scale
 from delphi_core.evaluation.sensitivity import Sensitivity
-from delphi_core.export.destination import replacing
-from delphi_core.formatting import PROBABILITY, number
-
-# Okabe and Ito's palette, which stays distinct for colour-blind readers.
-_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
-_GREY = "#666666"
+from delphi_core.formatting import PROBABILITY, correlation, number
+from delphi_core.report.figure_files import save_figures
+from delphi_core.report.figure_style import COLOURS, GREY, wrapped
 
 
 def write_figure(result: Evaluation, folder: Path, subjects: Sequence[str]) -> Path | None:
@@ -34,13 +29,8 @@ def write_figure(result: Evaluation, folder: Path, subjects: Sequence[str]) -> P
         figure = calibration_figure(result)
     else:
         figure = sensitivity_figure(result)
-    caption = [_wrapped(", ".join(result.models), 80), *model_warnings(result.models)]
-    figure.supxlabel("\n".join(caption), fontsize=9, color=_GREY, parse_math=False)
-    words = [*subjects, *(model.rpartition("/")[2] for model in result.models)]
-    name = re.sub(r"[^\w.]+", "-", "-".join(words).lower())[:120]
-    path = folder / f"{name}.png"
-    with replacing(path) as draft:
-        figure.savefig(draft)
+    name = "-".join([*subjects, *(model.rpartition("/")[2] for model in result.models)])
+    (path,) = save_figures([(name, figure)], folder, model_warnings(result.models), result.models)
     return path
 
 
@@ -50,7 +40,7 @@ def calibration_figure(result: Calibration) -> Figure:
     figure, plots = _plots(len(scores), "Estimates and 90% intervals against known values")
     for axes, score in zip(plots, scores, strict=False):
         points = [item for item in result.predictions if item.benchmark == score.benchmark]
-        summary = f"r = {_fixed(score.pearson)}, MAE {number(score.mae)} {score.unit}, "
+        summary = f"r = {correlation(score.pearson)}, MAE {number(score.mae)} {score.unit}, "
         _title(axes, score.benchmark, (summary if score.mae is not None else "") + _counts(score))
         if not points:
             _notice(axes, "No estimates")
@@ -70,13 +60,13 @@ def sensitivity_figure(result: Sensitivity) -> Figure:
         own = [score for score in scores if score.benchmark == benchmark]
         for place, score in enumerate(own):
             if score.pearson is None:
-                axes.text(place, 0.05, "undefined", ha="center", color=_GREY, fontsize=9)
+                axes.text(place, 0.05, "undefined", ha="center", color=GREY, fontsize=9)
                 continue
-            axes.bar(place, score.pearson, 0.6, color=_COLOURS[0], alpha=0.75)
+            axes.bar(place, score.pearson, 0.6, color=COLOURS[0], alpha=0.75)
             _whisker(axes, place, score.pearson_low, score.pearson_high)
         labels = [f"{score.condition}\n{_counts(score)}".replace(", ", "\n") for score in own]
         axes.set_xticks(range(len(own)), labels)
-        axes.axhline(0, color=_GREY, linewidth=0.8)
+        axes.axhline(0, color=GREY, linewidth=0.8)
         axes.set(xlim=(-0.6, len(own) - 0.4), ylim=(-1.05, 1.05), ylabel="Pearson's r")
         axes.set_xlabel("Information shown")
         _title(axes, benchmark)
@@ -106,7 +96,7 @@ def alignment_figure(result: Alignment | PersonaAblation) -> Figure:
         for place, question in enumerate(questions):
             if question not in own:
                 axes.text(place + offset, 0, " failed", rotation=90, ha="center", va="bottom")
-    labels = [_wrapped(question, 14, lines=3) for question in questions]
+    labels = [wrapped(question, 14, lines=3) for question in questions]
     axes.set_xticks(range(len(questions)), labels, parse_math=False)
     axes.set_xlim(-0.5, len(questions) - 0.5)
     axes.set_ylabel(f"Estimate ({_axis_unit(result.unit)})", parse_math=False)
@@ -119,7 +109,7 @@ def _scatter(axes: Axes, points: Sequence[Prediction]) -> None:
     tasks = list(dict.fromkeys(point.task for point in points))
     # More tasks than colours could not be told apart.
     series = {task: [p for p in points if p.task == task] for task in tasks}
-    series = series if len(tasks) <= len(_COLOURS) else {"": list(points)}
+    series = series if len(tasks) <= len(COLOURS) else {"": list(points)}
     handles = []
     for index, own in enumerate(series.values()):
         actual = [point.actual * scale for point in own]
@@ -129,7 +119,7 @@ def _scatter(axes: Axes, points: Sequence[Prediction]) -> None:
         handles.append(axes.scatter(actual, estimates, s=22, color=_colour(index), zorder=3))
     ends = (*axes.get_xlim(), *axes.get_ylim())
     limits = (min(ends), max(ends))
-    axes.plot(limits, limits, color=_GREY, linestyle="--", linewidth=0.8)
+    axes.plot(limits, limits, color=GREY, linestyle="--", linewidth=0.8)
     axes.set(xlim=limits, ylim=limits, aspect="equal")
     axes.set_xlabel(f"Actual ({unit})", parse_math=False)
     axes.set_ylabel(f"Predicted ({unit})", parse_math=False)
@@ -138,7 +128,7 @@ def _scatter(axes: Axes, points: Sequence[Prediction]) -> None:
 
 
 def _plots(columns: int, title: str) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(max(5.6, 4.4 * columns), 5.4), dpi=120, layout="constrained")
+    figure = Figure(figsize=(max(5.6, 4.4 * columns), 5.4), layout="constrained")
     figure.suptitle(title)
     plots = [figure.add_subplot(1, columns, column + 1) for column in range(columns)]
     for axes in plots:
@@ -147,16 +137,16 @@ def _plots(columns: int, title: str) -> tuple[Figure, list[Axes]]:
 
 
 def _title(axes: Axes, *lines: str) -> None:
-    axes.set_title("\n".join(_wrapped(line, 52) for line in lines), fontsize=10, parse_math=False)
+    axes.set_title("\n".join(wrapped(line, 52) for line in lines), fontsize=10, parse_math=False)
 
 
 def _notice(axes: Axes, text: str) -> None:
     axes.set_axis_off()
-    axes.text(0.5, 0.5, text, ha="center", color=_GREY, transform=axes.transAxes)
+    axes.text(0.5, 0.5, text, ha="center", color=GREY, transform=axes.transAxes)
 
 
 def _legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str], **place: Any) -> None:
-    legend = axes.legend(handles, [_wrapped(label, 20) for label in labels], fontsize=9, **place)
+    legend = axes.legend(handles, [wrapped(label, 20) for label in labels], fontsize=9, **place)
     for text in legend.get_texts():
         text.set_parse_math(False)
 
@@ -172,17 +162,9 @@ def _counts(score: Score) -> str:
     return f"n = {score.n}" + (f", {score.failed} failed" if score.failed else "")
 
 
-def _fixed(correlation: float | None) -> str:
-    return "undefined" if correlation is None else f"{correlation:.2f}"
-
-
 def _axis_unit(unit: str) -> str:
-    return "%" if unit == PROBABILITY else _wrapped(unit, 30)
+    return "%" if unit == PROBABILITY else wrapped(unit, 30)
 
 
 def _colour(index: int) -> str:
-    return _COLOURS[index % len(_COLOURS)]
-
-
-def _wrapped(text: str, width: int, lines: int = 2) -> str:
-    return textwrap.fill(text, width, max_lines=lines, placeholder="…")
+    return COLOURS[index % len(COLOURS)]

@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from delphi_core.engine.resolution import SMALL_MODEL_WARNING
 from delphi_core.errors import BadInput
 from delphi_core.export.destination import replacing
+from delphi_core.report.figure_style import GREY, RED, wrapped
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,20 +22,38 @@ def require_folder(folder: Path) -> None:
         raise BadInput(f"--figures: {nearest} is not a folder that can be written to.")
 
 
+def save_figure(
+    figure: "Figure", path: Path, warnings: Collection[str], models: Sequence[str] = ()
+) -> None:
+    """A figure travels alone, so its caption carries a small model's warning."""
+    is_small = SMALL_MODEL_WARNING in warnings
+    lines = [wrapped(", ".join(models), 80), SMALL_MODEL_WARNING * is_small]
+    if caption := "\n".join(filter(None, lines)):
+        # Below the figure's edge, where it cannot meet a legend.
+        colour = RED if is_small else GREY
+        figure.supxlabel(caption, y=0, va="top", fontsize=9, color=colour, parse_math=False)
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=130, bbox_inches="tight")
+
+
 def save_figures(
-    figures: Iterable[tuple[str, "Figure"]], folder: Path, warnings: Iterable[str]
+    figures: Iterable[tuple[str, "Figure"]],
+    folder: Path,
+    warnings: Collection[str],
+    models: Sequence[str] = (),
 ) -> tuple[Path, ...]:
-    """Save each as NAME.png. A figure travels alone, so it carries a small model's warning."""
-    is_small, paths = SMALL_MODEL_WARNING in warnings, list[Path]()
+    """Save each as NAME.png."""
+    paths: list[Path] = []
     for name, figure in figures:
-        # File systems limit a name's bytes, and some ignore its case.
-        slug = re.sub(r"[^\w-]+", "-", name.lower()).strip("-")
-        stem = slug.encode()[-150:].decode(errors="ignore")
+        stem = _stem(name)
         while (path := folder / f"{stem}.png") in paths:
             stem += "_"
-        if is_small:
-            figure.text(0.5, 0, SMALL_MODEL_WARNING, ha="center", va="top", color="#d55e00")
-        with replacing(path) as draft:
-            figure.savefig(draft, dpi=130, bbox_inches="tight")
+        save_figure(figure, path, warnings, models)
         paths.append(path)
     return tuple(paths)
+
+
+def _stem(name: str) -> str:
+    """File systems limit a name's bytes, and some ignore its case. A long one loses its middle."""
+    slug = re.sub(r"[^\w.]+", "-", name.lower()).strip("-.").encode()
+    return (slug[:75] + slug[75:][-75:]).decode(errors="ignore")

@@ -9,15 +9,16 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from delphi_core.audit.history import Change, move_factor
+from delphi_core.audit.history import Change
 from delphi_core.audit.record import grouped
 from delphi_core.formatting import number
+from delphi_core.report.figure_style import BLUE, RED
+from delphi_core.stats.summary import move_factor
 
 MAX_PANELS = 12
-_BLUE, _RED = "#0072b2", "#d55e00"
 
 
-def history_figure(changes: Sequence[Change], until: datetime, notice: str = "") -> Figure:
+def history_figure(changes: Sequence[Change], until: datetime) -> Figure:
     """A panel for each quantity or, if there are many, for those that moved most."""
     timelines = [
         [change for change in timeline if change.unit == timeline[-1].unit]
@@ -31,7 +32,7 @@ def history_figure(changes: Sequence[Change], until: datetime, notice: str = "")
     columns = 1 if len(shown) <= 3 else 2
     rows = math.ceil(len(shown) / columns)
     figure = Figure(figsize=(5 + 3 * columns, 1 + 2.3 * rows), layout="constrained")
-    figure.suptitle(f"{title}\n{notice}".strip(), x=0.01, ha="left", fontsize=10)
+    figure.suptitle(title, x=0.01, ha="left", fontsize=10)
     for index, timeline in enumerate(shown, start=1):
         _draw(figure.add_subplot(rows, columns, index), timeline, until)
     return figure
@@ -44,9 +45,9 @@ def _day(moment: datetime) -> float:
 def _draw(axes: Axes, timeline: Sequence[Change], until: datetime) -> None:
     for change in timeline:
         span = [_day(change.valid_from), _day(change.valid_to or until)]
-        axes.fill_between(span, change.p05, change.p95, color=_BLUE, alpha=0.15, linewidth=0)
-        axes.plot(span, [change.estimate] * 2, color=_BLUE)
-        axes.plot(span[0], change.estimate, "o", color=_RED if change.evidence else _BLUE)
+        axes.fill_between(span, change.p05, change.p95, color=BLUE, alpha=0.15, linewidth=0)
+        axes.plot(span, [change.estimate] * 2, color=BLUE)
+        axes.plot(span[0], change.estimate, "o", color=RED if change.evidence else BLUE)
     least, most = min(c.p05 for c in timeline), max(c.p95 for c in timeline)
     if least > 0 and most > 100 * least:
         axes.set_yscale("log")

@@ -10,6 +10,7 @@ from delphi_core.protocol.steps import describe_missing
 from delphi_core.report.analyses import models_in
 from delphi_core.report.state import State
 from delphi_core.risk.estimates import section_fingerprint
+from delphi_core.stress.case import scenarios_fingerprint
 
 # The gravest first.
 KINDS = (
@@ -79,6 +80,11 @@ def _of_analyses(state: State) -> Iterator[tuple[str, str, list[str]]]:
         )
         if not section or section_fingerprint(section) != risk.model_fingerprint:
             yield "Out of date", "The study's risk model has changed since it was last run.", []
+    for test in state.stress_tests:
+        if study and scenarios_fingerprint(study, test.scenarios) != test.model_fingerprint:
+            when = moment(test.record.recorded_at)
+            text = f"The scenarios or the risk model have changed since the stress test of {when}."
+            yield "Out of date", text, []
     named = [("risk run", risk), *(("stress test", test) for test in state.stress_tests)]
     for what, analysis in named:
         if analysis and analysis.overtaken:

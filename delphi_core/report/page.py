@@ -15,16 +15,13 @@ from delphi_core.protocol.records import now
 from delphi_core.report.axis import Axis, axis_for
 from delphi_core.report.notices import Notice
 from delphi_core.report.state import State
+from delphi_core.stats.effects import Effect
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
-def _signed(value: float | None) -> str:
-    return "+" * bool(value and value > 0) + formatting.number(value)
-
-
-def _percent(share: float | None) -> str:
-    return formatting.MISSING if share is None else f"{formatting.number(100 * share, 2)}%"
+def _finding(effect: Mapping[str, Any]) -> str:
+    return Effect(**effect).finding
 
 
 def _exceedance(points: Sequence[Mapping[str, float]]) -> tuple[Axis, str] | None:
@@ -45,12 +42,12 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"signed": _signed, "percent": _percent, "exceedance": _exceedance}
-    environment.filters |= {
-        name: getattr(formatting, name) for name in ("number", "amount", "dollars", "moment")
-    }
+    environment.filters |= {"finding": _finding, "exceedance": _exceedance}
+    formats = ("number", "signed", "percent", "correlation", "amount", "dollars", "moment")
+    environment.filters |= {name: getattr(formatting, name) for name in formats}
     environment.globals |= {
         "interval": formatting.interval,
+        "distribution": formatting.distribution,
         "count": formatting.count,
         "PROBABILITY": formatting.PROBABILITY,
     }

@@ -1,6 +1,5 @@
 """Figures for a risk model and a stress test."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 
 from matplotlib.axes import Axes
@@ -9,7 +8,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
-from delphi_core.formatting import count, number
+from delphi_core.formatting import count, number, percent
+from delphi_core.report.figure_style import BLUE, GREY, PALE, RED, wrapped
 from delphi_core.risk.results import Output, RiskResult
 from delphi_core.stats.effects import Effect
 
@@ -17,8 +17,7 @@ MAX_BARS = 15
 MAX_PANELS = 12
 MAX_OUTPUTS = 20
 MAX_OPTIONS = 8
-_BLUE, _RED, _GREY, _PALE = "#0072b2", "#d55e00", "#666666", "#e4e4e4"
-_VERDICT_COLOURS = {"load-bearing": _BLUE, "wrong direction": _RED}
+_VERDICT_COLOURS = {"load-bearing": BLUE, "wrong direction": RED}
 
 
 def risk_figures(result: RiskResult) -> Iterator[tuple[str, Figure]]:
@@ -55,15 +54,15 @@ def exceedance_figure(outputs: Sequence[Output]) -> Figure:
     if not logarithmic:
         axes.xaxis.set_major_locator(MaxNLocator(5))
     _tidy(axes, numeric_y=True)
-    axes.grid(color=_PALE)
+    axes.grid(color=PALE)
     axes.set_xlabel(
-        _wrapped(outputs[0].name, 80) if len(outputs) == 1 else "Value", parse_math=False
+        wrapped(outputs[0].name, 80) if len(outputs) == 1 else "Value", parse_math=False
     )
     axes.set_ylabel("Probability of more than this")
     labels = "; ".join(dict.fromkeys(output.label for output in outputs))
-    axes.set_title(_wrapped(f"Exceedance: {labels}", 80), loc="left")
+    axes.set_title(wrapped(f"Exceedance: {labels}", 80), loc="left")
     names = [
-        f"{_wrapped(each.name, 40)}: mean {number(each.mean)}, 95th percentile {number(each.p95)}"
+        f"{wrapped(each.name, 40)}: mean {number(each.mean)}, 95th percentile {number(each.p95)}"
         for each in outputs
     ]
     for text in figure.legend(lines, names, loc="outside lower left", frameon=False).get_texts():
@@ -78,26 +77,24 @@ def ranking_figure(output: Output) -> Figure:
         " + ".join(entry.quantities) + (" (drawn per event)" if entry.per_event else "")
         for entry in shown
     ]
-    bars = [(entry.share, 1.96 * entry.mc_error, _BLUE) for entry in shown]
+    bars = [(entry.share, 1.96 * entry.mc_error, BLUE) for entry in shown]
     if rest := output.ranking[MAX_BARS:]:
         labels.append(count(len(rest), "other input"))
-        bars.append((sum(entry.share for entry in rest), 0, _GREY))
+        bars.append((sum(entry.share for entry in rest), 0, GREY))
     figure = Figure(figsize=(7.5, 1.3 + 0.36 * max(len(bars), 2)), layout="constrained")
     axes = figure.subplots()
     for row, (share, error, colour) in enumerate(bars):
         bar = axes.barh(row, 100 * share, xerr=100 * error or None, color=colour, height=0.6)
-        axes.bar_label(bar, [f"{number(round(100 * share, 1))}%"], padding=4, fontsize=9)
-    if not bars:
-        axes.text(0.5, 0.5, "No input to rank", ha="center", transform=axes.transAxes)
+        axes.bar_label(bar, [percent(share)], padding=4, fontsize=9)
     _tidy(axes)
     _name_rows(axes, labels)
     axes.set_xlim(0, 112 * max([0.01, *(share + error for share, error, _ in bars)]))
     # Not a bar: in a model of rare events, chance would dwarf every input.
-    unexplained = round(100 * max(1 - sum(entry.share for entry in output.ranking), 0), 1)
+    unexplained = round(max(1 - sum(entry.share for entry in output.ranking), 0), 3)
     chance = " and chance" * (output.label == "outcomes, with chance events")
-    remainder = f"\nThe other {number(unexplained)}% is interactions{chance}"
-    axes.set_xlabel("Share of the variance (%)" + remainder * bool(bars and unexplained))
-    figure.suptitle(_wrapped(f"What {output.name} depends on", 70), parse_math=False)
+    remainder = f"\nThe other {percent(unexplained)} is interactions{chance}"
+    axes.set_xlabel("Share of the variance (%)" + remainder * bool(unexplained))
+    figure.suptitle(wrapped(f"What {output.name} depends on", 70), parse_math=False)
     return figure
 
 
@@ -120,11 +117,11 @@ def effects_figure(effects: Sequence[Effect]) -> Figure:
         f" ({len(groups)} of {len(ordered):,} quantities)" if len(ordered) > len(groups) else ""
     )
     figure.suptitle(f"Shift in each estimate, in its own unit{left_out}")
-    markers = {**_VERDICT_COLOURS, "no detectable effect": _GREY}
+    markers = {**_VERDICT_COLOURS, "no detectable effect": GREY}
     handles = [
         Line2D([], [], marker="o", ls="", color=c, label=name) for name, c in markers.items()
     ]
-    band = Patch(color=_PALE, label="too small to find reliably")
+    band = Patch(color=PALE, label="too small to find reliably")
     figure.legend(
         handles=[*handles, band], loc="outside lower center", ncols=4, frameon=False, fontsize=9
     )
@@ -136,14 +133,14 @@ def _draw_effects(axes: Axes, group: list[Effect]) -> None:
     labels = []
     for row, effect in enumerate(shown):
         if effect.detectable is not None:
-            axes.barh(row, 2 * effect.detectable, left=-effect.detectable, color=_PALE, height=0.6)
+            axes.barh(row, 2 * effect.detectable, left=-effect.detectable, color=PALE, height=0.6)
         if effect.shift is not None:
-            colour = _RED if effect.wrong_direction else _VERDICT_COLOURS.get(effect.verdict, _GREY)
+            colour = RED if effect.wrong_direction else _VERDICT_COLOURS.get(effect.verdict, GREY)
             hollow = effect.load_bearing is None
             axes.plot(effect.shift, row, "o", color=colour, fillstyle="none" if hollow else "full")
         untested = f" ({effect.verdict})" if effect.load_bearing is None else ""
         labels.append(effect.change + untested)
-    axes.axvline(0, color=_GREY, linewidth=0.8)
+    axes.axvline(0, color=GREY, linewidth=0.8)
     reach = max(max(abs(effect.shift or 0), effect.detectable or 0) for effect in shown) or 1
     axes.set_xlim(-1.15 * reach, 1.15 * reach)
     axes.xaxis.set_major_locator(MaxNLocator(5, symmetric=True))
@@ -153,7 +150,7 @@ def _draw_effects(axes: Axes, group: list[Effect]) -> None:
         f", {len(shown)} largest of {len(group):,} changes" if len(group) > len(shown) else ""
     )
     title = f"{group[0].quantity}: baseline {number(group[0].baseline)}{left_out}"
-    axes.set_title(_wrapped(title, 60), loc="left", fontsize=10, parse_math=False)
+    axes.set_title(wrapped(title, 60), loc="left", fontsize=10, parse_math=False)
 
 
 def _tidy(axes: Axes, numeric_y: bool = False) -> None:
@@ -164,11 +161,7 @@ def _tidy(axes: Axes, numeric_y: bool = False) -> None:
 
 
 def _name_rows(axes: Axes, labels: Sequence[str]) -> None:
-    wrapped = [_wrapped(label, 38) for label in labels]
+    wrapped = [wrapped(label, 38) for label in labels]
     axes.set_yticks(range(len(labels)), wrapped, fontsize=9, parse_math=False)
     axes.set_ylim(max(len(labels), 1) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
-
-
-def _wrapped(text: str, width: int) -> str:
-    return textwrap.fill(text, width, max_lines=2, placeholder="…")

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from delphi_core.audit.history import Change, diffs, move_factor
+from delphi_core.audit.history import Change, diffs
 from delphi_core.report.notices import Notice
 from delphi_core.report.page import render
 from delphi_core.report.state import State
+from delphi_core.stats.summary import move_factor
 
 
 @dataclass(frozen=True)

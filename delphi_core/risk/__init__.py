@@ -4,8 +4,8 @@ model = load_model(study.risk, study.quantities)  # or load_model(file_section(p
 result = propagate(model, {name: ... for name in model.quantities})
 """
 
-from delphi_core.risk.inputs import Member, RiskInput, stated_input
-from delphi_core.risk.model import RiskModel, file_section, load_model, with_observations
+from delphi_core.risk.inputs import Member, RiskInput
+from delphi_core.risk.model import RiskModel, file_section, load_model
 from delphi_core.risk.propagation import propagate, simulate
 from delphi_core.risk.results import RiskResult
 
@@ -18,6 +18,4 @@ __all__ = [
     "load_model",
     "propagate",
     "simulate",
-    "stated_input",
-    "with_observations",
 ]

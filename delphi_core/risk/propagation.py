@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from delphi_core.errors import BadInput
+from delphi_core.formatting import percent
 from delphi_core.risk.information import partial_information, perfect_information
 from delphi_core.risk.inputs import RiskInput
 from delphi_core.risk.model import RiskModel
@@ -118,7 +119,7 @@ def _check_shared_rows(model: RiskModel, sampler: Sampler) -> list[str]:
     for row in model.shared_rows:
         totals = np.sum([sampler.values(name, sampler.rows) for name in row], axis=0)
         if share := float(np.mean(totals > 1 + 1e-12)):
-            cause = f"{' + '.join(row)} is over 1 in {100 * share:.3g}% of the draws"
+            cause = f"{' + '.join(row)} is over 1 in {percent(share)} of the draws"
             if share > MAX_OVERFULL_SHARE:
                 raise BadInput(f"risk.cells: {cause}, though they fill one row.")
             warnings.append(f"{cause}; there the row is scaled down to 1.")
@@ -127,8 +128,8 @@ def _check_shared_rows(model: RiskModel, sampler: Sampler) -> list[str]:
 
 def _precision_warnings(outputs: list[Output], decision: Decision | None) -> list[str]:
     warnings = [
-        f"The mean of {output.name} is rough: its Monte Carlo error is over {_ROUGH_MEAN:.0%} of "
-        "it. Raise risk.draws."
+        f"The mean of {output.name} is rough: its Monte Carlo error is over "
+        f"{percent(_ROUGH_MEAN)} of it. Raise risk.draws."
         for output in outputs
         if output.mc_error > _ROUGH_MEAN * abs(output.mean)
     ]

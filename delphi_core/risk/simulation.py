@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from delphi_core.errors import BadInput
-from delphi_core.formatting import number
+from delphi_core.formatting import number, percent
 from delphi_core.risk.graph import Graph, Step
 from delphi_core.risk.sampling import Rows, Sampler
 from delphi_core.risk.streams import uniforms
@@ -116,7 +116,7 @@ def require(valid: NDArray[np.bool_], values: Floats, place: str, rule: str) -> 
     if not valid.all():
         example = values[~valid][0]
         written = number(example, 6) if np.isfinite(example) else str(example)
-        share = f"{100 * (1 - valid.mean()):.3g}%"
+        share = percent(float(1 - valid.mean()))
         raise BadInput(f"{place}: {rule}, but {share} of the draws have values such as {written}.")
 
 

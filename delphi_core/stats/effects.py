@@ -45,6 +45,15 @@ class Effect:
     expected: Direction | None
     wrong_direction: bool | None
 
+    @property
+    def finding(self) -> str:
+        """The verdict for a reader, with a wrong direction shown even where it is untested."""
+        if self.wrong_direction:
+            untested = ", noise not measurable" * (self.load_bearing is None)
+            return f"wrong direction (expected {self.expected}){untested}"
+        is_as_expected = bool(self.expected and self.load_bearing)
+        return self.verdict + f", {self.expected} as expected" * is_as_expected
+
 
 def holm(p_values: Sequence[float]) -> list[float]:
     """The i-th least of m p-values times m − i + 1, kept in order (Holm 1979).

@@ -24,7 +24,13 @@ def differ_threefold(estimate: float, median: float) -> bool:
     return larger > 0 and larger >= 3 * smaller
 
 
+def move_factor(old: float, new: float) -> float:
+    """By what factor a value moved, either way. From or through zero, it is infinite."""
+    if old == new:
+        return 1.0
+    return max(old / new, new / old) if min(old, new) > 0 or max(old, new) < 0 else float("inf")
+
+
 def moved_by_factor(old: float, new: float, factor: float) -> bool:
     """Whether max(new / old, old / new) ≥ `factor`. Leaving zero or changing sign always counts."""
-    smaller, larger = sorted((abs(old), abs(new)))
-    return old != new and ((old < 0) != (new < 0) or larger >= factor * smaller)
+    return old != new and move_factor(old, new) >= factor

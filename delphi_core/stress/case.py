@@ -1,7 +1,7 @@
 """A stress test of a study: planned from the journal, and judged from the engine's results."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from delphi_core.errors import BadInput
 from delphi_core.protocol.aggregation import stored_members
 from delphi_core.protocol.fingerprint import digest
 from delphi_core.protocol.results import ResultRecord
+from delphi_core.quality.attendance import thin_runs
 from delphi_core.risk import RiskInput, RiskModel
 from delphi_core.risk.case import study_model
 from delphi_core.risk.estimates import (
@@ -70,14 +71,19 @@ def stress_case(
     carried, warnings = _carried(study, plan, needed, own)
     used = {each.quantity for each in plan.comparisons}.union(needed if carried else ())
     inputs = provenance(each for name, each in standings.items() if name in used)
-    tested = [[asdict(s) for s in study.scenarios], model and section_fingerprint(model.section)]
     inputs[MODEL_KEY] = {
-        "fingerprint": digest(tested),
+        "fingerprint": scenarios_fingerprint(study, scenarios),
         "quantities": list(quantities),
         "scenarios": list(scenarios),
     }
     own_inputs = {n: result_input(own[n], study.by_id[n]) for n in needed if n in own}
     return StressCase(study, plan, model, own_inputs, carried, (*plan.warnings, *warnings), inputs)
+
+
+def scenarios_fingerprint(study: Study, named: Collection[str]) -> str:
+    """Covers the scenarios named, or else all, and the risk model that they are carried through."""
+    asked = [asdict(each) for each in study.scenarios if each.name in named or not named]
+    return digest([asked, section_fingerprint(study.risk) if study.risk and asked else None])
 
 
 def _carried(
@@ -120,6 +126,7 @@ def judge(case: StressCase, results: Sequence[RunResult], journal: Journal) -> S
         for effect in stress_effects(plan, estimates)
     ]
     shifts, warnings = _risk_shifts(case, runs, unfinished)
+    thin = thin_runs(run.missing for arm in runs.values() for run in arm.values())
     return StressResult(
         study=case.study.name,
         effects=tuple(effects),
@@ -129,7 +136,7 @@ def judge(case: StressCase, results: Sequence[RunResult], journal: Journal) -> S
         cost_usd=session.cost_usd,
         failures=tuple(failures),
         stopped=session.stopped,
-        warnings=(*case.warnings, *warnings, *_thin_runs(runs.values()), *session.warnings),
+        warnings=(*case.warnings, *warnings, *thin, *session.warnings),
     )
 
 
@@ -159,12 +166,6 @@ def _unjudged(effect: Effect) -> Effect:
         ("baseline", "shift", "noise", "load_bearing", "p_value", "detectable", "wrong_direction")
     )
     return replace(effect, verdict="not finished", **unknown)
-
-
-def _thin_runs(arms: Iterable[Mapping[int, ResultRecord]]) -> list[str]:
-    thin = sum(bool(run.missing) for arm in arms for run in arm.values())
-    warning = f"An expert was missing from {thin:,} of the runs, which may itself move an estimate."
-    return [warning] * bool(thin)
 
 
 def _risk_shifts(

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from delphi_core.errors import BadInput, suggestion
 from delphi_core.stress.arms import Arms, Comparison, OwnResults
 from delphi_core.stress.changes import SCENARIO, evidence_changes, scenario_change
+from delphi_core.stress.defaults import DEFAULT_REPLICATES
 from delphi_core.study.files import MAX_QUANTITIES
 from delphi_core.study.model import Baseline, Quantity, Scenario, Study
 
-DEFAULT_REPLICATES = 3
 MAX_REPLICATES = 100
 
 

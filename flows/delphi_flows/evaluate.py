@@ -21,6 +21,7 @@ from delphi_core.evaluation.request import Kind, Request
 from delphi_core.evaluation.stored import stored_run
 from delphi_core.formatting import count, interval, number
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
+from delphi_core.quality.attendance import thin_runs
 from delphi_core.report.evaluation_figures import write_figure
 from delphi_core.store.access import read_current
 from delphi_core.store.analyses import store_analysis
@@ -117,12 +118,13 @@ def _scored(
             runs = [stored_run(reading.db, *pair) for pair in pairs]
         return plan.score(runs)
 
+    thin = thin_runs(quantity.missing for result in results for quantity in result.quantities)
     return replace(
         score_panel(f"{evaluation} · score", score),
         models=tuple(plan.models),
         calls=first.calls,
         cost_usd=first.cost_usd,
-        warnings=first.warnings,
+        warnings=(*thin, *first.warnings),
     )
 
 

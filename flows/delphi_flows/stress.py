@@ -32,7 +32,7 @@ def _row(effect: Effect) -> dict[str, str]:
         "quantity": effect.quantity,
         "change": effect.change,
         **cells,
-        "verdict": effect.verdict,
+        "verdict": effect.finding,
     }
 
 

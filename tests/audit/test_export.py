@@ -98,6 +98,19 @@ def test_outdated_values_and_a_small_model_are_visible(project, server):
             delphi.export("trial", view=view)
 
 
+def test_one_allowed_path_as_a_string_allows_no_other(folder, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("outside") / "notes.md"
+    outside.write_text("Private.")
+    folder.study([question("a", known=0.2, evidence=[str(outside)])])
+    for function, options in [
+        (delphi.export, {"questionnaire": True}),
+        (delphi.evaluate_calibration, {"dry_run": True}),
+        (delphi.serve, {"every": "1h"}),
+    ]:
+        with pytest.raises(delphi.BadInput, match="outside the study's folder"):
+            function("study.yaml", allow_path=str(folder.root / "shared"), **options)
+
+
 def test_bad_requests_are_refused(folder):
     folder.study([{"id": "a", "given": 0.1}])
     folder.run()

@@ -27,7 +27,8 @@ def respond(call):
     if call.is_mediator:
         return SUMMARY
     if "rare" in call.question:
-        return Reply(ending="refused") if call.role == ROLES[2] else answer(2e-6, 0, 3e-5)
+        level = 4e-6 if "Fire." in call.user else 2e-6
+        return Reply(ending="refused") if call.role == ROLES[2] else answer(level, 0, 3e-5)
     level = 0.1 if "90%" in call.user else 0.3
     return answer(level + ROLES.index(call.role) / 100, rationale=ARGUED)
 
@@ -50,6 +51,7 @@ def original(tmp_path_factory, prefect_api):
             evidence=[{"id": "site", "text": SHARED}],
             overrides="overrides.csv",
             risk={"draws": 1000, "outputs": {"loss": "1000 * a"}},
+            scenarios=[{"name": "x", "quantities": ["rare"], "assume": "Fire.", "expect": "lower"}],
         )
         for share in ("60%", "90%"):
             project.write("between", datetime.now(UTC).isoformat())
@@ -86,12 +88,30 @@ def test_the_dossier_holds_the_whole_record(record):
         "- MFA covers 60%. + MFA covers 90%.",
         "risk owner put 7 days in place of 5 days",
         "rare without:site",
+        "Noise Detectable Finding",
+        "rare scenario:x 2e-06 +2e-06 – – wrong direction (expected lower), noise not measurable",
         "Calibration: too little data",
         "You are the mediator",
         "unknown",
     ]:
         assert part in text
+    assert "An expert was missing from 1 of the runs" in text.partition("Calibration: too")[2]
     assert delphi.verify("trial").differences == ()
+
+
+def test_a_benchmarks_scores_bear_on_the_study_and_another_studys_do_not(record):
+    own = delphi.export("trial", view="evaluation_scores").rows
+    in_both("UPDATE analyses SET study = NULL WHERE kind IN ('calibration', 'risk')")
+    assert "Never evaluated" not in notices()
+    assert delphi.export("trial", view="evaluation_scores").rows == own
+    with pytest.raises(delphi.DelphiError, match="no rows"):
+        delphi.export("trial", view="risk_outputs")
+
+    in_both("UPDATE analyses SET study = 'another' WHERE kind = 'calibration'")
+    assert "Never evaluated" in notices()
+    assert "Calibration: too" not in text_of()
+    with pytest.raises(delphi.DelphiError, match="no rows"):
+        delphi.export("trial", view="evaluation_scores")
 
 
 def test_warnings_follow_the_record_and_the_files(record):
@@ -102,6 +122,8 @@ def test_warnings_follow_the_record_and_the_files(record):
     assert "Never evaluated" in notices(as_of=Path("evaluated").read_text())
     assert notices(model="chat:another")["Stale"] == ("a", "rare")
 
+    record.write("study.yaml", Path("study.yaml").read_text().replace("Fire.", "Flood."))
+    assert "have changed since the stress test of" in text_of()
     record.write("study.yaml", Path("study.yaml").read_text().replace("1000 * a", "2000 * a"))
     assert "risk model has changed" in text_of()
     record.write("drill.md", "MFA is gone.")
@@ -136,7 +158,8 @@ def test_the_summary_says_what_moved_and_what_it_cannot_say(record):
     )
     assert "1 of 3 estimates moved" in text
     assert "+ MFA covers 90%." in text
-    assert f"loss {before:.3g} {after:.3g} {after - before:.3g}" in text
+    label = "uncertainty in the expected value"
+    assert f"loss {label} {before:.3g} {after:.3g} {after - before:.3g}" in text
 
     quiet = text_of(summary=True, since=datetime.now(UTC))
     for part in ("No estimate moved", "No evidence changed.", "was not run in this period"):

@@ -16,7 +16,7 @@ from delphi_core.evaluation.stored import stored_run
 from delphi_core.store.access import read_current
 from delphi_flows.elicitation import elicit_studies
 from delphi_flows.evaluate import evaluate
-from tests.loopback import Reply, answer
+from tests.loopback import Failure, Reply, answer
 from tests.project import MODEL, question
 
 # Sorted by value, as the order that would give most away.
@@ -106,7 +106,7 @@ def test_a_panel_that_uses_evidence_passes_and_sees_no_leak(project, server, dep
     assert left_out == set(TRUTH.values())
 
     stored = project.rows(
-        "SELECT evaluation, model, verdict, value FROM evaluation_scores "
+        "SELECT evaluation, model, overall_verdict, value FROM evaluation_scores "
         "WHERE (method, metric, condition) = ('panel', 'mae', 'full') ORDER BY 1"
     )
     assert stored == [(kind, MODEL, "pass", pytest.approx(1)) for kind in KINDS]
@@ -161,6 +161,10 @@ def test_seed_questions_are_paid_for_once_by_run_and_evaluation(project, server)
 
 def test_failed_questions_are_counted_and_no_answer_at_all_stops_the_flow(project, server):
     project.study([question("a", known=0.2), question("b", known=0.5)], {"size": 1, "rounds": 1})
+    server.respond = lambda call: Failure(401)
+    with pytest.raises(delphi.RunStopped) as stop:
+        delphi.evaluate_calibration("study.yaml")
+    assert stop.value.result is None
     server.respond = lambda call: Reply(ending="refused")
     with pytest.raises(delphi.DelphiError, match=r"a result for some question.*quorum"):
         delphi.evaluate_calibration("study.yaml")
@@ -202,6 +206,12 @@ def test_baselines_need_no_model(folder, prefect_api):
     result = delphi.evaluate_calibration(benchmark="cybench", baselines_only=True, model="openai:x")
     assert (result.verdict, result.models, result.figure) == (None, (), None)
     assert result.results[0].mae == pytest.approx(12.125)
+
+
+def test_known_values_in_different_units_have_no_baseline(folder):
+    folder.study([question("a", known=0.2), question("b", unit="USD", known=5)])
+    with pytest.raises(delphi.BadInput, match=r"--baselines-only: .* all in one unit"):
+        delphi.evaluate_calibration("study.yaml", baselines_only=True)
 
 
 def test_a_dry_run_counts_the_calls_and_stores_nothing(folder):

@@ -52,6 +52,10 @@ def test_rows_carry_the_scores_and_the_verdict():
     score = calibration.results[0]
     assert astuple(rows["panel", "mae"])[5:] == (score.mae, score.mae_low, score.mae_high, 30)
     assert rows["panel", "passed"].value == 0
+    _, error, coverage = (reason.text for reason in calibration.verdicts[0].reasons)
+    assert f"The MAE is {score.mae:.4g} " in error
+    assert f"p = {score.coverage_p:.4g}," in coverage
+    assert "no more than the 16.62 between" in alignment.verdicts[0].reasons[0].text
     rows = {(row.method, row.metric): row for row in metric_rows(alignment)}
     assert rows["human_A vs human_B", "mad"].value == pytest.approx(16.62, abs=0.005)
 
@@ -91,7 +95,9 @@ def test_dollar_signs_stay_text():
 
 def test_a_small_models_figure_carries_its_warning(tmp_path, monkeypatch):
     captions = []
-    monkeypatch.setattr(Figure, "savefig", lambda self, _: captions.append(self.get_supxlabel()))
+    monkeypatch.setattr(
+        Figure, "savefig", lambda self, *_, **__: captions.append(self.get_supxlabel())
+    )
     result = replace(score_alignment(load_human_study(), None, {}), models=(DEFAULT_MODEL,))
     path = write_figure(result, tmp_path, ["alignment"])
     assert path.name == "alignment-smollm2-360m-instruct.png"

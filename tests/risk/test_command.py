@@ -49,6 +49,7 @@ def test_weighted_experts_reach_the_output_and_the_warehouse(project, server, pr
     assert (loss.label, len(server.calls)) == ("uncertainty in the expected value", 2)
     assert result.frame()["mean"].to_list() == [loss.mean]
     ((mean, inputs),) = project.rows("SELECT mean, inputs FROM risk_outputs")
+    assert project.rows("SELECT label, mc_error FROM risk_outputs") == [(loss.label, loss.mc_error)]
     (used,) = project.rows("SELECT result_id, fingerprint FROM results WHERE quantity = 'a'")
     assert (mean, tuple(json.loads(inputs)["a"].values())) == (loss.mean, used)
     ((run,),) = project.rows("SELECT flow_run_id FROM analyses")

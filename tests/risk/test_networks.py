@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from delphi_core.errors import BadInput
-from delphi_core.risk import file_section, load_model, propagate, with_observations
+from delphi_core.risk import file_section, load_model, propagate
+from delphi_core.risk.model import with_observations
 from tests.risk.models import chance, draws, point, reference, run
 
 pytestmark = pytest.mark.skipif(not find_spec("pgmpy"), reason="needs the networks extra")

@@ -76,6 +76,9 @@ def test_a_wrong_direction_and_its_effect_on_the_loss(project, server):
     early = delphi.stress("study.yaml")
     (effect,) = early.effects
     assert (effect.verdict, effect.wrong_direction) == ("wrong direction", True)
+    assert project.rows(
+        "SELECT verdict, wrong_direction, p_value, detectable FROM stress_effects"
+    ) == [("wrong direction", True, effect.p_value, effect.detectable)]
     assert early.risk_shifts == ()
     assert "Overrides are ignored" in early.warnings[0]
     assert "no current estimate of b." in early.warnings[1]

@@ -6,8 +6,9 @@ import pytest
 
 from delphi_core.errors import BadInput
 from delphi_core.risk import load_model
-from delphi_core.stress import plan_stress, scenario_shifts, stress_effects
+from delphi_core.stress.analysis import scenario_shifts, stress_effects
 from delphi_core.stress.arms import Question
+from delphi_core.stress.plan import plan_stress
 from delphi_core.study.model import (
     Baseline,
     Evidence,

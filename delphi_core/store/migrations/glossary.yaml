@@ -42,6 +42,7 @@ columns:
   copied_from: The elicitation that paid for this reply, if another did.
   cost_usd: The cost in US dollars. Null when the price or the usage is unknown.
   dataset: The benchmark, table or study that was scored.
+  detectable: The smallest shift that would be found four times in five. Null if the noise is not measurable.
   diagnostics: Convergence, collapse, shares of variance and Cooke's scores.
   document: The outcome, as the command's --json prints it.
   elicitation_id: Identifies a row of elicitations. Null for a given quantity.
@@ -73,10 +74,12 @@ columns:
   journal_id: Identifies the journal.
   kind: risk, stress, check, or the name of an evaluation.
   judgements.kind: model or person.
+  label: "What the percentiles show: uncertainty in the expected value; outcomes, with chance events; or exact."
   load_bearing: Whether the shift is significant after Holm's correction.
   low: The 5th percentile of the expert's belief.
   scores.low: The lower end of the score's 95% interval.
   evaluation_scores.low: The lower end of the score's 95% interval.
+  mc_error: The Monte Carlo standard error of the mean.
   mean: The mean of the draws.
   members: The last round's judgements and their weights.
   method: What was scored, such as the panel, one round, one expert or a baseline.
@@ -91,6 +94,7 @@ columns:
   name: The name of the output.
   noise: The standard deviation between whole panel runs.
   output_tokens: All output tokens, reasoning included. Null when not reported.
+  overall_verdict: The worst verdict over all the evaluation's data sets. For one data set, read the metric passed, which is 1 for pass, 0 for fail and null for too_little_data.
   override: A person's replacement for the result, and whether it holds.
   override_by: Who signed the override.
   override_estimate: The override's value, whether or not it still holds.
@@ -100,6 +104,7 @@ columns:
   p05: The 5th percentile. Measures uncertainty about the quantity.
   p50: The median.
   p95: The 95th percentile. Measures uncertainty about the quantity.
+  p_value: The p-value of the shift, after Holm's correction within the quantity.
   panel_estimate: The panel's own estimate, overridden or not.
   parameters: The family's parameters, by name.
   path: The study file.
@@ -146,6 +151,8 @@ columns:
   valid_to: When it was replaced or removed. Null while it is the latest.
   value: The score. Null where it is undefined.
   verdict: pass, fail or too_little_data, where there is a verdict.
+  stress_effects.verdict: load-bearing, wrong direction, no detectable effect, noise not measurable or no result.
   version: The number of a migration.
   versions: The versions of this package and its main libraries.
   warnings: What a reader of this result should know.
+  wrong_direction: Whether the estimate moved against the scenario's expect, even if the noise is not measurable. Null without one.

@@ -295,15 +295,16 @@ FROM (
 
 CREATE VIEW evaluation_scores AS
 SELECT
-    analysis_id, analyses.recorded_at, kind AS evaluation, model, verdict, dataset, condition, method,
-    metric, value, low, high, n
+    analysis_id, analyses.recorded_at, kind AS evaluation, model, verdict AS overall_verdict,
+    dataset, condition, method, metric, value, low, high, n
 FROM scores JOIN analyses USING (analysis_id);
 
 CREATE VIEW risk_outputs AS
 SELECT
     analysis_id, recorded_at, study, output ->> 'name' AS name, (output ->> 'mean')::DOUBLE AS mean,
     (output ->> 'p05')::DOUBLE AS p05, (output ->> 'p50')::DOUBLE AS p50,
-    (output ->> 'p95')::DOUBLE AS p95, inputs
+    (output ->> 'p95')::DOUBLE AS p95, (output ->> 'mc_error')::DOUBLE AS mc_error,
+    output ->> 'label' AS label, inputs
 FROM (
     SELECT *, unnest((document -> 'outputs')::JSON[]) AS output FROM analyses WHERE kind = 'risk'
 );
@@ -312,7 +313,9 @@ CREATE VIEW stress_effects AS
 SELECT
     analysis_id, recorded_at, study, effect ->> 'quantity' AS quantity, effect ->> 'change' AS change,
     (effect ->> 'shift')::DOUBLE AS shift, (effect ->> 'noise')::DOUBLE AS noise,
-    (effect ->> 'load_bearing')::BOOLEAN AS load_bearing
+    (effect ->> 'load_bearing')::BOOLEAN AS load_bearing, effect ->> 'verdict' AS verdict,
+    (effect ->> 'wrong_direction')::BOOLEAN AS wrong_direction,
+    (effect ->> 'p_value')::DOUBLE AS p_value, (effect ->> 'detectable')::DOUBLE AS detectable
 FROM (
     SELECT *, unnest((document -> 'effects')::JSON[]) AS effect FROM analyses WHERE kind = 'stress'
 );

@@ -1,0 +1,1 @@
+"""Pooling a table of people's judgements, outside any study."""
