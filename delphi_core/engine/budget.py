@@ -52,8 +52,8 @@ class Budget:
             if worst_case > max(self._free.left, 0):
                 raise OverBudget(
                     f"{dollars(max(self._free.left, 0))} of the budget is left, and a quantity "
-                    f"needs {dollars(worst_case)} set aside for its worst case. Raise the budget "
-                    "or lower panel.max_tokens, and run again to go on"
+                    f"needs {dollars(worst_case)} set aside for its worst case. Run again with a "
+                    "budget above that to go on"
                 )
             self._free.left -= worst_case
             self._open_purses += 1

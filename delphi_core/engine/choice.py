@@ -12,7 +12,6 @@ from delphi_core.protocol.records import (
     MEDIATOR,
     ClosingRecord,
     ElicitationRecord,
-    FailureRecord,
     Transcript,
     now,
 )
@@ -92,6 +91,10 @@ def _is_expired(
         return False
     if policy.fresh_since and record.recorded_at < policy.fresh_since:
         return True
+    return is_past_max_age(closings, study, policy)
+
+
+def is_past_max_age(closings: Sequence[ClosingRecord], study: Study, policy: Policy) -> bool:
     return bool(study.max_age and policy.started_at - closings[-1].recorded_at > study.max_age)
 
 
@@ -127,7 +130,7 @@ def interrupted_fresh_run(journal: Journal, choices: Sequence[Choice]) -> dateti
     starts = []
     for choice in choices:
         if choice.record.fresh_since and not choice.is_complete:
-            failure = journal.last(FailureRecord, elicitation_id=choice.record.elicitation_id)
+            failure = journal.transcript(choice.record.elicitation_id).standing_failure
             if failure is None or failure.cause == "transport":
                 starts.append(choice.record.fresh_since)
     return max(starts, default=None)

@@ -3,18 +3,18 @@
 A run, `status`, `--dry-run` and `--offline` all ask this one class.
 """
 
-from collections import defaultdict, deque
+from collections import ChainMap, defaultdict, deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
-from delphi_core.engine.choice import Choice, Policy, choose
+from delphi_core.engine.choice import Choice, Policy, choose, is_past_max_age
 from delphi_core.engine.resolution import Resolver, Seeds, basis_changes
 from delphi_core.protocol.brief import Brief, Earlier
 from delphi_core.protocol.fingerprint import digest, input_changes, panel_inputs, quantity_inputs
 from delphi_core.protocol.judgements import round_judgements, used_these_people
-from delphi_core.protocol.records import ElicitationRecord, Transcript
+from delphi_core.protocol.records import ClosingRecord, ElicitationRecord, Transcript
 from delphi_core.protocol.results import ResultRecord
 from delphi_core.protocol.steps import Wait, next_step
 from delphi_core.store.journal import Journal
@@ -141,13 +141,15 @@ class Planner:
     def _unready_seed(self, standing: Standing) -> str | None:
         if self._seeds_ready:
             return None
+        latest = ChainMap({standing.quantity.id: standing}, self.standings)
+        # The last seed tends to end last, so that those who wait for it are seldom woken in vain.
+        for seed in reversed(self._seeds):
+            if not _is_over(latest.get(seed.id)):
+                return seed.id
         answered, failed = [], []
         for seed in self._seeds:
-            found = standing if seed is standing.quantity else self.standings.get(seed.id)
-            if not _is_over(found):
-                return seed.id
-            if found and found.choice and found.is_answered:
-                answered.append((seed, found.choice.record.elicitation_id))
+            if (choice := latest[seed.id].choice) and choice.is_complete:
+                answered.append((seed, choice.record.elicitation_id))
             else:
                 failed.append(seed.id)
         self._resolver.use_seeds(Seeds(tuple(answered), tuple(failed)))
@@ -174,7 +176,7 @@ class Planner:
 
     def _unfinished(self, standing: Standing, choice: Choice) -> Standing:
         transcript = self.transcript(choice)
-        failure = transcript.failures[-1] if transcript.failures else None
+        failure = transcript.standing_failure
         step = next_step(standing.brief, transcript)
         if isinstance(step, Wait) and not choice.is_new:
             return replace(standing, state="waiting", problem=step.reason)
@@ -193,7 +195,7 @@ class Planner:
         record = standing.choice.record if standing.choice else None
         try:
             result = self._resolver.result(standing.quantity, record, standing.stored)
-        except ValueError as undefined:
+        except (ValueError, ArithmeticError) as undefined:
             return replace(standing, state="failed", problem=str(undefined))
         return replace(standing, state="settled", result=result)
 
@@ -227,11 +229,15 @@ class Planner:
 
     def _renewal(self, old: ElicitationRecord, standing: Standing) -> str:
         assert standing.choice
-        if standing.choice.record.fresh_since:
-            return ASKED_AFRESH
-        closings = self._journal.transcript(old.elicitation_id).closings
-        same = all(used_these_people(closing, standing.quantity.people) for closing in closings)
-        return "older than max_age" if same else "people's judgements changed"
+        closings = self._journal.select(ClosingRecord, elicitation_id=old.elicitation_id)
+        if not all(used_these_people(closing, standing.quantity.people) for closing in closings):
+            return "people's judgements changed"
+        is_too_old = is_past_max_age(closings, self.study, self._policy)
+        return (
+            ASKED_AFRESH
+            if standing.choice.record.fresh_since and not is_too_old
+            else "older than max_age"
+        )
 
 
 def baseline_of(result: ResultRecord) -> Baseline:

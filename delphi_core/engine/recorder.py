@@ -52,9 +52,10 @@ class Recorder:
             if standing.result:
                 self._publish(standing, standing.result)
                 continue
-            self._mark_outdated(
-                standing, obstacle(self.planner, standing) or "the refresh has not finished"
-            )
+            # Marked now in case the run is killed; `finish` gives the reason.
+            mark = standing.stored and self._journal.status_of(standing.stored)
+            if not (mark and mark.status == "outdated"):
+                self._mark_outdated(standing, "the refresh has not finished")
             if standing.state == "open" and name not in self._worked_on:
                 job = self._open(standing)
                 if advance(self._journal, job, self._run_id)[1]:
@@ -108,6 +109,13 @@ class Recorder:
         # A second opinion that fails takes nothing from the first.
         if standing.stored and changes != ASKED_AFRESH:
             self._mark(standing.stored, "outdated", "; ".join(filter(None, [changes, problem])))
+
+    def mark_stale(self, problem: str) -> None:
+        """For a refresh that cannot start."""
+        with self._journal.transaction():
+            for standing in self.planner.in_order():
+                if standing.is_stale:
+                    self._mark_outdated(standing, problem)
 
     def finish(self, stopped: str | None) -> list[QuantityResult]:
         """Report each quantity. `stopped` says why any that are still open were left so."""

@@ -132,20 +132,28 @@ class Session:
             if (conflict := binding_conflict(study, journal)) and not options.adopt:
                 raise BadInput(conflict)
         self._make_plan()
-        if options.offline:
-            self._require_replies()
-        elif self.calls_planned:
-            self._prepare_models()
-        self.budget = self._budget() if self.calls_planned else None
-        self._recorders = [
-            Recorder(planner, journal, self.run_id, self._record_run)
-            for planner in self.plan.planners
-        ]
+        try:
+            if options.offline:
+                self._require_replies()
+            elif self.calls_planned:
+                self._prepare_models()
+            self.budget = self._budget() if self.calls_planned else None
+        except DelphiError as error:
+            # By hand, the user sees the refusal. On a schedule, only the warehouse is read.
+            if options.scheduled:
+                for recorder in self._recorders:
+                    recorder.mark_stale(str(error))
+                catch_up(options.warehouse, journal)
+            raise
 
     def _make_plan(self) -> None:
         policy = Policy(self.run_id, scheduled=self.options.scheduled)
         self.plan = make_plan(self.studies, self.journal, policy, fresh=self.options.fresh)
         self.calls_planned = count_calls(self.plan.planners)
+        self._recorders = [
+            Recorder(planner, self.journal, self.run_id, self._record_run)
+            for planner in self.plan.planners
+        ]
 
     def _require_replies(self) -> None:
         """Replay every elicitation, and fail on the first reply that the journal does not hold."""

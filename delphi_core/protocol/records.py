@@ -117,6 +117,13 @@ class Transcript:
     def trial(self) -> int:
         return sum(failure.cause == "quorum" for failure in self.failures)
 
+    @property
+    def standing_failure(self) -> FailureRecord | None:
+        """The last failure, unless a reply has come since."""
+        last = self.failures[-1] if self.failures else None
+        is_past = last and self.replies and self.replies[-1].recorded_at > last.recorded_at
+        return None if is_past else last
+
     @cached_property
     def _by_turn(self) -> dict[tuple[int, str], list[ReplyRecord]]:
         turns: dict[tuple[int, str], list[ReplyRecord]] = {}

@@ -17,6 +17,8 @@ _STRINGS = {"type": "array", "items": {"type": "string"}}
 _CODE_FENCE = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL)
 # No server's context is shorter than 2,048 tokens, so shorter prompts are never cut.
 _UNCUT_TOKENS = 1500
+# Its square, which a variance needs, is still a float.
+_LARGEST = 1e100
 
 
 def _strict_object(properties: dict[str, Any]) -> dict[str, Any]:
@@ -74,6 +76,8 @@ def parse_answer(text: str, support: Support) -> dict[str, Any]:
     for name, value in numbers.items():
         if not isinstance(value, float) or not math.isfinite(value):
             raise InvalidReply(f"{name} is not a finite JSON number")
+        if abs(value) > _LARGEST:
+            raise InvalidReply(f"{name} is too large to compute with")
         if value not in support:
             scale = ", a fraction and not a percentage" if support.scale == "logit" else ""
             raise InvalidReply(f"{name} is {value:.15g}, but must be {support.describe()}{scale}")

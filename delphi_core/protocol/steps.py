@@ -113,7 +113,8 @@ def _turn(brief: Brief, transcript: Transcript, round: int, seat: str) -> Turn |
 def _absence(transcript: Transcript, round: int, seat: str) -> str:
     last = transcript.attempts(round, seat)[-1]
     problem = last.problem if last.status in _FINAL else f"no valid reply, as {last.problem}"
-    return f"round {round}: {problem}{'; raise panel.max_tokens' * (last.status == 'truncated')}"
+    advice = "; raise panel.max_tokens, which asks every quantity again"
+    return f"round {round}: {problem}{advice if last.status == 'truncated' else ''}"
 
 
 def _wait(brief: Brief, round: int) -> Wait | None:

@@ -44,9 +44,10 @@ class Adapter:
             )
             return _reply(message)
         except anthropic.APIStatusError as error:
-            raise status_error(error, [error.type, error.error_code], self.provider) from None
+            failure = status_error(error, [error.type, error.error_code], self.provider)
         except (anthropic.APIError, *UNREADABLE) as error:
-            raise connection_error(error) from None
+            failure = connection_error(error)
+        raise failure
 
     async def close(self) -> None:
         await self.client.close()

@@ -13,21 +13,20 @@ _ENDINGS: dict[str, Ending] = {
 
 
 class Adapter(OpenAIClient):
-    async def complete(self, request: Request) -> Reply:
-        with self.plain_errors():
-            completion = await self.client.chat.completions.create(
-                model=self.model_id,
-                messages=[
-                    {"role": "system", "content": request.system},
-                    {"role": "user", "content": request.user},
-                ],
-                response_format={
-                    "type": "json_schema",
-                    "json_schema": {"name": request.role, "schema": request.schema, "strict": True},
-                },
-                max_completion_tokens=request.max_tokens,
-            )
-            return _reply(completion)
+    async def send(self, request: Request) -> Reply:
+        completion = await self.client.chat.completions.create(
+            model=self.model_id,
+            messages=[
+                {"role": "system", "content": request.system},
+                {"role": "user", "content": request.user},
+            ],
+            response_format={
+                "type": "json_schema",
+                "json_schema": {"name": request.role, "schema": request.schema, "strict": True},
+            },
+            max_completion_tokens=request.max_tokens,
+        )
+        return _reply(completion)
 
 
 def _reply(completion: ChatCompletion) -> Reply:

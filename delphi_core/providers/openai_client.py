@@ -1,12 +1,11 @@
 """What the two adapters on OpenAI's SDK share."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
 from typing import Any
 
 import openai
 
-from delphi_core.providers.base import Usage
+from delphi_core.providers.base import Reply, Request, Usage
 from delphi_core.providers.http_errors import (
     UNREADABLE,
     connection_error,
@@ -16,7 +15,7 @@ from delphi_core.providers.http_errors import (
 from delphi_core.providers.registry import Provider
 
 
-class OpenAIClient:
+class OpenAIClient(ABC):
     def __init__(self, provider: Provider, model_id: str) -> None:
         self.provider = provider
         self.model_id = model_id
@@ -29,14 +28,18 @@ class OpenAIClient:
             http_client=openai.DefaultAioHttpClient(),
         )
 
-    @contextmanager
-    def plain_errors(self) -> Iterator[None]:
+    @abstractmethod
+    async def send(self, request: Request) -> Reply: ...
+
+    async def complete(self, request: Request) -> Reply:
         try:
-            yield
+            return await self.send(request)
         except openai.APIStatusError as error:
-            raise status_error(error, [error.type, error.code], self.provider) from None
+            failure = status_error(error, [error.type, error.code], self.provider)
         except (openai.APIError, *UNREADABLE) as error:
-            raise connection_error(error) from None
+            failure = connection_error(error)
+        # Raised out here, so that it has no link to the SDK's error, which cannot be pickled.
+        raise failure
 
     async def close(self) -> None:
         await self.client.close()

@@ -11,26 +11,25 @@ _INCOMPLETE: dict[str, Ending] = {"max_output_tokens": "truncated", "content_fil
 
 
 class Adapter(OpenAIClient):
-    async def complete(self, request: Request) -> Reply:
+    async def send(self, request: Request) -> Reply:
         shared_prefix = request.system + request.blocks[0].text
-        with self.plain_errors():
-            response = await self.client.responses.create(
-                model=self.model_id,
-                instructions=request.system,
-                input=request.user,
-                text={
-                    "format": {
-                        "type": "json_schema",
-                        "name": request.role,
-                        "schema": request.schema,
-                        "strict": True,
-                    }
-                },
-                max_output_tokens=request.max_tokens,
-                prompt_cache_key=hashlib.sha256(shared_prefix.encode()).hexdigest()[:32],
-                store=False,
-            )
-            return _reply(response)
+        response = await self.client.responses.create(
+            model=self.model_id,
+            instructions=request.system,
+            input=request.user,
+            text={
+                "format": {
+                    "type": "json_schema",
+                    "name": request.role,
+                    "schema": request.schema,
+                    "strict": True,
+                }
+            },
+            max_output_tokens=request.max_tokens,
+            prompt_cache_key=hashlib.sha256(shared_prefix.encode()).hexdigest()[:32],
+            store=False,
+        )
+        return _reply(response)
 
 
 def _reply(response: Response) -> Reply:

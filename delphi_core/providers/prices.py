@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
 LOCAL_CONTEXT = 8192
+# What the price library lists for both makers' current models.
+_CACHE_WRITE_SURCHARGE = 0.25
 
 
 @lru_cache(maxsize=1024)
@@ -46,9 +48,11 @@ class Prices:
         if usage is None:
             return None
         if facts.input_price is not None and facts.output_price is not None:
-            spent = (
-                usage.input_tokens * facts.input_price + usage.output_tokens * facts.output_price
+            surcharge = (
+                _CACHE_WRITE_SURCHARGE if split_model(model)[0] in ("openai", "anthropic") else 0
             )
+            read = usage.input_tokens + surcharge * usage.cache_write_tokens
+            spent = read * facts.input_price + usage.output_tokens * facts.output_price
             return spent / 1e6
         if is_local(model):
             return 0.0

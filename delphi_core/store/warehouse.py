@@ -1,9 +1,8 @@
 """The warehouse: a DuckDB copy of the journal, with views for people to query."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,8 @@ from delphi_core.store.migrate import MIGRATIONS, pending_migrations
 from delphi_core.store.records import RECORD_TYPES, OriginRecord
 
 Connection = duckdb.DuckDBPyConnection
-_ROWS_PER_INSERT = 2000
+_BYTES_PER_INSERT = 8_000_000
+_ROWS_PER_FETCH = 50
 
 
 class WarehouseBusy(DelphiError):
@@ -103,12 +103,24 @@ def load(connection: Connection, path: Path, journal: Journal) -> None:
         _migrate(connection, path)
         with journal.transaction("DEFERRED"):
             for kind, position in zip(RECORD_TYPES, _positions(connection).values(), strict=True):
-                rows = journal.rows_after(kind, position)
-                while batch := list(islice(rows, _ROWS_PER_INSERT)):
+                for batch in _batches(journal.rows_after(kind, position)):
                     _insert(connection, kind, batch)
         connection.commit()
     except duckdb.Error as error:
         raise DelphiError(f"{path}: cannot load the journal into it ({error}).") from None
+
+
+def _batches(rows: Iterable[Sequence[Any]]) -> Iterator[list[str]]:
+    """Rows as JSON, in batches of a bounded size, since one row may hold megabytes of evidence."""
+    batch: list[str] = []
+    size = 0
+    for row in rows:
+        batch.append(json.dumps(row))
+        if (size := size + len(batch[-1])) > _BYTES_PER_INSERT:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def _migrate(connection: Connection, path: Path) -> None:
@@ -138,14 +150,14 @@ def _comment(connection: Connection) -> None:
     connection.execute(";".join(statements))
 
 
-def _insert(connection: Connection, kind: type[Record], rows: Sequence[Sequence[Any]]) -> None:
+def _insert(connection: Connection, kind: type[Record], rows: Sequence[str]) -> None:
     """One JSON parameter carries the batch: binding row by row is hundreds of times slower."""
     names = ["seq", *columns(kind)]
     cells = ", ".join(f"cells[{index + 1}]" for index in range(len(names)))
     connection.execute(
         f"INSERT INTO {kind.TABLE} (seq, {column_list(kind)}) SELECT {cells} "
         """FROM unnest(from_json($rows, '[["VARCHAR"]]')) AS batch(cells)""",
-        {"rows": json.dumps(rows)},
+        {"rows": f"[{','.join(rows)}]"},
     )
 
 
@@ -157,7 +169,7 @@ def restore_journal(connection: Connection, path: Path, journal: Journal) -> Non
     with journal.transaction():
         for kind, position in zip(RECORD_TYPES, _positions(connection).values(), strict=True):
             found = connection.execute(f"SELECT {column_list(kind)} FROM {kind.TABLE} ORDER BY seq")
-            while batch := found.fetchmany(_ROWS_PER_INSERT):
+            while batch := found.fetchmany(_ROWS_PER_FETCH):
                 journal.append(*(from_row(kind, row) for row in batch))
             if journal.positions()[kind.TABLE] != position:
                 raise DelphiError(

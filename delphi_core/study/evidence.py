@@ -3,7 +3,6 @@
 import csv
 import io
 import logging
-import os
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -49,6 +48,9 @@ class EvidenceReader:
                     )
         return tuple(items.values())
 
+    def has_read(self, path: Path) -> bool:
+        return path.resolve() in self._texts
+
     def _items(self, entry: EvidenceEntry) -> list[Evidence]:
         if entry.file is None:
             return [Evidence(str(entry.id), str(entry.text))]
@@ -86,7 +88,7 @@ class EvidenceReader:
                 yield from self._walk(path, seen) if path.is_dir() else [path]
 
     def _text(self, path: Path) -> str:
-        real_path = Path(os.path.realpath(path))
+        real_path = path.resolve()
         if real_path not in self._texts:
             self._texts[real_path] = tidy(self._extract(path))
         if not self._texts[real_path]:

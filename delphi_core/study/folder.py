@@ -5,6 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 
+def allowed_paths(allow_path: str | Path | Iterable[str | Path]) -> list[Path]:
+    """One path or several. Taken letter by letter, a single one would allow `/`."""
+    several = [allow_path] if isinstance(allow_path, str | Path) else allow_path
+    return [Path(path) for path in several]
+
+
 class StudyFolder:
     """A study may come from someone else, so it reaches only its own folder and `allowed` ones."""
 

@@ -12,7 +12,7 @@ from delphi_core.providers.local.weights import is_hub_name
 from delphi_core.providers.registry import LOCAL, checked_model, is_local, split_model
 from delphi_core.study.evidence import EvidenceReader
 from delphi_core.study.files import MAX_QUANTITIES
-from delphi_core.study.folder import StudyFolder
+from delphi_core.study.folder import StudyFolder, allowed_paths
 from delphi_core.study.judgements import read_judgements, read_overrides
 from delphi_core.study.links import check_links
 from delphi_core.study.model import (
@@ -35,7 +35,7 @@ from delphi_core.study.quantities import (
 )
 from delphi_core.study.risk_section import RiskSection
 from delphi_core.study.schema import CookeEntry, EvidenceEntry, ScenarioEntry, parse_study
-from delphi_core.study.tables import read_table
+from delphi_core.study.tables import Table, read_table
 from delphi_core.study.yaml_file import read_yaml
 
 Steps = Sequence[str | int]
@@ -49,7 +49,7 @@ def load_study(
     encoding: str = "utf-8",
 ) -> Study:
     """Read and check a study. `model` replaces the file's experts' and mediator's models."""
-    return _Loader(Path(path), [Path(allowed) for allowed in allow_path], encoding).study(model)
+    return _Loader(Path(path), allowed_paths(allow_path), encoding).study(model)
 
 
 def chosen_model(written: str) -> str:
@@ -66,6 +66,14 @@ def chosen_model(written: str) -> str:
     return model
 
 
+def _require_odds(drafts: Sequence[Draft], quantities: Sequence[Quantity]) -> None:
+    for draft, quantity in zip(drafts, quantities, strict=True):
+        support = quantity.support
+        is_fraction = (support.lower, support.upper) == (0, 1)
+        if support.scale == "linear" and not (is_fraction or quantity.given):
+            raise draft.blame("scale", "pool: logodds needs a probability, or scale: log")
+
+
 class _Loader:
     def __init__(self, path: Path, allowed: list[Path], encoding: str) -> None:
         self.document = read_yaml(path, encoding)
@@ -73,6 +81,8 @@ class _Loader:
         self.folder = StudyFolder(path, allowed, encoding)
         self.reader = EvidenceReader(self.folder)
         self.warnings = self.reader.warnings
+        # Tables that hold known values or people's names, which no prompt may.
+        self._withheld: list[Path] = []
 
     def study(self, model: str | None) -> Study:
         entry = self.entry
@@ -84,6 +94,13 @@ class _Loader:
         check_links(drafts, panel)
         built = [build_quantity(draft, self.reader, shared) for draft in drafts]
         quantities = self._with_people({quantity.id: quantity for quantity in built})
+        scenarios = self._scenarios(quantities)
+        for path in filter(self.reader.has_read, self._withheld):
+            raise BadInput(
+                f"{path}: it holds known values or people's names, so it cannot also be evidence."
+            )
+        if panel.pool == "logodds":
+            _require_odds(drafts, built)
         if panel.pool == "cooke" and all(quantity.known is None for quantity in built):
             raise self.document.error(["panel", "pool"], "cooke needs quantities with known values")
         return Study(
@@ -100,7 +117,7 @@ class _Loader:
                 self._model(["models", name], name): ModelFacts(**facts.model_dump())
                 for name, facts in entry.models.items()
             },
-            scenarios=self._scenarios(quantities),
+            scenarios=scenarios,
             risk=self._risk(),
             warnings=tuple(self.warnings),
             saved_at=self.folder.saved_at,
@@ -176,11 +193,18 @@ class _Loader:
     def _blame(self, index: int, key: str, cause: str) -> BadInput:
         return self.document.error(["quantities", index, key], cause)
 
+    def _table(self, path: Path, required: list[str]) -> Table:
+        table = read_table(path, required=required, encoding=self.folder.encoding)
+        if len(table.rows) > MAX_QUANTITIES:
+            raise BadInput(f"{path}: its rows are over the limit of 100,000 quantities.")
+        return table
+
     def _drafts(self) -> Iterator[Draft]:
-        written, encoding = self.entry.quantities, self.folder.encoding
+        written = self.entry.quantities
         if written.name:
             path = self._file(["quantities"], written.name)
-            table = read_table(path, required=["id", "question"], encoding=encoding)
+            table = self._table(path, ["id", "question"])
+            self._withheld += [path] * ("known" in table.columns)
             yield from table_drafts(table, self.warnings)
         for index, entry in enumerate(written.listed):
             blame = partial(self._blame, index)
@@ -188,7 +212,8 @@ class _Loader:
                 yield Draft(entry, blame)
                 continue
             path = self._file(["quantities", index, "for_each"], entry.for_each)
-            table = read_table(path, required=sorted(placeholders(entry)), encoding=encoding)
+            table = self._table(path, sorted(placeholders(entry)))
+            self._withheld += [path] * (entry.known is not None)
             yield from family_drafts(entry, table, blame)
 
     def _judgements(
@@ -196,9 +221,8 @@ class _Loader:
     ) -> dict[str, list[PersonJudgement]]:
         rows = defaultdict(list)
         if written:
-            for row in read_judgements(
-                self._file(steps, written), quantities, self.folder.encoding
-            ):
+            self._withheld.append(path := self._file(steps, written))
+            for row in read_judgements(path, quantities, self.folder.encoding):
                 if quantities[row.quantity].given:
                     raise self.document.error(
                         steps, f"{row.quantity!r} is given, so it is not asked"

@@ -33,9 +33,7 @@ def _all_filled(written: object) -> object:
     if isinstance(written, dict):
         for key in getattr(written, "lines", ()):
             if key not in written and key != "<<":
-                raise ValueError(
-                    f"{key!r} has no value. Inside {{ }}, quote a formula that holds a comma"
-                )
+                raise ValueError(f"{key!r} has no value")
     return written
 
 

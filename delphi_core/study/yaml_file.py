@@ -94,7 +94,7 @@ class _Builder:
         elif isinstance(event, yaml.SequenceStartEvent):
             value = self._sequence(depth + 1)
         else:
-            value = self._mapping(depth + 1)
+            value = self._mapping(depth + 1, in_braces=bool(event.flow_style))
         if event.anchor:
             self._anchors[event.anchor] = value, self._size - size_before
         return value
@@ -112,7 +112,7 @@ class _Builder:
                 items.append(item)
         return items
 
-    def _mapping(self, depth: int) -> _Mapping:
+    def _mapping(self, depth: int, *, in_braces: bool) -> _Mapping:
         mapping = _Mapping()
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             key = self.value(event, depth, is_id=True)
@@ -122,7 +122,12 @@ class _Builder:
                 raise self.error(event, f"duplicate key {key!r}, as on line {mapping.lines[key]}")
             mapping.lines[key] = _line(event)
             is_id = key_name(key) in ("id", "name", "relative_to")
-            if (value := self.value(next(self._events), depth, is_id=is_id)) is not None:
+            written: Any = next(self._events)
+            if in_braces and getattr(written, "value", None) == "" and not written.style:
+                # To YAML, `{low: 1,200}` is a low of 1 and a key called 200.
+                cause = f"{key!r} has no value. Inside {{ }}, quote anything that holds a comma"
+                raise self.error(event, cause)
+            if (value := self.value(written, depth, is_id=is_id)) is not None:
                 mapping[key] = value
         merged = mapping.pop("<<", [])
         for source in merged if isinstance(merged, list) else [merged]:

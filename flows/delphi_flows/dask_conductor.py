@@ -140,34 +140,39 @@ class _Dispatcher:
             tickets = [self._pending.popleft() for _ in range(size)]
             unreturned = {ticket[0].job.elicitation_id: ticket for ticket in tickets}
             self._idle_lanes -= 1
+            is_unpaid = bool(self.why)
             try:
-                if not self.why:
-                    await self._send(unreturned)
+                is_unpaid = is_unpaid or await self._send(unreturned)
             except Exception as error:  # the scheduler is gone, or the shard could not run at all
                 self.stop(f"Dask failed ({type(error).__name__}: {error})")
             self._idle_lanes += 1
-            for _, outcome in unreturned.values():
+            for name, (assignment, outcome) in unreturned.items():
+                untouched = Returned(name, [], assignment.allowance, Stopped("not sent"), None)
                 if not outcome.done():
-                    outcome.set_result(None)
+                    outcome.set_result(untouched if is_unpaid else None)
 
-    async def _send(self, unreturned: dict[str, Ticket]) -> None:
+    async def _send(self, unreturned: dict[str, Ticket]) -> bool:
+        """Run a shard, and say whether its worker refused it whole."""
         session, number = self._session, next(self._shard_numbers)
         assignments = [assignment for assignment, _ in unreturned.values()]
         shard = Shard(f"{session.run_id}-{number}", self._settings, assignments)
         returns: Any = distributed.Queue(shard.name, self._runner.client)  # type: ignore[no-untyped-call]
         parameters = {"label": f"shard {number}", "packed": pickle.dumps(shard)}
         future = self._runner.submit(elicit_shard, parameters).wrapped_future
-        is_over = False
+        is_over = is_refused = False
         while not is_over:
             await asyncio.sleep(_POLL_SECONDS)
             is_over = future.done()
             for packed in await asyncio.to_thread(returns.get, batch=True):
-                self._merge(pickle.loads(packed), unreturned)
+                returned: Returned = pickle.loads(packed)
+                is_refused = not returned.elicitation_id
+                self._merge(returned, unreturned)
         if future.status == "finished":
             state = future.result()
             if not state.is_completed():
                 raise DelphiError(state.message)
             begun[UUID(session.flow_run_id)] += await state.aresult()
+        return is_refused
 
     def _merge(self, returned: Returned, unreturned: dict[str, Ticket]) -> None:
         if returned.fatal:

@@ -59,6 +59,7 @@ class _Driver:
                 await self._conductor.conduct(job, purse)
         except OverBudget as error:
             session.stopped = str(error)
+            self._queue.clear()
         except Stopped:
             pass
         else:

@@ -72,6 +72,7 @@ def _start(folder: Path, host: str, port: int) -> "subprocess.Popen[bytes]":
     defaults = _BATCHING | {
         "PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui"),
         "PREFECT_UI_API_URL": "/api",
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     }
     with (folder / "server.log").open("w") as log:
         process = subprocess.Popen(

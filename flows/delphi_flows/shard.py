@@ -45,6 +45,7 @@ class Shard:
 
 @dataclass(frozen=True)
 class Returned:
+    # Empty if the worker cannot take the shard at all.
     elicitation_id: str
     records: list[Record]
     unspent: float

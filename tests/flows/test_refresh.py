@@ -84,6 +84,40 @@ def test_a_schedule_retries_an_outage_but_does_not_pay_again_for_bad_replies(pro
         assert len(server.calls) == 10 + 3
 
 
+def test_a_result_is_marked_outdated_however_its_refresh_fails(project, server):
+    status = "SELECT status, reason FROM latest_estimates"
+    project.study(panel=ONE)
+    project.run()
+    server.respond = lambda _: "No."
+    project.run(fresh=True)
+    assert project.rows(status)[0][0] == "current"
+    project.study(panel=ONE, max_age="0.001s")
+    check(project)
+    assert project.rows(status)[0][1].startswith("older than max_age; below the quorum")
+
+    project.study(panel=ONE, context="word " * 500, models={MODEL: {"context": 400}})
+    for _ in range(2):
+        assert check(project).is_failed()
+    [(state, reason)] = project.rows(status)
+    assert (state, reason.startswith("the context changed"), "exceeds" in reason) == (
+        "outdated",
+        True,
+        True,
+    )
+    assert project.rows("SELECT count(*) FROM marks") == [(3,)]
+
+
+def test_a_schedule_goes_on_once_a_run_by_hand_has_cured_a_failure(project, server):
+    project.study(panel=ONE | {"humans": "p.csv", "wait_for_humans": True})
+    project.write("p.csv", "quantity,expert,estimate\na,analyst-1,\n")
+    server.respond = lambda _: "No."
+    project.run()
+    server.respond = lambda _: None
+    assert project.run()["a"].status == "waiting"
+    project.write("p.csv", "quantity,expert,estimate\na,analyst-1,0.5\n")
+    assert check(project).name == "Completed"
+
+
 def test_a_schedule_applies_the_budget_to_the_last_24_hours(project, server):
     priced = {MODEL: {"input_price": 1, "output_price": 10}}
     project.study(panel=ONE, models=priced)

@@ -44,6 +44,7 @@ def reply(**changes):
             )
         ],
         (reply().replace('"high"', '"estimate": 0.3, "high"'), "appears twice"),
+        (reply(high=1e160), "too large"),
         (reply(low=0.3), "out of order"),
         (reply(low=0.3, estimate=0.3, high=0.3), "zero width"),
         (reply(rationale=" "), "rationale is empty"),

@@ -102,6 +102,8 @@ def test_cached_tokens_are_priced_once_and_an_unknown_price_is_not_zero():
         (176 * 1.25 + 1024 * 0.125 + 40 * 10) / 1e6
     )
     assert prices.cost("chat:house", usage) == pytest.approx((1200 * 0.4 + 40 * 1.6) / 1e6)
+    stated = Prices({"anthropic:new": ModelFacts(4, 0)})
+    assert stated.cost("anthropic:new", Usage(1_000_000, 0, cache_write_tokens=500_000)) == 4.5
     assert prices.cost("anthropic:unlisted", usage) is None
     assert prices.cost("chat:gpt-5.1", usage) is None
     assert prices.cost("openai:gpt-5.1", None) is None

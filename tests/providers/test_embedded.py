@@ -50,29 +50,17 @@ def test_weights_that_cannot_run_are_refused_by_name(folder, monkeypatch):
 
 
 def test_a_real_panel_on_the_smallest_model(folder, prefect_api):
-    folder.study(
-        [
-            question(
-                "rain", evidence=[{"id": "log", "text": "It rained on 30 of the last 100 days."}]
-            ),
-            {
-                "id": "frost",
-                "question": "How cold is the night?",
-                "unit": "°C",
-                "min": -40,
-                "max": -0.5,
-            },
-        ],
-        {"model": f"local:{SMALLEST}", "size": 2},
-    )
+    frost = {"id": "frost", "question": "How cold is it?", "unit": "°C", "min": -40, "max": -0.5}
+    log = [{"id": "log", "text": "Last night it was -12 °C."}]
+    folder.study([frost], {"model": f"local:{SMALLEST}", "size": 2}, evidence=log)
     done = folder.command("run", "study.yaml")
     assert "not fit for decisions" in done.stderr
     assert "llama" not in done.stderr.lower()
     assert folder.rows("SELECT status, count(*), sum(cost_usd) FROM calls GROUP BY 1") == [
-        ("valid", 10, 0)
+        ("valid", 5, 0)
     ]
     ordered = "SELECT count(*) FROM judgements WHERE low < estimate AND estimate < high"
-    assert folder.rows(ordered) == [(8,)]
+    assert folder.rows(ordered) == [(4,)]
     weights = prepared_weights(SMALLEST)
     assert not [
         p

@@ -46,7 +46,7 @@ def test_states_stay_text_and_one_item_needs_no_list(folder):
         ("  outputs: {a: p}\n  draws: many", "line 6.*not a number"),
         ("  outputs: {a: p}\n  Outputs: {b: p}", "duplicate key"),
         ("  outputs: {a: p * 1,000}", "line 5.*'000' has no value"),
-        ("  outputs: {a: max(p, 0.1)}", "quote a formula that holds a comma"),
+        ("  outputs: {a: max(p, 0.1)}", "quote anything that holds a comma"),
         ("  outputs: [p]", "line 5.*expected keys with values"),
         ("  fault_tree: gone.xml", "line 5.*no file"),
         ("  seed: 1", "line 4.*at least one of outputs"),

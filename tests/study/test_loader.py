@@ -86,6 +86,9 @@ def test_numbers_bounds_and_given_values(folder):
         (ONE + "panel: {rounds: 0}\n", "greater than or equal to 1"),
         (ONE + "panel: {weights: [1, 2]}\n", "one weight for each"),
         (ONE + "panel: {pool: cooke}\n", "known values"),
+        (HEAD + "  - {id: a, given: {low: 1,200, estimate: 5,500}}\n", "'200' has no value.*comma"),
+        (ONE + "evidence: [{id: m, text: Most staff, but no admins}]\n", "line 5.*comma"),
+        (ONE + "    unit: days\npanel: {pool: logodds}\n", "logodds needs a probability"),
         (ONE + "max_age: 30\n", "not a duration"),
         (ONE + "context: !!python/object/apply:os.getcwd []\n", "no use for the tag"),
         (ONE + "\tcontext: x\n", "line 5: not valid YAML"),
@@ -208,10 +211,20 @@ def test_a_study_reaches_only_its_own_folder(folder, keys):
     (study.parent / "linked").mkdir()
     (study.parent / "linked" / "deep.txt").symlink_to(secret)
     with pytest.raises(BadInput, match=r"outside the study's folder.*--allow-path"):
-        load_study(study)
+        load_study(study, allow_path=str(folder.root / "inner"))
     if keys.startswith("evidence"):
         allowed = load_study(study, allow_path=[folder.root])
         assert allowed.quantities[0].evidence[0].text == "Private"
+
+
+@pytest.mark.parametrize(
+    "keys", ["quantities: data/t.csv", "quantities: [{id: a, question: Q}]\nprior: data/t.csv"]
+)
+def test_known_values_and_names_cannot_slip_in_as_evidence(folder, keys):
+    known = "id,question,known\na,Q,0.1\n"
+    folder.write("data/t.csv", "quantity,expert,estimate\na,x,0.1\n" if "prior" in keys else known)
+    with pytest.raises(BadInput, match=r"t\.csv.*cannot also be evidence"):
+        load(folder, f"name: trial\nevidence: data\n{keys}")
 
 
 def test_a_table_gives_the_same_quantities_however_it_was_saved(folder):

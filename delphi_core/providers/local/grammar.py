@@ -80,8 +80,6 @@ def opening(evidence_ids: Sequence[str], low: Decimal, high: Decimal) -> str:
 
 
 def string_lists(names: Sequence[str]) -> str:
-    """An object with up to two short strings under each name."""
+    """An object with one or two short strings under each name. Allowed none, it writes none."""
     members = ' ", " '.join(_literal(f'"{name}": [') + ' items "]"' for name in names)
-    return (
-        f'root ::= "{{" {members} "}}"\nitems ::= (item (", " item)?)?\nitem ::= {_sentence(160)}'
-    )
+    return f'root ::= "{{" {members} "}}"\nitems ::= item (", " item)?\nitem ::= {_sentence(120)}'
