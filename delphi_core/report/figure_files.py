@@ -29,7 +29,9 @@ def save_figure(
     is_small = SMALL_MODEL_WARNING in warnings
     lines = [wrapped(", ".join(models), 80), SMALL_MODEL_WARNING * is_small]
     if caption := "\n".join(filter(None, lines)):
-        # Below the figure's edge, where it cannot meet a legend.
+        # It goes below the figure's edge. A legend that is not pinned would follow it down.
+        for legend in figure.legends:
+            legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
         colour = RED if is_small else GREY
         figure.supxlabel(caption, y=0, va="top", fontsize=9, color=colour, parse_math=False)
     with replacing(path) as draft:

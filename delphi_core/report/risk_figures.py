@@ -161,7 +161,7 @@ def _tidy(axes: Axes, numeric_y: bool = False) -> None:
 
 
 def _name_rows(axes: Axes, labels: Sequence[str]) -> None:
-    wrapped = [wrapped(label, 38) for label in labels]
-    axes.set_yticks(range(len(labels)), wrapped, fontsize=9, parse_math=False)
+    names = [wrapped(label, 38) for label in labels]
+    axes.set_yticks(range(len(labels)), names, fontsize=9, parse_math=False)
     axes.set_ylim(max(len(labels), 1) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
