@@ -29,7 +29,10 @@ def save_figure(
     is_small = SMALL_MODEL_WARNING in warnings
     lines = [wrapped(", ".join(models), 80), SMALL_MODEL_WARNING * is_small]
     if caption := "\n".join(filter(None, lines)):
-        # It goes below the figure's edge. A legend that is not pinned would follow it down.
+        # It goes below the figure's edge. A legend that is not pinned would follow it down,
+        # and a pinned one is given no room, so the layout is settled first.
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")
         for legend in figure.legends:
             legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
         colour = RED if is_small else GREY
