@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from delphi_core.errors import BadInput
+from delphi_core.study.cells import decimal_mark_shown, looks_numeric
 from delphi_core.study.files import MAX_FILE_BYTES, read_bytes, read_text
 from delphi_core.study.folder import StudyFolder
 from delphi_core.study.model import Evidence
@@ -128,8 +129,14 @@ class EvidenceReader:
 
 
 def _standard_csv(path: Path, text: str) -> str:
-    """The same text for a table whatever its separator, quoting and empty rows."""
-    rows = [[str(cell).strip() for cell in row] for row in split_text(path, text, ())[0]]
+    """The same text for a table whatever its separator, quoting, empty rows and decimal mark."""
+    grid, separator = split_text(path, text, ())
+    rows = [[str(cell).strip() for cell in row] for row in grid]
+    marked = {c for row in rows for c in row if looks_numeric(c) and ("," in c or "." in c)}
+    # If any number could be read in two ways, the panel sees them all as they were written.
+    if separator != "," and all(decimal_mark_shown(cell) == "," for cell in marked):
+        points = str.maketrans(",", ".", ". '\xa0")
+        rows = [[c.translate(points) if c in marked else c for c in row] for row in rows]
     for row in rows:
         while row and not row[-1]:
             row.pop()

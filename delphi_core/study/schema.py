@@ -32,7 +32,7 @@ T = TypeVar("T")
 
 def tidy(text: str) -> str:
     """Text without the differences that an editor makes and a reader cannot see."""
-    lines = unicodedata.normalize("NFC", text).split("\n")
+    lines = unicodedata.normalize("NFC", text).replace("\xa0", " ").split("\n")
     return "\n".join(line.rstrip() for line in lines).strip()
 
 

@@ -148,4 +148,4 @@ def test_cookes_weights_are_earned_again_from_the_known_values(project):
     in_journal("UPDATE results SET members = json_set(members, '$[0].weight', 0.123)")
     Path("warehouse.duckdb").unlink()
     Path("study.yaml").unlink()
-    assert "members[1].weight is 0.123" in findings()
+    assert "members[1].weight is 0.123" in str(delphi.verify("trial").differences)

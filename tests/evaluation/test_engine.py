@@ -232,7 +232,7 @@ def test_a_dry_run_counts_the_calls_and_stores_nothing(folder):
         ({"input_price": 1}, "give both"),
         ({"cutoff": "soon"}, "--cutoff"),
         ({"personas": "lawyers"}, "--personas"),
-        ({"figures": "file/figures"}, "a file is in its place"),
+        ({"figures": "file/figures"}, "is not a folder"),
     ],
 )
 def test_bad_input_is_refused_before_any_flow(folder, monkeypatch, options, cause):

@@ -134,6 +134,7 @@ def test_the_stated_limits(folder):
         lambda text: text.replace("\n", "  \n"),
         lambda text: text.rstrip(),
         lambda text: text + "\n\n",
+        lambda text: text.replace("A c", "A\xa0c").replace("Two l", "Two\xa0l"),
         lambda text: text.replace("é", "e\u0301"),
     ],
 )
@@ -167,6 +168,15 @@ def test_evidence_of_every_kind(folder):
         "report.pdf": "Seven outages",
         "mfa": "On.",
     }
+
+
+@pytest.mark.parametrize(
+    ("saved", "shown"),
+    [("a;b\n0,25;1.200,5\n", "a,b\n0.25,1200.5"), ("a;b\n0,25;1,200\n", 'a,b\n"0,25","1,200"')],
+)
+def test_decimal_commas_in_evidence_become_points_only_if_none_is_ambiguous(folder, saved, shown):
+    folder.write("e.csv", saved)
+    assert load(folder, ONE + "evidence: e.csv").quantities[0].evidence[0].text == shown
 
 
 def test_evidence_that_says_nothing_or_cannot_be_read_is_refused(folder):
