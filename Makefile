@@ -14,6 +14,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[dask,networks,dev]'
+	$(BIN)/python -m compileall -q delphi_cli delphi_core flows scalable_delphi tasks
 	touch $@
 
 demo: $(INSTALLED)

@@ -5,11 +5,21 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import certifi
 import pytest
 
 from delphi_core.tuning import collect_garbage_rarely
 
 collect_garbage_rarely()
+
+UNUSED_SERVICES = (
+    "CANCELLATION_CLEANUP",
+    "FOREMAN",
+    "LATE_RUNS",
+    "PAUSE_EXPIRATIONS",
+    "REPOSSESSOR",
+    "TRIGGERS",
+)
 
 # Before Prefect is imported, which is when it reads its profile. Parallel workers inherit this.
 IS_WORKER = "PYTEST_XDIST_WORKER" in os.environ
@@ -18,6 +28,12 @@ if not IS_WORKER:
         if name.startswith(("PREFECT_", "OPENAI_", "ANTHROPIC_", "DELPHI_")):
             del os.environ[name]
     os.environ["PREFECT_HOME"] = tempfile.mkdtemp(prefix="delphi-tests-")
+    # Every HTTP client parses its certificates when it is made, and loopback needs none of them.
+    one_certificate = Path(os.environ["PREFECT_HOME"]) / "one.pem"
+    one_certificate.write_text("".join(certifi.contents().partition("END CERTIFICATE-----\n")[:2]))
+    os.environ["PREFECT_API_SSL_CERT_FILE"] = str(one_certificate)
+    for service in UNUSED_SERVICES:
+        os.environ[f"PREFECT_SERVER_SERVICES_{service}_ENABLED"] = "false"
 PREFECT_HOME = Path(os.environ["PREFECT_HOME"])
 
 from delphi_flows.local_server import lease_server  # noqa: E402
@@ -50,6 +66,7 @@ def server(monkeypatch):
     with ModelServer() as running:
         for name, value in running.environment.items():
             monkeypatch.setenv(name, value)
+        monkeypatch.setenv("SSL_CERT_FILE", os.environ["PREFECT_API_SSL_CERT_FILE"])
         yield running
 
 

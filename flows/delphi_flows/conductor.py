@@ -30,7 +30,7 @@ def jobs_at_once(concurrency: int, panel: Panel) -> int:
     """Enough quantities to keep the calls busy while some are with their mediator."""
     if all(map(is_local, panel.models)):
         # More would push each other's prompts out of the embedded server's memory.
-        return max(1, SLOTS // len(panel.seats))
+        return max(1, SLOTS // (len(panel.seats) + 1))
     return math.ceil(1.5 * concurrency / len(panel.seats)) + 1
 
 

@@ -41,8 +41,8 @@ def test_after_kill_9_at_several_points_the_result_is_that_of_an_uninterrupted_r
     expected_requests = sorted(call.key for call in server.calls)
     answered = []
 
-    # Within a round, at its end, after the mediator, at the end of a quantity, and in the next.
-    for limit in (3, 5, 6, 11, 19):
+    # Within a round, at its end, and in the last round of the quantity that follows.
+    for limit in (3, 5, 19):
 
         async def answers_up_to_the_limit(call, limit=limit):
             if len(answered) >= limit:

@@ -61,7 +61,7 @@ def test_shards_equal_one_process_keep_to_limits_and_survive_a_killed_worker(pro
 
 def test_the_command_starts_a_local_cluster_quietly(project):
     project.study(EIGHT[:2], {"size": 1})
-    done = project.command("run", "study.yaml", "--dask", "local:2")
+    done = project.command("run", "study.yaml", "--dask", "local:1")
     assert "6 calls" in done.stdout
     assert "distributed" not in done.stderr
 

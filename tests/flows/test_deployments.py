@@ -27,7 +27,7 @@ def test_serve_checks_now_and_on_its_schedule_and_stops_on_ctrl_c(project, serve
     project.study([question("a", evidence=["a.md"]), question("b")], ONE, name="served")
     project.run()
     with project.start(
-        "serve", "study.yaml", "--every", "8s", stderr=subprocess.DEVNULL
+        "serve", "study.yaml", "--every", "12s", stderr=subprocess.DEVNULL
     ) as serving:
         try:
             assert serving.stdout.readline() == f"Prefect UI: {prefect_api.removesuffix('/api')}\n"

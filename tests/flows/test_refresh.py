@@ -63,7 +63,7 @@ def test_a_change_is_elicited_published_checked_and_alerted(project, server, pre
 
 
 def test_a_half_saved_file_an_overlap_or_a_relative_path_ends_that_check_alone(project, server):
-    project.write("study.yaml", "name: trial\nquantities:\n  - {id: a, quest")
+    project.write("study.yaml", "name: trial\nquantities:\n  - {id: a, question: 'Wi")
     state = check(project)
     assert state.is_failed()
     assert "not valid YAML" in state.message

@@ -29,13 +29,19 @@ def _writable_range(support: Support) -> tuple[Decimal, Decimal]:
     return lower.quantize(grammar.STEP, ROUND_CEILING), upper.quantize(grammar.STEP, ROUND_FLOOR)
 
 
+def _shared(remembered: str, prompt: str) -> int:
+    """The length of two prompts' common start, if it is worth taking over the slot for."""
+    length = len(os.path.commonprefix([remembered, prompt]))
+    return length if length > len(prompt) // 5 else 0
+
+
 class Adapter:
     def __init__(self, weights: Path, context: int) -> None:
         self._arguments = [str(weights), str(context), str(SLOTS), _KEY_VARIABLE]
         self._starting = asyncio.Lock()
         self._process: asyncio.subprocess.Process | None = None
         self._session: aiohttp.ClientSession | None = None
-        # Free slots, longest idle first, each with the system prompt that it last read.
+        # Free slots, longest idle first, each with the prompt that it last read.
         self._free_slots = dict.fromkeys(range(SLOTS), "")
         self._vacancy = asyncio.Semaphore(SLOTS)
 
@@ -46,12 +52,12 @@ class Adapter:
         prompt = (await self._post("/apply-template", messages=messages))["prompt"]
         async with self._vacancy:
             # A slot remembers its last prompt, so an expert who returns to it skips the rereading.
-            slot = max(self._free_slots, key=lambda one: self._free_slots[one] == request.system)
+            slot = max(self._free_slots, key=lambda one: _shared(self._free_slots[one], prompt))
             del self._free_slots[slot]
             try:
                 stages = await self._decode(request, prompt, slot)
             finally:
-                self._free_slots[slot] = request.system
+                self._free_slots[slot] = prompt
         return Reply(
             text="".join(stage["content"] for stage in stages),
             ending="complete" if stages[-1]["stop_type"] == "eos" else "truncated",
