@@ -1,4 +1,4 @@
-"""Tables for the Prefect UI. A table artifact shows its cells as text, never as Markdown."""
+"""Tables for the Prefect UI."""
 
 import re
 from collections.abc import Sequence
@@ -9,6 +9,12 @@ from delphi_core.study.model import text_hash
 
 # The UI draws every row at once.
 _MAX_ROWS = 1000
+# The UI reads each cell as Markdown. An underscore inside a word, as in most ids, is no markup.
+_MARKUP = re.compile(r"[\\`*\[\]<&~]|(?<![^\W_])_|_(?![^\W_])|^[#>]|^[-+](?= )")
+
+
+def _as_text(cell: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", " ".join(cell.split()))
 
 
 def slug(name: str) -> str:
@@ -23,6 +29,5 @@ def publish_table(
     """`description` is Markdown, so it must hold no text from users or models."""
     if len(rows) > _MAX_ROWS:
         description += f" The first {_MAX_ROWS:,} of {len(rows):,} rows; the warehouse has all."
-    create_table_artifact(
-        list(rows[:_MAX_ROWS]), key=f"{slug(subject)}-{kind}", description=description
-    )
+    table = [{name: _as_text(cell) for name, cell in row.items()} for row in rows[:_MAX_ROWS]]
+    create_table_artifact(table, key=f"{slug(subject)}-{kind}", description=description)

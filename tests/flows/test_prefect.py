@@ -34,7 +34,7 @@ def test_each_call_is_a_named_task_and_the_result_an_artifact(project, prefect_a
         prefect_api, "/artifacts/filter", artifacts={"key": {"any_": ["named-estimates"]}}
     )
     [row] = json.loads(artifact["data"])
-    assert (row["quantity"], row["estimate"]) == ("a|**b**", f"{estimate:.3g}")
+    assert (row["quantity"], row["estimate"]) == (r"a|\*\*b\*\*", f"{estimate:.3g}")
     [run] = prefect_post(prefect_api, "/flow_runs/filter", flow_runs={"name": {"any_": ["named"]}})
     assert "secret" not in json.dumps(run)
     assert project.rows("SELECT flow_run_id FROM runs") == [(run["id"],)]
