@@ -31,7 +31,7 @@ def _writable_range(support: Support) -> tuple[Decimal, Decimal]:
 
 def _shared(remembered: str, prompt: str) -> int:
     """The length of two prompts' common start, if it is worth taking over the slot for."""
-    length = len(os.path.commonprefix([remembered, prompt]))
+    length = len(os.path.commonprefix([remembered, prompt]))  # noqa: RUF071  # texts, not paths
     return length if length > len(prompt) // 5 else 0
 
 
