@@ -1,15 +1,14 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import polars as pl
 import pytest
 
 from delphi_core.errors import BadInput
 from scalable_delphi.pooling import pool
+from tests.reference import reference
 
-COOKE = Path(__file__).resolve().parents[2] / "shared" / "reference" / "cooke"
 JUDGEMENTS = """quantity,expert,round,unit,scale,low,estimate,high
 breach,Ann,1,,,0.01,0.05,0.3
 breach,Bob,1,,,0.2,0.75,0.9
@@ -110,11 +109,10 @@ def test_an_undefined_pool_fails_that_quantity_alone(write):
     assert "a: the logodds pool is undefined" in done.stderr
 
 
-@pytest.mark.skipif(not COOKE.is_dir(), reason="no cooke reference data")
 @pytest.mark.parametrize("study", ["atcep_error", "daniela", "tobacco", "icesheet2012"])
 def test_real_studies_from_their_tables(tmp_path, study):
     def rows(name):
-        return pl.read_csv(COOKE / name, infer_schema_length=None).filter(study=study)
+        return pl.read_csv(reference("cooke") / name, infer_schema_length=None).filter(study=study)
 
     rows("assessments.csv").with_columns(
         quantity="item",

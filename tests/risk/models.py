@@ -1,10 +1,7 @@
 """Short ways to state inputs and run a model."""
 
 import math
-from pathlib import Path
 from statistics import NormalDist
-
-import pytest
 
 from delphi_core.risk import Member, load_model, propagate, simulate
 from delphi_core.stats.distribution import Belief, Pert
@@ -13,13 +10,6 @@ from delphi_core.study.model import Quantity
 from delphi_core.study.risk_section import RiskSection
 
 Z95 = NormalDist().inv_cdf(0.95)
-
-
-def reference(name):
-    folder = Path(__file__).parents[3] / "shared" / "reference" / name
-    if not folder.is_dir():
-        pytest.skip("the reference data is not beside the repository")
-    return folder
 
 
 def normal(mean, sd):

@@ -15,7 +15,7 @@ from delphi_core.risk.case import file_case, study_case, study_model
 from delphi_core.study.loader import load_study
 from tests.loopback import answer
 from tests.project import MODEL, ROLES, prefect_post, question
-from tests.risk.models import reference
+from tests.reference import reference
 
 PANEL = {"size": 2, "rounds": 1}
 COST = {"id": "cost", "unit": "USD", "given": 1000}

@@ -7,7 +7,8 @@ import pytest
 
 from delphi_core.errors import BadInput
 from delphi_core.risk import file_section, load_model, propagate
-from tests.risk.models import chance, draws, point, reference, run
+from tests.reference import reference
+from tests.risk.models import chance, draws, point, run
 
 TREES = "theatre two_train ne574 three_motor chinese baobab1 das9201 das9601".split()  # noqa: SIM905
 A, B, C = (f'<basic-event name="{name}"/>' for name in "abc")

@@ -9,7 +9,8 @@ import pytest
 from delphi_core.errors import BadInput
 from delphi_core.risk import file_section, load_model, propagate
 from delphi_core.risk.model import with_observations
-from tests.risk.models import chance, draws, point, reference, run
+from tests.reference import reference
+from tests.risk.models import chance, draws, point, run
 
 pytestmark = pytest.mark.skipif(not find_spec("pgmpy"), reason="needs the networks extra")
 

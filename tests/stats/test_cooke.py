@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from benchmarks.cooke import disagreements, load_studies, score_studies
 from delphi_core.stats.cooke import Item, Score, caveats, leave_one_out, score_panel
+from tests.reference import reference
 
 pytestmark = pytest.mark.filterwarnings("error")
 quick = settings(max_examples=25, derandomize=True, database=None, deadline=None)
@@ -151,7 +152,7 @@ def test_the_pool_ignores_order_and_units(seed, weighting):
         assert other.quantiles(twin) == pytest.approx([7 * x for x in panel.quantiles(item)])
 
 
-def test_agreement_with_excalibur_and_anduryl(reference):
+def test_agreement_with_excalibur_and_anduryl():
     folder = reference("cooke")
     scores = score_studies(load_studies(folder))
     published = disagreements(scores, folder / "published_excalibur.csv", 0.01)

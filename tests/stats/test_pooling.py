@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from delphi_core.stats.pooling import POOLS, mean_interval, pooled_estimate
 from delphi_core.stats.support import PROBABILITY_SUPPORT, Support
+from tests.reference import reference
 
 POSITIVE = Support(0, math.inf, "log")
 quick = settings(max_examples=60, derandomize=True, database=None, deadline=None)
@@ -87,7 +88,7 @@ def test_a_change_of_units_carries_through(method, panel, factor):
 @pytest.mark.parametrize(
     ("method", "name"), [("mean", "ArMean"), ("median", "Median"), ("logodds", "LOArMean")]
 )
-def test_published_aggrecat_scores(reference, method, name):
+def test_published_aggrecat_scores(method, name):
     answers = pl.read_csv(reference("idea") / "three_point.csv", infer_schema_length=None).filter(
         round=2
     )
@@ -99,7 +100,7 @@ def test_published_aggrecat_scores(reference, method, name):
 
 
 @pytest.mark.parametrize("method", ["mean", "median"])
-def test_brier_score_of_pooled_superforecasters(reference, method):
+def test_brier_score_of_pooled_superforecasters(method):
     folder = reference("forecast")
     forecasts = pl.read_csv(folder / "forecasts.csv", infer_schema_length=None)
     outcomes = dict(pl.read_csv(folder / "outcomes.csv").select("question", "outcome").rows())
