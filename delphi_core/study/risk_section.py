@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from delphi_core.study.cells import parse_number
-from delphi_core.study.yaml_file import key_name
+from delphi_core.study.yaml_file import key_name, with_standard_keys
 
 MIN_DRAWS = 1_000
 MAX_DRAWS = 1_000_000
@@ -55,11 +55,7 @@ class _Strict(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _any_case(cls, written: Any) -> Any:
-        if not isinstance(written, dict):
-            return written
-        if len(set(map(key_name, written))) < len(written):
-            raise ValueError("duplicate key: two keys differ only in letter case")
-        return {key_name(key): value for key, value in written.items()}
+        return with_standard_keys(written) if isinstance(written, dict) else written
 
 
 class DecisionSection(_Strict):

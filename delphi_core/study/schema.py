@@ -22,7 +22,7 @@ from delphi_core.study.cells import parse_date, parse_number
 from delphi_core.study.durations import parse_duration
 from delphi_core.study.model import DEFAULT_MAX_TOKENS, Memory, PoolName
 from delphi_core.study.risk_section import RiskSection
-from delphi_core.study.yaml_file import Document, key_name
+from delphi_core.study.yaml_file import Document, with_standard_keys
 
 MAX_EXPERTS = 1000
 MAX_ROUNDS = 100
@@ -69,12 +69,7 @@ class _Section(BaseModel):
     def _standard_keys(cls, written: Any) -> Any:
         if isinstance(written, str):
             return cls.from_text(written)
-        if not isinstance(written, dict):
-            return written
-        standard = {key_name(key): value for key, value in written.items()}
-        if len(standard) < len(written):
-            raise ValueError("duplicate key: two keys differ only in letter case")
-        return standard
+        return with_standard_keys(written) if isinstance(written, dict) else written
 
 
 class EvidenceEntry(_Section):

@@ -32,6 +32,13 @@ def key_name(key: str) -> str:
     return "_".join(key.casefold().replace("-", " ").split())
 
 
+def with_standard_keys(written: dict[str, Any]) -> dict[str, Any]:
+    standard = {key_name(key): value for key, value in written.items()}
+    if len(standard) < len(written):
+        raise ValueError("duplicate key: two keys differ only in letter case")
+    return standard
+
+
 @dataclass(frozen=True)
 class Document:
     path: Path
