@@ -2,11 +2,12 @@
 
 Run it from the repository's root, on a machine that is otherwise idle:
 
-    .venv/bin/python -m benchmarks.scale [latency] [small] [thousand] [faults]
+    .venv/bin/python -m benchmarks.scale [latency] [small] [thousand] [faults] [throttled]
 """
 
 import asyncio
 import json
+import math
 import os
 import random
 import subprocess
@@ -38,10 +39,19 @@ class Bench:
     def __init__(self, root: Path, server: ModelServer, api: str) -> None:
         self.root, self.server, self.api = root, server, api
 
-    def study(self, name: str, quantities: int, latency: float, fault_rate: float = 0) -> Project:
+    def study(
+        self,
+        name: str,
+        quantities: int,
+        latency: float,
+        fault_rate: float = 0,
+        capacity: float = math.inf,
+    ) -> Project:
         dice = random.Random(0)
 
         async def respond(call):
+            if self.server.active > capacity:
+                return Failure(429)
             if dice.random() < fault_rate:
                 return dice.choice([Failure(429), Failure(500), Failure(529), DROP])
             await asyncio.sleep(latency)
@@ -145,7 +155,11 @@ class Bench:
             print(f"  {command} with nothing changed, best of 3: {best:.2f} s", flush=True)
 
     def faults(self) -> None:
-        self.run(self.study("100 quantities at 1 s, a fifth of requests failing", 100, 1, 0.2), 100)
+        for name, rate in (("no request failing", 0), ("a fifth of requests failing", 0.2)):
+            self.run(self.study(f"100 quantities at 1 s, {name}", 100, 1, rate), 100)
+
+    def throttled(self) -> None:
+        self.run(self.study("100 quantities at 1 s, 20 taken at once", 100, 1, capacity=20), 100)
 
 
 def main() -> None:
@@ -156,7 +170,7 @@ def main() -> None:
     ):
         os.environ["PREFECT_HOME"] = str(Path(root) / "prefect")
         bench = Bench(Path(root), server, f"{address}/api")
-        for case in sys.argv[1:] or ["latency", "small", "thousand", "faults"]:
+        for case in sys.argv[1:] or ["latency", "small", "thousand", "faults", "throttled"]:
             getattr(bench, case)()
 
 
