@@ -5,6 +5,7 @@ import itertools
 import logging
 import math
 import pickle
+import time
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -34,7 +35,7 @@ from delphi_tasks.base import begun
 
 _MAX_LOSSES = 3
 _POLL_SECONDS = 0.1
-_WORKER_WAIT_SECONDS = 60
+WORKER_WAIT_SECONDS = 60
 # A shard ends on its slowest quantity, so it holds several times what is under way at once.
 _WAVES_PER_SHARD = 3
 
@@ -61,7 +62,7 @@ async def on_dask(session: Session) -> AsyncIterator[Conductor]:
     cluster = str(session.options.dask)
     with _task_runner(cluster) as runner:
         try:
-            runner.client.wait_for_workers(1, _WORKER_WAIT_SECONDS)
+            runner.client.wait_for_workers(1, WORKER_WAIT_SECONDS)
         except (OSError, ValueError) as error:
             raise DelphiError(f"--dask: no worker answers at {cluster} ({error}).") from None
         dispatcher = _Dispatcher(session, runner, len(runner.client.nthreads()))
@@ -91,6 +92,7 @@ class _Dispatcher:
         self.capacity = self._lanes * _WAVES_PER_SHARD * jobs_at_once(share, panel)
         self._pending: deque[Ticket] = deque()
         self._shard_numbers = itertools.count(1)
+        self._is_deserted = False
 
     def stop(self, why: str) -> None:
         self.why = self.why or why
@@ -122,7 +124,18 @@ class _Dispatcher:
         raise Stopped("the run stopped first")
 
     async def run(self) -> None:
-        await asyncio.gather(self._beat(), *(self._lane() for _ in range(self._lanes)))
+        lanes = (self._lane() for _ in range(self._lanes))
+        await asyncio.gather(self._beat(), self._watch_workers(), *lanes)
+
+    async def _watch_workers(self) -> None:
+        """Dask would keep a shard waiting for a worker for ever."""
+        last_seen = time.monotonic()
+        while time.monotonic() - last_seen < WORKER_WAIT_SECONDS:
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            if await asyncio.to_thread(self._runner.client.nthreads):
+                last_seen = time.monotonic()
+        self.stop(f"the Dask cluster has had no worker for {WORKER_WAIT_SECONDS} s")
+        self._is_deserted = True
 
     async def _beat(self) -> None:
         for beat in itertools.count():
@@ -162,6 +175,8 @@ class _Dispatcher:
         is_over = is_refused = False
         while not is_over:
             await asyncio.sleep(_POLL_SECONDS)
+            if self._is_deserted:
+                future.cancel()
             is_over = future.done()
             for packed in await asyncio.to_thread(returns.get, batch=True):
                 returned: Returned = pickle.loads(packed)

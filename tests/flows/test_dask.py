@@ -4,30 +4,33 @@ import asyncio
 import logging
 import os
 import signal
+import subprocess
+import sys
 from collections import Counter
 
 import distributed
 import pytest
 
 import scalable_delphi as delphi
+from delphi_flows import dask_conductor
 from tests.project import MODEL, question
 
 NUMBERS = "SELECT fingerprint, estimate, ci_low, ci_high, p05, p50, p95 FROM estimates ORDER BY 1"
 EIGHT = [question(f"q{number}") for number in range(7)] + [question("up", relative_to="q0")]
 PRICED = {MODEL: {"input_price": 1, "output_price": 10}}
+CLUSTER = {
+    "threads_per_worker": 1,
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "silence_logs": logging.CRITICAL,
+}
 
 
 def test_shards_equal_one_process_keep_to_limits_and_survive_a_killed_worker(project, server):
     project.study(EIGHT, {"size": 2, "max_tokens": 100}, models=PRICED)
     project.run(warehouse="single.duckdb")
     expected = project.rows(NUMBERS, warehouse="single.duckdb")
-    settings = {
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "silence_logs": logging.CRITICAL,
-    }
-    with distributed.LocalCluster(n_workers=2, **settings) as cluster:
+    with distributed.LocalCluster(n_workers=2, **CLUSTER) as cluster:
         server.calls.clear()
         server.most_active, server.respond = 0, lambda _: asyncio.sleep(0.05)
         budget = 1.1 * delphi.run("study.yaml", dry_run=True).worst_case
@@ -57,6 +60,19 @@ def test_shards_equal_one_process_keep_to_limits_and_survive_a_killed_worker(pro
     asked = Counter(call.question.split()[1] for call in server.calls)
     assert unreturned
     assert {quantity for quantity, calls in asked.items() if calls > 5} <= unreturned
+
+
+def test_a_cluster_that_loses_every_worker_stops_the_run(project, server, monkeypatch):
+    monkeypatch.setattr(dask_conductor, "WORKER_WAIT_SECONDS", 1)
+    project.study(panel={"size": 1})
+    with distributed.LocalCluster(n_workers=0, **CLUSTER) as cluster:
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+        with subprocess.Popen([*command, "--no-nanny", "--no-dashboard"]) as worker:
+            server.respond = lambda _: worker.kill() or asyncio.sleep(60)
+            cluster.wait_for_workers(1)
+            with pytest.raises(delphi.RunStopped, match="has had no worker for 1 s"):
+                project.run(dask=cluster.scheduler_address)
+    assert project.rows("SELECT problem FROM lost_calls") == [("its Dask worker was lost",)]
 
 
 def test_the_command_starts_a_local_cluster_quietly(project):
