@@ -1,6 +1,5 @@
 """Gives flows a Prefect server: the user's own if one is configured, else a temporary one."""
 
-import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -15,38 +14,9 @@ from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_se
 
 from delphi_core.errors import DelphiError
 from delphi_flows.local_server import lease_server
+from delphi_flows.logs import quiet_console, quiet_tasks
 from delphi_flows.recording import wait_until_recorded
 from delphi_tasks.base import begun
-
-
-def _is_not_prefects(record: logging.LogRecord) -> bool:
-    return not record.name.startswith(("prefect", "distributed"))
-
-
-@contextmanager
-def quiet_tasks() -> Iterator[None]:
-    """Leave out the log line for each task that ends well: the server has its state."""
-    logger = logging.getLogger("prefect.task_runs")
-    level = logger.level
-    logger.setLevel(logging.WARNING)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
-
-
-@contextmanager
-def _quiet_console() -> Iterator[None]:
-    """Keep Prefect's and Dask's logs off the terminal. A run's own logs still reach the UI."""
-    loggers = [logging.getLogger(name) for name in ("", "prefect")]
-    consoles = [h for log in loggers for h in log.handlers if isinstance(h, logging.StreamHandler)]
-    for console in consoles:
-        console.addFilter(_is_not_prefects)
-    try:
-        yield
-    finally:
-        for console in consoles:
-            console.removeFilter(_is_not_prefects)
 
 
 def require_reachable() -> None:
@@ -66,7 +36,7 @@ def prefect_api(tell: Callable[[str], None] = lambda _: None) -> Iterator[None]:
         yield
         return
     with ExitStack() as stack:
-        stack.enter_context(_quiet_console())
+        stack.enter_context(quiet_console())
         stack.enter_context(quiet_tasks())
         settings = get_current_settings()
         if settings.api.url:
