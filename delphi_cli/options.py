@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 
-WAREHOUSE = Path("warehouse.duckdb")
+WAREHOUSE = Path(DEFAULT_WAREHOUSE)
 CONCURRENCY = DEFAULT_CONCURRENCY
 
 StudyFile = Annotated[Path, Argument(metavar="STUDY", help="The study file.", show_default=False)]

@@ -9,7 +9,7 @@ from delphi_cli.terminal import console, plain
 from delphi_core.formatting import dollars
 
 if TYPE_CHECKING:
-    from delphi_core.engine.session import Progress
+    from delphi_core.engine.options import Progress
 
 _SECONDS_BETWEEN_LOG_LINES = 15
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from delphi_core.engine.forecast import Forecast
+    from delphi_core.engine.options import Progress
     from delphi_core.engine.outcomes import QuantityResult, RunResult, RunStopped
-    from delphi_core.engine.session import Progress
     from delphi_core.errors import BadInput, DelphiError
     from delphi_core.evaluation.alignment import Alignment
     from delphi_core.evaluation.calibration import Calibration
@@ -83,7 +83,7 @@ __all__ = [
 _HOMES = {
     "delphi_core.engine.forecast": ["Forecast"],
     "delphi_core.engine.outcomes": ["QuantityResult", "RunResult", "RunStopped"],
-    "delphi_core.engine.session": ["Progress"],
+    "delphi_core.engine.options": ["Progress"],
     "delphi_core.errors": ["BadInput", "DelphiError"],
     "delphi_core.evaluation.alignment": ["Alignment"],
     "delphi_core.evaluation.calibration": ["Calibration"],

@@ -12,8 +12,8 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 
 from delphi_core.engine import session
 from delphi_core.engine.forecast import Forecast
+from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.engine.outcomes import RunStopped
-from delphi_core.engine.session import Progress, RunOptions
 from delphi_core.errors import BadInput
 from delphi_core.evaluation.alignment import Alignment
 from delphi_core.evaluation.calibration import Calibration
@@ -120,7 +120,7 @@ def _evaluate(
     concurrency: int = DEFAULT_CONCURRENCY,
     budget: float | None = None,
     figures: str | Path | None = None,
-    warehouse: str | Path = "warehouse.duckdb",
+    warehouse: str | Path = DEFAULT_WAREHOUSE,
     on_progress: Callable[[Progress], None] | None = None,
     **others: Any,
 ) -> object:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from delphi_core.audit.record import study_name
 from delphi_core.engine.choice import Policy
+from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.engine.plan import binding_conflict, make_plan
 from delphi_core.engine.resolution import model_warnings
 from delphi_core.errors import BadInput
@@ -47,7 +48,7 @@ def export(
     view: str | None = None,
     format: str | None = None,
     questionnaire: bool = False,
-    warehouse: str | Path = "warehouse.duckdb",
+    warehouse: str | Path = DEFAULT_WAREHOUSE,
     model: str | None = None,
     allow_path: Iterable[str | Path] = (),
     encoding: str = "utf-8",

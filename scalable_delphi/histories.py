@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from delphi_core.audit.history import Change, diffs, timelines
 from delphi_core.audit.record import StudyRecord, study_name
+from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.engine.resolution import model_warnings
 from delphi_core.errors import BadInput, DelphiError, suggestion
 from delphi_core.export.destination import format_of
@@ -45,7 +46,7 @@ def history(
     *,
     diff: bool = False,
     plot: str | Path | None = None,
-    warehouse: str | Path = "warehouse.duckdb",
+    warehouse: str | Path = DEFAULT_WAREHOUSE,
     encoding: str = "utf-8",
 ) -> History:
     """Each change of a study's estimates, with the evidence that changed.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from delphi_core.engine.session import Progress, RunOptions
+from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.report.figure_files import require_folder, save_figures
 from delphi_core.risk.case import file_case, study_case, study_model
 from delphi_core.risk.results import RiskResult
@@ -16,7 +16,7 @@ def risk(
     source: str | Path,
     *,
     observe: Iterable[str] = (),
-    warehouse: str | Path = "warehouse.duckdb",
+    warehouse: str | Path = DEFAULT_WAREHOUSE,
     model: str | None = None,
     figures: str | Path | None = None,
     allow_path: Iterable[str | Path] = (),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from delphi_core.audit.record import StudyRecord, study_file, study_name
 from delphi_core.engine.choice import Policy
+from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.engine.outcomes import staleness
 from delphi_core.engine.plan import make_plan
 from delphi_core.errors import BadInput, DelphiError
@@ -42,7 +43,7 @@ def report(
     as_of: str | date | None = None,
     summary: bool = False,
     since: str | date | None = None,
-    warehouse: str | Path = "warehouse.duckdb",
+    warehouse: str | Path = DEFAULT_WAREHOUSE,
     model: str | None = None,
     allow_path: Iterable[str | Path] = (),
     encoding: str = "utf-8",

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, overload
 from delphi_core.engine import session
 from delphi_core.engine.choice import Policy
 from delphi_core.engine.forecast import Forecast
+from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.engine.outcomes import QuantityStatus, RunResult, staleness
 from delphi_core.engine.plan import binding_conflict, make_plan
 from delphi_core.engine.resolution import model_warnings
-from delphi_core.engine.session import Progress, RunOptions
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.store.access import catch_up, open_journal
 from delphi_core.study.loader import load_study
@@ -46,7 +46,7 @@ def run(
 def run(
     study: str | Path,
     *,
-    warehouse: str | Path = "warehouse.duckdb",
+    warehouse: str | Path = DEFAULT_WAREHOUSE,
     model: str | None = None,
     concurrency: int = DEFAULT_CONCURRENCY,
     budget: float | None = None,
@@ -96,7 +96,7 @@ class StudyStatus:
 def status(
     study: str | Path,
     *,
-    warehouse: str | Path = "warehouse.duckdb",
+    warehouse: str | Path = DEFAULT_WAREHOUSE,
     model: str | None = None,
     allow_path: Iterable[str | Path] = (),
     encoding: str = "utf-8",

@@ -5,9 +5,9 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from delphi_core.engine.options import DEFAULT_WAREHOUSE, RunOptions
 from delphi_core.engine.plan import binding_conflict
 from delphi_core.engine.resolution import model_warnings
-from delphi_core.engine.session import RunOptions
 from delphi_core.errors import BadInput
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY, is_local, require_access
 from delphi_core.store.access import open_journal, require_pair
@@ -30,7 +30,7 @@ def serve(
     *studies: str | Path,
     every: str | timedelta | None = None,
     cron: str | None = None,
-    warehouse: str | Path = "warehouse.duckdb",
+    warehouse: str | Path = DEFAULT_WAREHOUSE,
     model: str | None = None,
     concurrency: int = DEFAULT_CONCURRENCY,
     budget: float | None = None,

@@ -7,8 +7,8 @@ from typing import Literal, TypedDict, Unpack, overload
 
 from delphi_core.engine import session
 from delphi_core.engine.forecast import Forecast
+from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.engine.outcomes import RunStopped
-from delphi_core.engine.session import Progress, RunOptions
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.report.figure_files import require_folder, save_figures
 from delphi_core.store.access import open_journal
@@ -46,7 +46,7 @@ def stress(
     quantities: Iterable[str] = (),
     scenarios: Iterable[str] = (),
     replicates: int = DEFAULT_REPLICATES,
-    warehouse: str | Path = "warehouse.duckdb",
+    warehouse: str | Path = DEFAULT_WAREHOUSE,
     model: str | None = None,
     concurrency: int = DEFAULT_CONCURRENCY,
     budget: float | None = None,

@@ -9,6 +9,7 @@ from delphi_core.audit.copies import warehouse_differences
 from delphi_core.audit.differences import Difference
 from delphi_core.audit.record import StudyRecord, study_name
 from delphi_core.audit.verification import Audit
+from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.errors import BadInput, DelphiError
 from delphi_core.store import warehouse as duck
 from delphi_core.store.access import Reading, catch_up, open_journal, read_warehouse
@@ -31,7 +32,7 @@ class Verification:
 def verify(
     study: str | Path,
     *,
-    warehouse: str | Path = "warehouse.duckdb",
+    warehouse: str | Path = DEFAULT_WAREHOUSE,
     encoding: str = "utf-8",
 ) -> Verification:
     """Recompute every stored result of a study from the raw replies, and name what differs.

@@ -131,33 +131,32 @@ def count_calls(planners: Iterable[Planner]) -> int:
     )
 
 
-def _planned_calls(planner: Planner) -> Iterator[tuple[Standing, list[_Call]]]:
+def _planned_calls(planner: Planner, prices: Prices) -> Iterator[tuple[Standing, list[_Call]]]:
+    """Each pending quantity's calls. Refuses a prompt that will not fit its model's context."""
+    study, window_of = planner.study, cache(prices.context_window)
     # Under sequential memory, a blocked quantity's brief does not yet hold the history before it.
     history, tokens = {}, 0
-    if planner.study.panel.memory == "sequential":
+    if study.panel.memory == "sequential":
         for count, asked in enumerate(s for s in planner.in_order() if not s.quantity.given):
             history[asked.quantity.id] = count, tokens
             tokens += likely_tokens(_own_texts(asked.brief, asked.quantity))
     for standing, transcript in pending(planner):
-        earlier = history.get(standing.quantity.id, (0, 0))
-        yield standing, _calls(standing.brief, transcript, *earlier)
+        calls = _calls(standing.brief, transcript, *history.get(standing.quantity.id, (0, 0)))
+        for call in calls:
+            needed = call.likely + (call.carried + 1) * _SHORT_REPLY_TOKENS
+            if (window := window_of(call.model)) and needed > window:
+                raise BadInput(
+                    f"{study.path or study.name}, quantity {standing.quantity.id}: its prompt of "
+                    f"about {needed:,} tokens exceeds the context of {call.model}, {window:,} "
+                    "tokens. Shorten the evidence, or state a larger context under models:."
+                )
+        yield standing, calls
 
 
 def require_room(planners: Iterable[Planner], prices: Prices) -> None:
-    """Refuse a prompt that will not fit its model's context."""
-    window_of = cache(prices.context_window)
     for planner in planners:
-        for standing, calls in _planned_calls(planner):
-            for call in calls:
-                window = window_of(call.model)
-                needed = call.likely + (call.carried + 1) * _SHORT_REPLY_TOKENS
-                if window and needed > window:
-                    raise BadInput(
-                        f"{planner.study.path or planner.study.name}, quantity "
-                        f"{standing.quantity.id}: its prompt of about {needed:,} tokens exceeds "
-                        f"the context of {call.model}, {window:,} tokens. Shorten the evidence, "
-                        "or state a larger context under models:."
-                    )
+        for _ in _planned_calls(planner, prices):
+            pass
 
 
 def forecast(planners: Iterable[Planner], prices: Prices) -> Forecast:
@@ -166,7 +165,7 @@ def forecast(planners: Iterable[Planner], prices: Prices) -> Forecast:
     for planner in planners:
         cap = planner.study.panel.max_tokens
         usual = min(_USUAL_REPLY_TOKENS, cap)
-        for standing, calls in _planned_calls(planner):
+        for standing, calls in _planned_calls(planner, prices):
             quantities.append(
                 QuantityForecast(standing.quantity.id, planner.study.experiment, len(calls))
             )

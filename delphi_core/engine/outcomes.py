@@ -32,6 +32,7 @@ class QuantityResult:
     # Why it failed or waits, or else why this run changed it.
     reason: str = ""
     changed: bool = False
+    # None for a first result, and after a change of unit.
     previous_estimate: float | None = None
     elicitation_id: str | None = None
     panel_estimate: float | None = None

@@ -26,6 +26,7 @@ class Recorder:
         self._is_own = not planner.study.experiment
         self._worked_on: set[str] = set()
         self._published: dict[str, ResultRecord] = {}
+        self._unreported: list[str] = []
 
     def start(self) -> list[Job]:
         """Record all that needs no call, and return the jobs that do."""
@@ -90,6 +91,12 @@ class Recorder:
                 self._journal.store_texts(item.text for item in standing.quantity.evidence)
             self._journal.append(result)
             self._published[result.quantity] = result
+            self._unreported.append(result.quantity)
+
+    def take_changes(self) -> list[QuantityResult]:
+        """Report the results that were stored since this was last called."""
+        names, self._unreported = self._unreported, []
+        return [self._report(self.planner.standings[name], None) for name in names]
 
     def _mark(self, result: ResultRecord, status: Any, reason: str) -> bool:
         last = self._journal.status_of(result)
@@ -124,10 +131,11 @@ class Recorder:
 
     def _report(self, standing: Standing, stopped: str | None) -> QuantityResult:
         quantity, stored = standing.quantity, standing.stored
+        comparable = stored if stored and stored.unit == quantity.unit else None
         common: dict[str, Any] = {
             "quantity": quantity.id,
             "unit": quantity.unit,
-            "previous_estimate": stored.in_force.estimate if stored else None,
+            "previous_estimate": comparable.in_force.estimate if comparable else None,
         }
         if standing.result:
             result = self._published.get(quantity.id, standing.result)

@@ -1,13 +1,11 @@
 """One run of one or more studies, from taking their locks to loading the warehouse."""
 
-import re
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import timedelta
 from importlib.metadata import version
-from pathlib import Path
 
 from delphi_core.engine.choice import Policy
 from delphi_core.engine.forecast import (
@@ -19,6 +17,7 @@ from delphi_core.engine.forecast import (
     total,
 )
 from delphi_core.engine.jobs import CallSettings, Job
+from delphi_core.engine.options import Progress, RunOptions
 from delphi_core.engine.outcomes import RunResult
 from delphi_core.engine.plan import binding_conflict, make_plan, models_of
 from delphi_core.engine.planner import Standing
@@ -30,7 +29,6 @@ from delphi_core.protocol.records import ReplyRecord, now
 from delphi_core.protocol.steps import turns_ahead
 from delphi_core.providers.local.weights import prepare_weights, prepared_weights
 from delphi_core.providers.registry import (
-    DEFAULT_CONCURRENCY,
     is_local,
     require_access,
     split_model,
@@ -51,51 +49,10 @@ _VERSIONED = (
 )
 
 
-@dataclass(frozen=True)
-class Progress:
-    """`calls_planned` grows when replies are asked again. A `message` is news worth a line."""
-
-    calls_done: int
-    calls_planned: int
-    cost_usd: float | None
-    message: str | None = None
-
-
-@dataclass(frozen=True)
-class RunOptions:
-    warehouse: Path
-    concurrency: int = DEFAULT_CONCURRENCY
-    # Replaces the study's own.
-    budget: float | None = None
-    fresh: bool = False
-    adopt: bool = False
-    offline: bool = False
-    scheduled: bool = False
-    dask: str | None = None
-    on_progress: Callable[[Progress], None] | None = field(default=None, compare=False)
-
-    def __post_init__(self) -> None:
-        if self.concurrency < 1:
-            raise BadInput("--concurrency: give 1 or more.")
-        if self.budget is not None and not self.budget >= 0:
-            raise BadInput("--budget: give an amount in USD, 0 or more.")
-        if self.dask and not re.fullmatch(r"local:[1-9]\d{0,2}|(?!local:)\S+:\d+", self.dask):
-            raise BadInput(
-                "--dask: give local:N, or a scheduler's address such as tcp://host:8786."
-            )
-        if self.offline and (self.fresh or self.dask):
-            raise BadInput("--offline makes no call, so it cannot go with --fresh or --dask.")
-
-    def tell(self, message: str) -> None:
-        if self.on_progress:
-            self.on_progress(Progress(0, 0, 0.0, message))
-
-
 def dry_run(studies: Sequence[Study], options: RunOptions) -> Forecast:
     """What a run would spend. Takes no lock, and stores nothing."""
     with open_journal(options.warehouse, create=False) as journal:
         plan = make_plan(studies, journal, Policy(), fresh=options.fresh)
-        require_room(plan.planners, plan.prices)
         warnings = [*studies[0].warnings, *model_warnings(plan.endpoints)]
         return replace(forecast(plan.planners, plan.prices), warnings=tuple(warnings))
 
@@ -241,15 +198,25 @@ class Session:
                 binding = self.journal.last(BindingRecord, study=name)
                 if binding is None or binding.path != path:
                     self.journal.append(BindingRecord(study=name, path=path))
-            return [
+            jobs = [
                 job
                 for recorder in self._recorders
                 for job in self._owned(recorder, recorder.start())
             ]
+        self._report_changes(self._recorders)
+        return jobs
 
     def conclude(self, job: Job) -> list[Job]:
         recorder = self._owners[job.elicitation_id]
-        return self._owned(recorder, recorder.conclude(job))
+        jobs = self._owned(recorder, recorder.conclude(job))
+        self._report_changes([recorder])
+        return jobs
+
+    def _report_changes(self, recorders: Sequence[Recorder]) -> None:
+        if self.options.on_change:
+            for recorder in recorders:
+                for change in recorder.take_changes():
+                    self.options.on_change(change)
 
     def standing_of(self, job: Job) -> Standing:
         return self._owners[job.elicitation_id].planner.standings[job.brief.quantity.id]

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from prefect import flow
 
+from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.quality.findings import CheckFailed, CheckResult
 from delphi_tasks.quality import check_warehouse
 
 
 @flow(name="check", persist_result=False, retries=0)
-def check(warehouse: str = "warehouse.duckdb") -> CheckResult:
+def check(warehouse: str = DEFAULT_WAREHOUSE) -> CheckResult:
     """Audit the warehouse with Great Expectations. The run fails if a rule is broken."""
     result = check_warehouse(Path(warehouse))
     if not result.success:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from importlib.util import find_spec
 
+from delphi_core.engine.options import RunOptions
 from delphi_core.engine.outcomes import RunResult, RunStopped
-from delphi_core.engine.session import RunOptions, open_session
+from delphi_core.engine.session import open_session
 from delphi_core.errors import BadInput
 from delphi_core.study.model import Study
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from prefect import flow
 from prefect.runtime import flow_run
 
+from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.engine.outcomes import RunResult
 from delphi_core.engine.resolution import model_warnings
-from delphi_core.engine.session import Progress, RunOptions
 from delphi_core.errors import DelphiError
 from delphi_core.evaluation.guards import answer_suites, input_suites, score_suites
 from delphi_core.evaluation.metric_rows import Evaluation, metric_rows
@@ -25,7 +25,9 @@ from delphi_core.quality.attendance import thin_runs
 from delphi_core.report.evaluation_figures import write_figure
 from delphi_core.store.access import read_current
 from delphi_core.store.analyses import store_analysis
+from delphi_flows.deployed import is_deployed, require_absolute
 from delphi_flows.elicitation import elicit_studies
+from delphi_flows.logs import tidy_own_process
 from delphi_tasks.analysis import store_outcome
 from delphi_tasks.artifacts import publish_table
 from delphi_tasks.evaluation import draw_figure, score_panel
@@ -55,11 +57,14 @@ def evaluate(
     concurrency: int = DEFAULT_CONCURRENCY,
     budget: float | None = None,
     figures: str | None = None,
-    warehouse: str = "warehouse.duckdb",
+    warehouse: str = DEFAULT_WAREHOUSE,
     allow_path: list[str] | None = None,
     encoding: str = "utf-8",
 ) -> Evaluation:
     """Score a panel against known values or human panels. The parameters are the command's."""
+    if is_deployed():
+        tidy_own_process()
+        require_absolute(warehouse=warehouse, study=study, table=table, figures=figures)
     request = Request(
         evaluation,
         benchmarks=benchmarks or (),

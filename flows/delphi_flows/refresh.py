@@ -1,6 +1,7 @@
 """The scheduled flow: brings one study up to date, and tells what moved."""
 
 import time
+from functools import partial
 from pathlib import Path
 
 from prefect import flow
@@ -9,17 +10,18 @@ from prefect.events import emit_event
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
+from delphi_core.engine.options import RunOptions
 from delphi_core.engine.outcomes import QuantityResult, RunResult, RunStopped
-from delphi_core.engine.session import RunOptions
-from delphi_core.errors import BadInput, DelphiError
+from delphi_core.errors import DelphiError
 from delphi_core.formatting import count, dollars, interval, number
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
-from delphi_core.stats.summary import moved_by_factor
+from delphi_core.stats.summary import move_factor, moved_by_factor
 from delphi_core.store.access import StudyLocked
 from delphi_core.study.loader import load_study
 from delphi_core.study.model import Study
+from delphi_flows.deployed import is_deployed, require_absolute
 from delphi_flows.elicitation import elicit_studies
-from delphi_flows.prefect_api import quiet_tasks
+from delphi_flows.logs import quiet_tasks, tidy_own_process
 from delphi_tasks.artifacts import publish_table
 from delphi_tasks.quality import check_warehouse
 
@@ -43,10 +45,10 @@ def refresh(
     encoding: str = "utf-8",
 ) -> State[None]:
     """Elicit what is stale in a study. `study` and `warehouse` are absolute paths."""
+    if is_deployed():
+        tidy_own_process()
     try:
-        # A worker's own directory is temporary, and a journal lost there is paid for again.
-        if not (Path(study).is_absolute() and Path(warehouse).is_absolute()):
-            raise BadInput("study and warehouse must be absolute paths.")
+        require_absolute(study=study, warehouse=warehouse)
         loaded = load_study(study, model=model, allow_path=allow_path or (), encoding=encoding)
         if abs(time.time() - loaded.saved_at) < _SETTLING_SECONDS:
             # Half a file can be valid, so one that is this fresh is read again.
@@ -54,7 +56,8 @@ def refresh(
             again = load_study(study, model=model, allow_path=allow_path or (), encoding=encoding)
             if again != loaded:
                 return Completed(name="Skipped", message="The study's files are being saved.")
-        options = RunOptions(Path(warehouse), concurrency, budget, scheduled=True)
+        alert = partial(_alert, loaded)
+        options = RunOptions(Path(warehouse), concurrency, budget, scheduled=True, on_change=alert)
         with quiet_tasks():
             result = elicit_studies([loaded], options)[0]
     except StudyLocked as overlap:
@@ -77,7 +80,8 @@ def _announce(study: Study, result: RunResult, warehouse: Path) -> State[None]:
         f"cost {dollars(result.cost_usd)}."
     )
     if changed or result.removed or result.calls:
-        rows = [_row(quantity) for quantity in (*changed, *failed)]
+        # A long table is cut, so what matters most comes first.
+        rows = [_row(quantity) for quantity in (*failed, *sorted(changed, key=_move, reverse=True))]
         rows += [
             _row(
                 QuantityResult(
@@ -87,14 +91,17 @@ def _announce(study: Study, result: RunResult, warehouse: Path) -> State[None]:
             for name in result.removed
         ]
         publish_table("changes", study.name, rows, summary)
-        for quantity in changed:
-            _alert(study, quantity)
         if not check_warehouse(warehouse, study.name).success:
             problems.append("The data-quality check failed; its artifact names the rows.")
     elif not problems:
         return Completed(name="Unchanged", message=" ".join(["Nothing changed.", *result.warnings]))
     message = " ".join([summary, *problems, *result.warnings])
     return Failed(message=message) if problems else Completed(message=message)
+
+
+def _move(quantity: QuantityResult) -> float:
+    old, new = quantity.previous_estimate, quantity.estimate
+    return 0 if old is None or new is None else move_factor(old, new)
 
 
 def _row(quantity: QuantityResult) -> dict[str, str]:

@@ -10,9 +10,9 @@ from prefect.client.schemas.objects import State
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
+from delphi_core.engine.options import RunOptions
 from delphi_core.engine.outcomes import RunResult
 from delphi_core.engine.resolution import SMALL_MODEL_WARNING
-from delphi_core.engine.session import RunOptions
 from delphi_core.formatting import count, dollars, number
 from delphi_core.stats.effects import Effect
 from delphi_core.store.access import open_journal

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import scalable_delphi as delphi
-from delphi_core.engine.session import RunOptions
+from delphi_core.engine.options import RunOptions
 from delphi_core.study.loader import load_study
 from delphi_flows.elicitation import elicit_studies
 from tests.audit.damage import in_both, in_journal, in_warehouse

@@ -9,7 +9,7 @@ import pytest
 from prefect import flow
 
 import scalable_delphi as delphi
-from delphi_core.engine.session import RunOptions
+from delphi_core.engine.options import RunOptions
 from delphi_core.evaluation.plan import plan_evaluation
 from delphi_core.evaluation.request import Request
 from delphi_core.evaluation.stored import stored_run

@@ -1,5 +1,6 @@
 """One scheduled check at a time, called directly."""
 
+import asyncio
 import json
 import os
 from pathlib import Path
@@ -23,6 +24,18 @@ def check(project):
     )
 
 
+def changes(api, study):
+    key = {"any_": [f"{study}-changes"]}
+    [artifact] = prefect_post(api, "/artifacts/filter", artifacts={"key": key})
+    return json.loads(artifact["data"])
+
+
+def moves(api, study):
+    wanted = {"event": {"name": [MOVED_EVENT]}, "resource": {"labels": {"delphi.study": study}}}
+    events = prefect_post(api, "/events/filter", filter=wanted)["events"]
+    return [tuple(event["payload"][key] for key in ("quantity", "old", "new")) for event in events]
+
+
 def test_a_change_is_elicited_published_checked_and_alerted(project, server, prefect_api):
     server.respond = lambda call: answer(
         0.2 if "Worse." in call.user else 0.11 if "Alike." in call.user else 0.1
@@ -36,30 +49,50 @@ def test_a_change_is_elicited_published_checked_and_alerted(project, server, pre
     assert (check(project).name, len(server.calls)) == ("Unchanged", 3)
     assert project.rows("SELECT (SELECT count(*) FROM runs), count(*) FROM analyses") == [(1, 0)]
 
-    project.write("a/second.md", "Worse.")
-    project.write("b/first.md", "Alike.")
+    project.write("b/second.md", "Worse.")
+    project.write("a/first.md", "Alike.")
     state = check(project)
     assert (state.name, state.message) == (
         "Completed",
         "2 estimates changed, with 2 calls; cost unknown.",
     )
-    [artifact] = prefect_post(
-        prefect_api, "/artifacts/filter", artifacts={"key": {"any_": ["moving-changes"]}}
-    )
     rows = [
         (row["quantity"], row["old"], row["new"], row["why"])
-        for row in json.loads(artifact["data"])
+        for row in changes(prefect_api, "moving")
     ]
     assert rows == [
-        ("a", "0.1", "0.2", "evidence added: second"),
-        ("b", "0.1", "0.11", "evidence changed: first"),
+        ("b", "0.1", "0.2", "evidence added: second"),
+        ("a", "0.1", "0.11", "evidence changed: first"),
     ]
     assert project.rows("SELECT kind, verdict FROM analyses") == [("check", "pass")]
-    wanted = {"event": {"name": [MOVED_EVENT]}, "resource": {"labels": {"delphi.study": "moving"}}}
-    [event] = eventually(
-        lambda: prefect_post(prefect_api, "/events/filter", filter=wanted)["events"]
-    )
-    assert [event["payload"][key] for key in ("quantity", "old", "new")] == ["a", 0.1, 0.2]
+    assert eventually(lambda: moves(prefect_api, "moving")) == [("b", 0.1, 0.2)]
+
+
+def test_a_move_is_alerted_while_the_check_goes_on_and_a_new_unit_is_no_move(
+    project, server, prefect_api
+):
+    def study(unit, **keys):
+        quantities = [question("cost", unit=unit), question("quick"), question("slow")]
+        project.study(quantities, ONE, name="timely", alert_ratio=1.25, **keys)
+
+    async def slow_waits_for_the_alert(call):
+        if "slow" in call.question:
+            await asyncio.to_thread(eventually, lambda: moves(prefect_api, "timely"))
+            return answer(0.1)
+        return answer(0.4)
+
+    study("thousand USD")
+    server.respond = lambda _: answer(0.1)
+    project.run()
+    study("USD", context="Worse.")
+    server.respond = slow_waits_for_the_alert
+    assert check(project).name == "Completed"
+    assert moves(prefect_api, "timely") == [("quick", 0.1, 0.4)]
+    assert [(row["quantity"], row["old"]) for row in changes(prefect_api, "timely")] == [
+        ("quick", "0.1"),
+        ("slow", "0.1"),
+        ("cost", "–"),
+    ]
 
 
 def test_a_half_saved_file_an_overlap_or_a_relative_path_ends_that_check_alone(project, server):
