@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from prefect import flow
 from prefect.client.schemas.objects import State
+from prefect.exceptions import TerminationSignal
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
@@ -55,6 +56,11 @@ def _elicit(study: str) -> State[None]:
         drive(session, session.start())
     except KeyboardInterrupt as interruption:
         work.interruption, session.stopped = interruption, "interrupted"
+    except TerminationSignal:
+        # SIGTERM, or Cancel in the UI. Prefect sets the state; what is done still gets loaded.
+        session.stopped = "interrupted"
+        session.finish()
+        raise
     work.results = session.finish()
     rows = [
         _row(quantity, one.experiment)

@@ -1,6 +1,8 @@
 """Serves a refresh deployment for each study, until it is interrupted."""
 
 import asyncio
+import signal
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from datetime import timedelta
@@ -14,6 +16,7 @@ from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_se
 from prefect.types.entrypoint import EntrypointType
 
 from delphi_core.errors import BadInput
+from delphi_flows.driver import GRACE_SECONDS
 from delphi_flows.local_server import lease_server
 from delphi_flows.own_loop import Interruption, run_on_own_loop
 from delphi_flows.prefect_api import require_reachable
@@ -27,6 +30,15 @@ def _is_prefect_server(address: str) -> bool:
     with suppress(httpx.HTTPError):
         return httpx.get(f"{address}/api/health", trust_env=False).text == "true"
     return False
+
+
+def _keep_ctrl_c_from_checks() -> None:
+    """A terminal's Ctrl-C would crash each check's process before the runner could cancel it.
+
+    Those processes inherit this thread's signal mask. On Windows, Prefect sets them apart itself.
+    """
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
 
 
 def serve_refreshes(
@@ -45,6 +57,7 @@ def serve_refreshes(
         raise BadInput(f"--cron: {cron!r} is not a cron expression, such as '0 6 * * *'.") from None
 
     async def serve(interruption: Interruption) -> None:
+        _keep_ctrl_c_from_checks()
         poll = (
             min(_MAX_POLL_SECONDS, max(1, every.total_seconds() / 2))
             if every
@@ -67,6 +80,7 @@ def serve_refreshes(
         stopping = asyncio.create_task(interruption.asked.wait())
         await asyncio.wait([serving, stopping], return_when=asyncio.FIRST_COMPLETED)
         if not serving.done():
+            tell(f"Stopping. Calls under way get {GRACE_SECONDS} s.")
             await runner.astop()
         await serving
 

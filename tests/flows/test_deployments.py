@@ -1,9 +1,12 @@
 """`delphi serve` and the work pool, with real servers, runners and workers."""
 
+import asyncio
 import os
 import signal
 import subprocess
 import sys
+import threading
+from itertools import takewhile
 from pathlib import Path
 
 from tests.project import eventually, prefect_post, question
@@ -12,40 +15,44 @@ ONE = {"size": 1, "rounds": 1}
 DEPLOYMENTS = Path(__file__).parents[2] / "deployments" / "prefect.yaml"
 
 
-def finished_runs(api, deployment):
-    return prefect_post(
+def final_states(api, deployment):
+    runs = prefect_post(
         api,
         "/flow_runs/filter",
         deployments={"name": {"any_": [deployment]}},
         flow_runs={"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED"]}}},
     )
+    return [run["state_name"] for run in runs]
 
 
-def test_serve_checks_now_and_on_its_schedule_and_stops_on_ctrl_c(project, server, prefect_api):
+def test_serve_checks_on_its_schedule_and_ctrl_c_keeps_the_answer_under_way(
+    project, server, prefect_api
+):
+    stopping = threading.Event()
+
+    async def until_serve_is_stopping(_):
+        await asyncio.to_thread(stopping.wait, 120)
+
     project.write("tasks.py", "raise SystemExit('the user has a module of this name')")
     project.write("a.md", "First.")
     project.study([question("a", evidence=["a.md"]), question("b")], ONE, name="served")
     project.run()
-    with project.start(
-        "serve", "study.yaml", "--every", "12s", stderr=subprocess.DEVNULL
-    ) as serving:
+    server.respond = until_serve_is_stopping
+    with project.start("serve", "study.yaml", "--every", "8s", start_new_session=True) as serving:
         try:
             assert serving.stdout.readline() == f"Prefect UI: {prefect_api.removesuffix('/api')}\n"
-            assert (
-                eventually(lambda: finished_runs(prefect_api, "served"))[0]["state_name"]
-                == "Unchanged"
-            )
+            project.write("a.md", "")
+            eventually(lambda: "Failed" in final_states(prefect_api, "served"))
             project.write("a.md", "Second.")
-            eventually(
-                lambda: (
-                    "Completed"
-                    in [run["state_name"] for run in finished_runs(prefect_api, "served")]
-                ),
-                180,
-            )
+            eventually(lambda: server.active, 180)
         finally:
-            serving.send_signal(signal.SIGINT)
+            os.killpg(serving.pid, signal.SIGINT)  # to every process, as a terminal does
+            said = "".join(takewhile(lambda line: "Stopping" not in line, serving.stderr))
+            stopping.set()
+            said += serving.stderr.read()
     assert (serving.returncode, len(server.calls)) == (0, 3)
+    assert "is empty" in said
+    assert "Traceback" not in said
     assert project.rows("SELECT quantity, reason FROM latest_estimates ORDER BY 1") == [
         ("a", "evidence changed: a"),
         ("b", "new quantity"),
@@ -91,6 +98,6 @@ def test_a_process_worker_runs_the_deployed_refresh_and_an_evaluation(
     prefect("worker", "start", "--pool", "delphi", "--run-once", "--install-policy", "never")
 
     for name in ("refresh", "alignment"):
-        assert [run["state_name"] for run in finished_runs(prefect_api, name)] == ["Completed"]
+        assert final_states(prefect_api, name) == ["Completed"]
     assert project.rows("SELECT quantity FROM estimates") == [("a",)]
     assert project.rows("SELECT DISTINCT evaluation FROM evaluation_scores") == [("alignment",)]
