@@ -120,8 +120,12 @@ def _filled(value: Any, key: str, row: Row, unit: str | None) -> Any:
 
 def build_quantity(draft: Draft, reader: EvidenceReader, shared: Sequence[Evidence]) -> Quantity:
     entry, blame = draft.entry, draft.blame
-    if not entry.id.isprintable() or len(entry.id) > 200:
-        raise blame("id", "an id is one line of at most 200 characters")
+    if len(entry.id) > 200:
+        raise blame("id", "an id has at most 200 characters")
+    if not entry.id.isprintable():
+        raise blame(
+            "id", f"the id {entry.id!r} holds a line break, a tab or an invisible character"
+        )
     if draft.family is None and _PLACEHOLDER.search(entry.id):
         raise blame("id", "the id has a {column}, but the quantity has no for_each table")
     if entry.given is None and entry.question is None:

@@ -299,6 +299,7 @@ def test_for_each_fills_ids_questions_paths_and_numbers(folder):
         ("supplier,tier\nacme,1\n,2\n", "row 3, column supplier: the cell is empty"),
         ("supplier,tier\nacme,1\nACME,2\n", "row 3, duplicate id"),
         ("supplier,tier\n", "has no rows"),
+        ("supplier\nac\u200bme\n", r"row 2, the id 'b_ac\\u200bme' holds .* invisible character"),
     ],
 )
 def test_for_each_refuses_a_table_that_cannot_fill_it(folder, table, message):
