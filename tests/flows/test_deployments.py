@@ -95,9 +95,18 @@ def test_a_process_worker_runs_the_deployed_refresh_and_an_evaluation(
         f"/deployments/{deployed['alignment']}/create_flow_run",
         parameters={"experts": 1},
     )
+    prefect_post(
+        prefect_api,
+        f"/deployments/{deployed['personas']}/create_flow_run",
+        parameters={"warehouse": "relative.duckdb"},
+    )
     prefect("worker", "start", "--pool", "delphi", "--run-once", "--install-policy", "never")
 
     for name in ("refresh", "alignment"):
         assert final_states(prefect_api, name) == ["Completed"]
+    [refused] = prefect_post(
+        prefect_api, "/flow_runs/filter", deployments={"name": {"any_": ["personas"]}}
+    )
+    assert "warehouse: a deployment needs an absolute path" in refused["state"]["message"]
     assert project.rows("SELECT quantity FROM estimates") == [("a",)]
     assert project.rows("SELECT DISTINCT evaluation FROM evaluation_scores") == [("alignment",)]
