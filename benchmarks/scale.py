@@ -85,6 +85,7 @@ class Bench:
             if status:
                 sys.exit(f"delphi {arguments[0]} failed")
             output.seek(0)
+            # Linux counts this process's own peak into its child's, so that is an upper bound.
             return Timing(seconds, usage.ru_maxrss / 1024, json.load(output))
 
     def run(self, project: Project, concurrency: int) -> Timing:
