@@ -14,8 +14,8 @@ from pathlib import Path
 from delphi_core.risk import Member, RiskResult, file_section, load_model, propagate
 from delphi_core.stats.distribution import Belief
 from delphi_core.stats.support import PROBABILITY_SUPPORT, Support
-from delphi_core.study.model import Quantity
 from delphi_core.study.risk_section import RiskSection
+from delphi_core.study.values import Quantity
 
 REPEATS = 3
 MONEY = Support(lower=0, scale="log")

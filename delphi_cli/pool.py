@@ -11,10 +11,10 @@ from delphi_cli.run_output import DISAGREEMENT
 from delphi_cli.terminal import print_json, print_table, say, warn
 from delphi_core.errors import DelphiError
 from delphi_core.formatting import MISSING, count, distribution, interval, number
-from delphi_core.study.model import PoolName
+from delphi_core.study.values import PoolName
 
 if TYPE_CHECKING:
-    from delphi_core.pooled.results import PooledQuantity, PoolResult
+    from delphi_core.estimates.pool_result import PooledQuantity, PoolResult
     from delphi_core.stats.cooke import Score
     from delphi_core.stats.fitting import Fit
 

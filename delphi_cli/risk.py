@@ -14,7 +14,7 @@ from delphi_cli.terminal import print_json, print_table, say, warn
 from delphi_core.formatting import count, interval, number, percent
 
 if TYPE_CHECKING:
-    from delphi_core.risk.results import Decision, Output, RiskResult
+    from delphi_core.risk.risk_result import Decision, Output, RiskResult
 
 _MOST_RANKED = 5
 _MOST_LISTED = 20

@@ -15,7 +15,7 @@ from delphi_core.stress.defaults import DEFAULT_REPLICATES
 
 if TYPE_CHECKING:
     from delphi_core.stats.effects import Effect
-    from delphi_core.stress.analysis import OutputShift
+    from delphi_core.stress.shifts import OutputShift
     from scalable_delphi import StressResult
 
 

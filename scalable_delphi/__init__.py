@@ -12,14 +12,14 @@ if TYPE_CHECKING:
     from delphi_core.engine.options import Progress
     from delphi_core.engine.outcomes import QuantityResult, RunResult, RunStopped
     from delphi_core.errors import BadInput, DelphiError
+    from delphi_core.estimates.pool_result import PoolResult
     from delphi_core.evaluation.alignment import Alignment
     from delphi_core.evaluation.calibration import Calibration
     from delphi_core.evaluation.personas import PersonaAblation
     from delphi_core.evaluation.sensitivity import Sensitivity
-    from delphi_core.pooled.results import PoolResult
     from delphi_core.quality.findings import CheckResult
-    from delphi_core.risk.results import RiskResult
-    from delphi_core.stress.results import StressResult
+    from delphi_core.risk.risk_result import RiskResult
+    from delphi_core.stress.stress_result import StressResult
     from scalable_delphi.checking import check
     from scalable_delphi.evaluating import (
         evaluate_alignment,
@@ -89,10 +89,10 @@ _HOMES = {
     "delphi_core.evaluation.calibration": ["Calibration"],
     "delphi_core.evaluation.personas": ["PersonaAblation"],
     "delphi_core.evaluation.sensitivity": ["Sensitivity"],
-    "delphi_core.pooled.results": ["PoolResult"],
+    "delphi_core.estimates.pool_result": ["PoolResult"],
     "delphi_core.quality.findings": ["CheckResult"],
-    "delphi_core.risk.results": ["RiskResult"],
-    "delphi_core.stress.results": ["StressResult"],
+    "delphi_core.risk.risk_result": ["RiskResult"],
+    "delphi_core.stress.stress_result": ["StressResult"],
     "scalable_delphi.checking": ["check"],
     "scalable_delphi.evaluating": [
         "evaluate_alignment",

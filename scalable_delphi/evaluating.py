@@ -10,21 +10,22 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack, overload
 
-from delphi_core.engine import session
 from delphi_core.engine.forecast import Forecast
 from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.engine.outcomes import RunStopped
+from delphi_core.engine.run import dry_run as forecast_run
+from delphi_core.engine.run import open_run
 from delphi_core.errors import BadInput
 from delphi_core.evaluation.alignment import Alignment
 from delphi_core.evaluation.calibration import Calibration
+from delphi_core.evaluation.experiments import EvaluationPlan, plan_evaluation
 from delphi_core.evaluation.personas import PersonaAblation
-from delphi_core.evaluation.plan import EvaluationPlan, plan_evaluation
 from delphi_core.evaluation.request import Kind, Request
 from delphi_core.evaluation.sensitivity import Sensitivity
+from delphi_core.files.cells import parse_date
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.report.figure_files import require_folder
 from delphi_core.store.access import open_journal, require_pair
-from delphi_core.study.cells import parse_date
 from delphi_core.study.folder import allowed_paths
 
 
@@ -138,7 +139,7 @@ def _evaluate(
     if dry_run and request.baselines_only:
         raise BadInput("--dry-run: --baselines-only makes no call, so there is nothing to count.")
     if dry_run:
-        return session.dry_run(plan.studies, options)
+        return forecast_run(plan.studies, options)
     _refuse_bad_input(plan, options, Path(figures or options.warehouse.parent / "figures"))
 
     from delphi_flows.evaluate import evaluate, progress_listener
@@ -167,7 +168,7 @@ def _refuse_bad_input(plan: EvaluationPlan, options: RunOptions, figures: Path) 
     if options.budget is not None:
         plan.require_prices()
     if plan.studies:
-        with session.open_session(plan.studies, options):
+        with open_run(plan.studies, options):
             return
     with open_journal(options.warehouse, create=True) as journal:
         require_pair(options.warehouse, journal)

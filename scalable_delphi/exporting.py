@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from delphi_core.audit.record import study_name
-from delphi_core.engine.choice import Policy
+from delphi_core.audit.archive import study_name
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.engine.plan import binding_conflict, make_plan
-from delphi_core.engine.resolution import model_warnings
 from delphi_core.errors import BadInput
+from delphi_core.estimates.resolution import model_warnings
+from delphi_core.estimates.reuse import Policy
 from delphi_core.export import questionnaire as forms
 from delphi_core.export import views
 from delphi_core.export.destination import (
@@ -19,11 +19,11 @@ from delphi_core.export.destination import (
     replacing,
 )
 from delphi_core.export.sheets import write_csv, write_xlsx
+from delphi_core.files.tables import Table
 from delphi_core.store.access import open_journal, read_current
 from delphi_core.study.folder import allowed_paths
 from delphi_core.study.loader import load_study
-from delphi_core.study.model import Study
-from delphi_core.study.tables import Table
+from delphi_core.study.values import Study
 
 _NAMED_ANSWERS = (
     "Below the open rows are people's earlier answers, with their names. To keep the panel "

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from delphi_core.audit.archive import StudyArchive, study_name
 from delphi_core.audit.history import Change, diffs, timelines
-from delphi_core.audit.record import StudyRecord, study_name
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
-from delphi_core.engine.resolution import model_warnings
 from delphi_core.errors import BadInput, DelphiError, suggestion
+from delphi_core.estimates.resolution import model_warnings
 from delphi_core.export.destination import format_of
 from delphi_core.report.figure_files import save_figure
 from delphi_core.stats.summary import NUMBERS
@@ -57,7 +57,7 @@ def history(
     if plot:
         format_of(Path(plot), ("png", "svg", "pdf"))
     with read_current(Path(warehouse)) as reading:
-        record = StudyRecord(reading.db, study_name(reading.db, study, encoding))
+        record = StudyArchive(reading.db, study_name(reading.db, study, encoding))
         found = timelines(record)
         if not found:
             raise DelphiError(f"{record.name} has no estimate yet.")

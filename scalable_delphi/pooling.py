@@ -6,19 +6,19 @@ from pathlib import Path
 from typing import get_args
 
 from delphi_core.errors import BadInput
-from delphi_core.pooled.method import (
+from delphi_core.estimates.pool_result import PoolResult
+from delphi_core.estimates.table_pooling import (
     answers_by_quantity,
     pool_by_performance,
     pool_fixed,
     pool_warnings,
     with_fits_and_diagnostics,
 )
-from delphi_core.pooled.results import PoolResult
+from delphi_core.files.tables import read_table
 from delphi_core.stats import cooke
-from delphi_core.study.judgements import judgements_in
-from delphi_core.study.model import PoolName
+from delphi_core.study.people import judgements_in
 from delphi_core.study.pool_tables import quantities_in, read_expert_weights, read_realizations
-from delphi_core.study.tables import read_table
+from delphi_core.study.values import PoolName
 
 File = str | PathLike[str]
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.report.figure_files import require_folder, save_figures
-from delphi_core.risk.case import file_case, study_case, study_model
-from delphi_core.risk.results import RiskResult
+from delphi_core.risk.risk_case import file_case, study_case, study_model
+from delphi_core.risk.risk_result import RiskResult
 from delphi_core.store.access import open_journal, require_pair
 from delphi_core.study.loader import load_study
 

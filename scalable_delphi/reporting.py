@@ -6,22 +6,22 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from pathlib import Path
 
-from delphi_core.audit.record import StudyRecord, study_file, study_name
-from delphi_core.engine.choice import Policy
+from delphi_core.audit.archive import StudyArchive, study_file, study_name
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.engine.outcomes import staleness
 from delphi_core.engine.plan import make_plan
 from delphi_core.errors import BadInput, DelphiError
+from delphi_core.estimates.reuse import Policy
 from delphi_core.export.destination import default_file, format_of, replacing
+from delphi_core.files.cells import parse_date
 from delphi_core.formatting import moment
 from delphi_core.report import dossier as dossier_page
-from delphi_core.report import summary as summary_page
+from delphi_core.report.board_page import board_page
 from delphi_core.report.notices import Notice, notices
 from delphi_core.report.state import Files, State
 from delphi_core.store.access import open_journal, read_current
-from delphi_core.study.cells import parse_date
 from delphi_core.study.loader import chosen_model, load_study
-from delphi_core.study.model import Study
+from delphi_core.study.values import Study
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def report(
         format_of(Path(output), ("html", "htm"))
     model = chosen_model(model) if model else None
     with read_current(Path(warehouse)) as reading:
-        record = StudyRecord(reading.db, study_name(reading.db, study, encoding), end)
+        record = StudyArchive(reading.db, study_name(reading.db, study, encoding), end)
         if start and start > record.time:
             raise BadInput(f"--since: {moment(start)} is after {moment(record.time)}.")
         files = Files()
@@ -75,9 +75,7 @@ def report(
             raise DelphiError(f"{record.name} has no estimate as of {moment(record.time)}.")
         found = notices(state)
         if start:
-            page = summary_page.summary(
-                State(StudyRecord(reading.db, record.name, start)), state, found
-            )
+            page = board_page(State(StudyArchive(reading.db, record.name, start)), state, found)
         else:
             page = dossier_page.dossier(state, found)
     path = Path(output or default_file(record.name, "summary" if summary else "report", "html"))

@@ -5,13 +5,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, overload
 
-from delphi_core.engine import session
-from delphi_core.engine.choice import Policy
 from delphi_core.engine.forecast import Forecast
 from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.engine.outcomes import QuantityStatus, RunResult, staleness
 from delphi_core.engine.plan import binding_conflict, make_plan
-from delphi_core.engine.resolution import model_warnings
+from delphi_core.engine.run import dry_run as forecast_run
+from delphi_core.estimates.resolution import model_warnings
+from delphi_core.estimates.reuse import Policy
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.store.access import catch_up, open_journal
 from delphi_core.study.loader import load_study
@@ -76,7 +76,7 @@ def run(
         on_progress=on_progress,
     )
     if dry_run:
-        return session.dry_run([loaded], options)
+        return forecast_run([loaded], options)
     return elicit_studies([loaded], options)[0]
 
 

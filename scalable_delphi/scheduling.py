@@ -7,8 +7,8 @@ from typing import Any
 
 from delphi_core.engine.options import DEFAULT_WAREHOUSE, RunOptions
 from delphi_core.engine.plan import binding_conflict
-from delphi_core.engine.resolution import model_warnings
 from delphi_core.errors import BadInput
+from delphi_core.estimates.resolution import model_warnings
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY, is_local, require_access
 from delphi_core.store.access import open_journal, require_pair
 from delphi_core.study.durations import parse_duration

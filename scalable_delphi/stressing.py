@@ -5,16 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack, overload
 
-from delphi_core.engine import session
 from delphi_core.engine.forecast import Forecast
 from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.engine.outcomes import RunStopped
+from delphi_core.engine.run import dry_run as forecast_run
+from delphi_core.engine.run import open_run
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.report.figure_files import require_folder, save_figures
 from delphi_core.store.access import open_journal
-from delphi_core.stress.case import stress_case
 from delphi_core.stress.defaults import DEFAULT_REPLICATES
-from delphi_core.stress.results import StressResult
+from delphi_core.stress.stress_case import stress_case
+from delphi_core.stress.stress_result import StressResult
 from delphi_core.study.loader import load_study
 
 
@@ -68,10 +69,10 @@ def stress(
     with open_journal(options.warehouse, create=False) as journal:
         case = stress_case(loaded, journal, replicates, _names(quantities), _names(scenarios))
     if dry_run:
-        forecast = session.dry_run(case.plan.studies, options)
+        forecast = forecast_run(case.plan.studies, options)
         return replace(forecast, warnings=(*case.warnings, *forecast.warnings))
     # A session refuses bad input as it opens, which must come before Prefect starts.
-    with session.open_session(case.plan.studies, options):
+    with open_run(case.plan.studies, options):
         pass
 
     from delphi_flows.stress import run_stress_flow

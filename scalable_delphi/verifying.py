@@ -5,9 +5,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from delphi_core.audit.archive import StudyArchive, study_name
 from delphi_core.audit.copies import warehouse_differences
 from delphi_core.audit.differences import Difference
-from delphi_core.audit.record import StudyRecord, study_name
 from delphi_core.audit.verification import Audit
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.errors import BadInput, DelphiError
@@ -40,7 +40,7 @@ def verify(
     `study` is the study's file or its name. Raises if the study has no result.
     """
     with _source_of_truth(Path(warehouse)) as (reading, differences):
-        record = StudyRecord(reading.db, study_name(reading.db, study, encoding))
+        record = StudyArchive(reading.db, study_name(reading.db, study, encoding))
         if not (record.results or differences):
             raise DelphiError(f"{record.name} has no result, so there is nothing to verify.")
         audit = Audit(record)

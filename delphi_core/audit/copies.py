@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import duckdb
 
 from delphi_core.audit.differences import Difference, mismatches
-from delphi_core.store.records import RECORD_TYPES
+from delphi_core.store.catalogue import RECORD_TYPES
 from delphi_core.store.warehouse import Connection
 
 

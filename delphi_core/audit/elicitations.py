@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from delphi_core.audit.archive import stored_support
 from delphi_core.audit.differences import Difference, mismatches
-from delphi_core.audit.record import stored_support
-from delphi_core.protocol.fingerprint import digest
+from delphi_core.estimates.result import ResultRecord
+from delphi_core.hashing import digest
 from delphi_core.protocol.judgements import round_judgements, stated
-from delphi_core.protocol.records import MEDIATOR, ElicitationRecord, ReplyRecord, Transcript
 from delphi_core.protocol.replies import InvalidReply, parse_answer, parse_summary
-from delphi_core.protocol.results import ResultRecord
+from delphi_core.protocol.transcript import MEDIATOR, ElicitationRecord, ReplyRecord, Transcript
 from delphi_core.providers.registry import LOCAL, is_local
-from delphi_core.study.model import Panel, Persona, Seat
-from delphi_core.study.panel import letter_label
+from delphi_core.study.seating import letter_label
+from delphi_core.study.values import Panel, Persona, Seat
 
 _PANEL_KEYS = ("panel", "models")
 _POINTS = ("low", "estimate", "high")

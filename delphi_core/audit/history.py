@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, replace
 from datetime import date, datetime
 from typing import Literal
 
-from delphi_core.audit.record import StudyRecord, grouped
+from delphi_core.audit.archive import StudyArchive, grouped
+from delphi_core.estimates.result import ResultRecord
 from delphi_core.formatting import count
-from delphi_core.protocol.results import ResultRecord
 
 Status = Literal["current", "superseded", "removed", "outdated"]
 _DIFF_LINES = 12
@@ -52,7 +52,7 @@ class Change:
     result_id: str
 
 
-def timelines(record: StudyRecord) -> dict[str, list[Change]]:
+def timelines(record: StudyArchive) -> dict[str, list[Change]]:
     """Each quantity's changes, oldest first, as they stood at the record's time."""
     own = grouped((r for r in record.results if not r.experiment), lambda r: r.quantity)
     return {
@@ -65,7 +65,7 @@ def timelines(record: StudyRecord) -> dict[str, list[Change]]:
 
 
 def _change(
-    record: StudyRecord,
+    record: StudyArchive,
     before: ResultRecord | None,
     result: ResultRecord,
     after: ResultRecord | None,
@@ -117,7 +117,7 @@ def changed_evidence(old: Mapping[str, str], new: Mapping[str, str]) -> tuple[Ev
 
 
 def diffs(
-    record: StudyRecord, evidence: Sequence[EvidenceChange]
+    record: StudyArchive, evidence: Sequence[EvidenceChange]
 ) -> dict[EvidenceChange, EvidenceChange]:
     """Each change with its `diff` filled in, once however many quantities share it."""
     texts = record.intact_texts(

@@ -5,17 +5,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from delphi_core.audit import elicitations
+from delphi_core.audit.archive import StudyArchive
 from delphi_core.audit.differences import Difference, Subject, mismatches
 from delphi_core.audit.elicitations import place_of
-from delphi_core.audit.record import StudyRecord
-from delphi_core.audit.results import Recomputation
+from delphi_core.audit.recomputation import Recomputation
 from delphi_core.formatting import count
-from delphi_core.protocol.records import ElicitationRecord, Transcript
-from delphi_core.study.model import text_hash
+from delphi_core.hashing import text_hash
+from delphi_core.protocol.transcript import ElicitationRecord, Transcript
 
 
 class Audit:
-    def __init__(self, record: StudyRecord) -> None:
+    def __init__(self, record: StudyArchive) -> None:
         self.differences: list[Difference] = []
         self.checked: Counter[str] = Counter()
         self._record = record

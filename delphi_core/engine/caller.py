@@ -10,11 +10,11 @@ from dataclasses import asdict
 from delphi_core.engine.budget import Purse
 from delphi_core.engine.jobs import CallSettings, Job
 from delphi_core.protocol.prompts import build_request, templates_version
-from delphi_core.protocol.records import MEDIATOR, LostCallRecord, ReplyRecord, Transcript
 from delphi_core.protocol.replies import check_reply, storable
 from delphi_core.protocol.steps import Turn
-from delphi_core.providers.base import Fatal, ProviderError, Request, Transient
+from delphi_core.protocol.transcript import MEDIATOR, LostCallRecord, ReplyRecord, Transcript
 from delphi_core.providers.client import ModelClient
+from delphi_core.providers.contract import Fatal, ProviderError, Request, Transient
 from delphi_core.providers.prices import LOCAL_CONTEXT
 from delphi_core.providers.registry import hosted_endpoint, is_local, open_hosted, split_model
 from delphi_core.providers.tokens import most_tokens

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from delphi_core.engine.planner import Planner, Standing
 from delphi_core.errors import BadInput
+from delphi_core.estimates.judge import Planner, Standing
 from delphi_core.protocol.brief import Brief
 from delphi_core.protocol.prompts import mediator_blocks, opening_blocks, system_prompt
-from delphi_core.protocol.records import MEDIATOR, Transcript
 from delphi_core.protocol.steps import MAX_ATTEMPTS, Turn, turns_ahead
-from delphi_core.providers.base import Usage
+from delphi_core.protocol.transcript import MEDIATOR, Transcript
+from delphi_core.providers.contract import Usage
 from delphi_core.providers.prices import Prices
 from delphi_core.providers.tokens import fewest_tokens, likely_tokens, most_tokens
-from delphi_core.study.model import Persona, Quantity
+from delphi_core.study.values import Persona, Quantity
 
 # Assumed lengths of a reply, until there is one.
 _SHORT_REPLY_TOKENS = 30

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
 from delphi_core.protocol.brief import Brief
-from delphi_core.protocol.records import ClosingRecord, FailureRecord, Transcript
 from delphi_core.protocol.steps import Ask, BelowQuorum, Close, Turn, next_step
+from delphi_core.protocol.transcript import ClosingRecord, FailureRecord, Transcript
 from delphi_core.providers.prices import Prices
 from delphi_core.store.journal import Journal
 

@@ -3,9 +3,9 @@
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from delphi_core.engine.planner import Planner, Standing
 from delphi_core.errors import DelphiError
-from delphi_core.protocol.results import ResultRecord
+from delphi_core.estimates.judge import Planner, Standing
+from delphi_core.estimates.result import ResultRecord
 from delphi_core.stats.summary import NUMBERS
 
 if TYPE_CHECKING:

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from delphi_core.engine.choice import Policy, interrupted_fresh_run
-from delphi_core.engine.planner import Planner
-from delphi_core.protocol.records import ReplyRecord
+from delphi_core.estimates.judge import Planner
+from delphi_core.estimates.reuse import Policy, interrupted_fresh_run
+from delphi_core.protocol.transcript import ReplyRecord
 from delphi_core.providers.local.weights import prepared_weights
 from delphi_core.providers.prices import Prices
 from delphi_core.providers.registry import hosted_endpoint, is_local, split_model
+from delphi_core.store.catalogue import BindingRecord
 from delphi_core.store.journal import Journal
-from delphi_core.store.records import BindingRecord
-from delphi_core.study.model import Study
+from delphi_core.study.values import Study
 
 
 @dataclass(frozen=True)

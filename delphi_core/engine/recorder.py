@@ -6,9 +6,9 @@ from typing import Any
 
 from delphi_core.engine.jobs import Job, advance
 from delphi_core.engine.outcomes import QuantityResult, obstacle, result_fields
-from delphi_core.engine.planner import ASKED_AFRESH, Planner, Standing
-from delphi_core.protocol.records import now
-from delphi_core.protocol.results import MarkRecord, ResultRecord
+from delphi_core.estimates.judge import ASKED_AFRESH, Planner, Standing
+from delphi_core.estimates.result import MarkRecord, ResultRecord
+from delphi_core.store.codec import now
 from delphi_core.store.journal import Journal
 
 
@@ -158,7 +158,7 @@ class Recorder:
 
 
 def _with_fits(result: ResultRecord, standing: Standing) -> ResultRecord:
-    from delphi_core.protocol.aggregation import fitted, stored_members
+    from delphi_core.estimates.aggregation import fitted, stored_members
 
     fits = fitted(stored_members(result.members), standing.quantity.support)
     warnings = list(result.warnings)

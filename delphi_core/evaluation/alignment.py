@@ -13,9 +13,9 @@ from delphi_core.evaluation.scores import PANEL, error_scale, error_unit
 from delphi_core.evaluation.verdicts import Cutoffs, Reason, Status, Verdict, check
 from delphi_core.formatting import count, number
 from delphi_core.stats.bootstrap import observed
-from delphi_core.stats.pooling import mean_interval
+from delphi_core.stats.pools import mean_interval
 from delphi_core.stats.scoring import settled, spearman
-from delphi_core.study.model import Panel, Study
+from delphi_core.study.values import Panel, Study
 
 EXPERIMENT = "alignment"
 MIN_QUESTIONS = 3

@@ -8,10 +8,10 @@ from functools import partial
 from typing import TypeVar
 
 from delphi_core.errors import BadInput
+from delphi_core.files.cells import quoted
+from delphi_core.files.tables import Row, Table
 from delphi_core.formatting import PROBABILITY
 from delphi_core.stats.support import PROBABILITY_SUPPORT, Support
-from delphi_core.study.cells import quoted
-from delphi_core.study.tables import Row, Table
 
 SHARED_COLUMNS = ("unit", "scale", "min", "max", "published")
 T = TypeVar("T")

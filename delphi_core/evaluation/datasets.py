@@ -12,7 +12,7 @@ from delphi_core.errors import BadInput, suggestion
 from delphi_core.formatting import PROBABILITY
 from delphi_core.stats.scoring import settled
 from delphi_core.stats.support import PROBABILITY_SUPPORT, Support
-from delphi_core.study.model import Evidence, Quantity
+from delphi_core.study.values import Evidence, Quantity
 
 BENCHMARKS = ("bountybench", "cybench", "cybergym")
 

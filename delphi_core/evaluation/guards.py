@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import polars
 
 from delphi_core.engine.outcomes import RunResult
+from delphi_core.evaluation.experiments import EvaluationPlan
 from delphi_core.evaluation.metric_rows import Evaluation, metric_rows
-from delphi_core.evaluation.plan import EvaluationPlan
 from delphi_core.quality.rules import NAME, Suite, ascending, between, present, row_count, unique
 from delphi_core.quality.warehouse import result_suites
 from delphi_core.store.warehouse import Connection

@@ -8,10 +8,10 @@ from delphi_core.errors import BadInput
 from delphi_core.evaluation import columns
 from delphi_core.evaluation.columns import grouped, one_text
 from delphi_core.evaluation.datasets import HumanStudy
-from delphi_core.study.cells import quoted
-from delphi_core.study.judgements import MEDIAN, judgements_in
-from delphi_core.study.model import Evidence, Quantity
-from delphi_core.study.tables import Table, read_table
+from delphi_core.files.cells import quoted
+from delphi_core.files.tables import Table, read_table
+from delphi_core.study.people import MEDIAN, judgements_in
+from delphi_core.study.values import Evidence, Quantity
 
 MAX_QUESTIONS = 50
 _REQUIRED = ("quantity", "expert", "question")

@@ -9,7 +9,7 @@ from delphi_core.evaluation.datasets import Cell
 from delphi_core.evaluation.runs import Run, unweighted_by_truth
 from delphi_core.evaluation.scores import Scorer
 from delphi_core.evaluation.verdicts import Cutoffs, unjudged
-from delphi_core.study.model import Study
+from delphi_core.study.values import Study
 
 
 def known_study(study: Study) -> Study:

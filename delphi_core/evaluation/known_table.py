@@ -7,10 +7,10 @@ from delphi_core.errors import BadInput
 from delphi_core.evaluation import columns
 from delphi_core.evaluation.columns import grouped, one_text
 from delphi_core.evaluation.datasets import Benchmark, Cell, Described
+from delphi_core.files.cells import quoted
+from delphi_core.files.tables import Row, read_table
 from delphi_core.formatting import PROBABILITY
 from delphi_core.stats.support import Support
-from delphi_core.study.cells import quoted
-from delphi_core.study.tables import Row, read_table
 
 MAX_VALUES = 500
 _SUMMARIES = ("total", "grand total", "sum", "average", "mean")

@@ -10,9 +10,10 @@ from delphi_core.evaluation.datasets import Benchmark, Cell, Described
 from delphi_core.evaluation.runs import study_name, unweighted_by_truth
 from delphi_core.evaluation.withholding import WITHHELD, name_pattern, without_values
 from delphi_core.formatting import PROBABILITY
+from delphi_core.hashing import text_hash
 from delphi_core.stats.scoring import settled
-from delphi_core.study.model import Evidence, Panel, Quantity, Study, text_hash
-from delphi_core.study.panel import letter_label
+from delphi_core.study.seating import letter_label
+from delphi_core.study.values import Evidence, Panel, Quantity, Study
 
 # Whether a condition names and describes the benchmark with its tasks, and the subjects.
 _SHOWS = {

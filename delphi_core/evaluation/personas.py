@@ -17,8 +17,8 @@ from delphi_core.evaluation.datasets import HumanStudy
 from delphi_core.evaluation.outcome import Outcome
 from delphi_core.evaluation.runs import Failure, Run, find_run
 from delphi_core.evaluation.scores import error_scale
-from delphi_core.study.model import Panel, Study
-from delphi_core.study.panel import persona_sets
+from delphi_core.study.seating import persona_sets
+from delphi_core.study.values import Panel, Study
 
 # The repeat has an experiment of its own. Under the same one, a later alignment run would take it
 # for the newest replicate, and the noise floor would compare it with itself.

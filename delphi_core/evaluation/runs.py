@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from delphi_core.errors import DelphiError
-from delphi_core.study.model import Panel, Study
+from delphi_core.study.values import Panel, Study
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from delphi_core.engine.outcomes import RunResult
 from delphi_core.evaluation.runs import Answer, Judgement, NoAnswer, Run
 from delphi_core.store.warehouse import Connection
-from delphi_core.study.model import Study
+from delphi_core.study.values import Study
 
 _JUDGEMENTS = """
     SELECT

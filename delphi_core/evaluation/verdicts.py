@@ -7,7 +7,7 @@ from typing import Literal
 
 from delphi_core.evaluation.datasets import Cell
 from delphi_core.formatting import count
-from delphi_core.study.model import Panel
+from delphi_core.study.values import Panel
 
 Status = Literal["pass", "fail", "too_little_data"]
 # Each model's training cutoff. A model that is absent has an unknown one.

@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from delphi_core.errors import BadInput
-from delphi_core.study.files import MAX_FILE_BYTES
-from delphi_core.study.judgements import percentile_columns
-from delphi_core.study.tables import read_table
+from delphi_core.files.tables import read_table
+from delphi_core.files.text import MAX_FILE_BYTES
+from delphi_core.study.people import percentile_columns
 
 
 def default_file(study: str, what: str, suffix: str) -> Path:

@@ -5,22 +5,22 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from delphi_core.engine.planner import Planner
 from delphi_core.errors import BadInput, DelphiError
+from delphi_core.estimates.judge import Planner
 from delphi_core.export.sheets import Sheet
+from delphi_core.files.tables import Row, Table, read_table
+from delphi_core.files.yaml_file import read_yaml
 from delphi_core.formatting import PROBABILITY, amount, count, interval
 from delphi_core.protocol.brief import Brief
 from delphi_core.protocol.feedback import Feedback, anonymous_views, round_feedback, spread
 from delphi_core.protocol.judgements import standing_answers
 from delphi_core.protocol.prompts import feedback_text
-from delphi_core.protocol.records import Transcript
 from delphi_core.protocol.steps import Wait, next_step
+from delphi_core.protocol.transcript import Transcript
 from delphi_core.study.folder import StudyFolder
-from delphi_core.study.judgements import judgements_in, name_key, percentile_columns
-from delphi_core.study.model import Study
+from delphi_core.study.people import judgements_in, loose_spelling, percentile_columns
 from delphi_core.study.schema import parse_study
-from delphi_core.study.tables import Row, Table, read_table
-from delphi_core.study.yaml_file import read_yaml
+from delphi_core.study.values import Study
 
 FORMATS = ("xlsx", "csv")
 _REQUIRED = ("quantity", "expert")
@@ -68,7 +68,7 @@ def questionnaire(planner: Planner, table: Table) -> Sheet:
 
 
 def _turn(cells: dict[str, Any]) -> tuple[str, str, int]:
-    return cells["quantity"], name_key(cells["expert"]), cells["round"]
+    return cells["quantity"], loose_spelling(cells["expert"]), cells["round"]
 
 
 def _carried(row: Row, study: Study, levels: dict[str, float]) -> dict[str, Any]:

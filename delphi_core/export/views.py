@@ -4,9 +4,9 @@ from pathlib import Path
 
 import duckdb
 
-from delphi_core.audit.record import grouped
-from delphi_core.engine.resolution import SMALL_MODEL_WARNING, model_warnings
+from delphi_core.audit.archive import grouped
 from delphi_core.errors import BadInput, DelphiError, suggestion
+from delphi_core.estimates.resolution import SMALL_MODEL_WARNING, model_warnings
 from delphi_core.export.sheets import Sheet, write_csv, write_xlsx
 from delphi_core.formatting import count
 from delphi_core.store.warehouse import Connection

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from delphi_core.providers.registry import split_model
-from delphi_core.study.model import Panel, Quantity
+from delphi_core.study.values import Panel, Quantity
 
 _REMOVED = "[name removed]"
 # What a model may call itself, by a word in its id.

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from delphi_core.protocol.anonymity import anonymiser
 from delphi_core.protocol.judgements import Judgement
-from delphi_core.study.model import Baseline, Evidence, Panel, Quantity
+from delphi_core.study.values import Baseline, Evidence, Panel, Quantity
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from delphi_core.hashing import text_hash
 from delphi_core.protocol.brief import Brief
 from delphi_core.protocol.judgements import Judgement, round_judgements
-from delphi_core.protocol.records import MEDIATOR, Transcript
 from delphi_core.protocol.replies import parse_summary
-from delphi_core.study.model import text_hash
+from delphi_core.protocol.transcript import MEDIATOR, Transcript
 
 
 @dataclass(frozen=True)

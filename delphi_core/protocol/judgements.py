@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from delphi_core.errors import DelphiError
-from delphi_core.protocol.records import ClosingRecord, ReplyRecord, Transcript
+from delphi_core.protocol.transcript import ClosingRecord, ReplyRecord, Transcript
 from delphi_core.stats.support import Support
-from delphi_core.study.model import PersonJudgement
+from delphi_core.study.values import PersonJudgement
 
 if TYPE_CHECKING:
     from delphi_core.stats.distribution import Belief

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from delphi_core.formatting import PROBABILITY
+from delphi_core.hashing import text_hash
 from delphi_core.protocol.brief import Brief
 from delphi_core.protocol.feedback import (
     Feedback,
@@ -18,11 +19,11 @@ from delphi_core.protocol.feedback import (
     spread,
 )
 from delphi_core.protocol.judgements import model_judgement, standing_answers
-from delphi_core.protocol.records import MEDIATOR, Transcript
 from delphi_core.protocol.replies import EXPERT_SCHEMA, MEDIATOR_SCHEMA
 from delphi_core.protocol.steps import Turn
-from delphi_core.providers.base import Block, Request
-from delphi_core.study.model import Evidence, Persona, Quantity, text_hash
+from delphi_core.protocol.transcript import MEDIATOR, Transcript
+from delphi_core.providers.contract import Block, Request
+from delphi_core.study.values import Evidence, Persona, Quantity
 
 if TYPE_CHECKING:
     import jinja2

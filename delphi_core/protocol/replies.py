@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from delphi_core.protocol.records import ReplyStatus
-from delphi_core.providers.base import Reply, Request
+from delphi_core.protocol.transcript import ReplyStatus
+from delphi_core.providers.contract import Reply, Request
 from delphi_core.providers.tokens import fewest_tokens
 from delphi_core.stats.support import Support
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from delphi_core.protocol.brief import Brief
 from delphi_core.protocol.judgements import standing_answers, stated
-from delphi_core.protocol.records import MEDIATOR, Transcript
+from delphi_core.protocol.transcript import MEDIATOR, Transcript
 
 MAX_ATTEMPTS = 3
 # Asking again would send the same prompt to the same end.

@@ -3,7 +3,7 @@
 import anthropic
 from anthropic.types import Message, TextBlockParam
 
-from delphi_core.providers.base import Block, Ending, Reply, Request, Usage
+from delphi_core.providers.contract import Block, Ending, Reply, Request, Usage
 from delphi_core.providers.http_errors import (
     UNREADABLE,
     connection_error,

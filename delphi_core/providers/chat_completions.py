@@ -2,7 +2,7 @@
 
 from openai.types.chat import ChatCompletion
 
-from delphi_core.providers.base import Ending, Reply, Request
+from delphi_core.providers.contract import Ending, Reply, Request
 from delphi_core.providers.openai_client import OpenAIClient, inclusive_usage
 
 _ENDINGS: dict[str, Ending] = {

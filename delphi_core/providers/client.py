@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, suppress
 import tenacity
 
 from delphi_core.errors import DelphiError
-from delphi_core.providers.base import Adapter, Fatal, Reply, Request, Transient
+from delphi_core.providers.contract import Adapter, Fatal, Reply, Request, Transient
 from delphi_core.providers.limiter import AdaptiveLimiter
 
 MAX_TRIES = 10

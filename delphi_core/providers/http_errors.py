@@ -12,7 +12,7 @@ from typing import Any
 import aiohttp
 
 from delphi_core.errors import BadInput
-from delphi_core.providers.base import Fatal, ProviderError, Rejected, Transient
+from delphi_core.providers.contract import Fatal, ProviderError, Rejected, Transient
 from delphi_core.providers.registry import Provider
 
 _OUT_OF_CREDIT_CODES = re.compile(

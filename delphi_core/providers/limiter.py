@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from delphi_core.providers.base import Transient
+from delphi_core.providers.contract import Transient
 
 _RECOVERY_PER_SUCCESS = 0.25
 _BATCH = 10

@@ -5,7 +5,7 @@ from typing import Any
 
 import openai
 
-from delphi_core.providers.base import Reply, Request, Usage
+from delphi_core.providers.contract import Reply, Request, Usage
 from delphi_core.providers.http_errors import (
     UNREADABLE,
     connection_error,

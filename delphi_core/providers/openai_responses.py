@@ -4,7 +4,7 @@ import hashlib
 
 from openai.types.responses import Response
 
-from delphi_core.providers.base import Ending, Reply, Request
+from delphi_core.providers.contract import Ending, Reply, Request
 from delphi_core.providers.openai_client import OpenAIClient, inclusive_usage
 
 _INCOMPLETE: dict[str, Ending] = {"max_output_tokens": "truncated", "content_filter": "refused"}

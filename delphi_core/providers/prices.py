@@ -6,9 +6,9 @@ from datetime import UTC, date, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from delphi_core.providers.base import Usage
+from delphi_core.providers.contract import Usage
 from delphi_core.providers.registry import hosted_endpoint, is_local, split_model
-from delphi_core.study.model import ModelFacts
+from delphi_core.study.values import ModelFacts
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation

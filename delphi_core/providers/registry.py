@@ -6,7 +6,7 @@ from importlib import import_module
 from urllib.parse import urlsplit
 
 from delphi_core.errors import BadInput, suggestion
-from delphi_core.providers.base import Adapter
+from delphi_core.providers.contract import Adapter
 
 LOCAL = "local"
 DEFAULT_CONCURRENCY = 20

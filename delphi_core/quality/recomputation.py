@@ -9,14 +9,14 @@ from typing import Any
 
 import polars
 
-from delphi_core.audit.record import stored_support
-from delphi_core.protocol.aggregation import given_fields, pooled_numbers, stored_members
+from delphi_core.audit.archive import stored_support
+from delphi_core.estimates.aggregation import given_fields, pooled_numbers, stored_members
 from delphi_core.protocol.judgements import Judgement
 from delphi_core.quality.rules import NAME, Suite, between
 from delphi_core.stats.distribution import THREE_LEVELS
 from delphi_core.stats.summary import NUMBERS
 from delphi_core.store.warehouse import Connection
-from delphi_core.study.model import Given
+from delphi_core.study.values import Given
 
 # Percentiles are found by iteration, whose last digits may differ between versions of SciPy.
 _TOLERANCE = 1e-9

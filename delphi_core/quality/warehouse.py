@@ -6,7 +6,7 @@ import polars
 
 from delphi_core.quality.recomputation import IN_SCOPE, recomputed_suite
 from delphi_core.quality.rules import Suite, ascending, between, equal, present, row_count, unique
-from delphi_core.store.records import RECORD_TYPES
+from delphi_core.store.catalogue import RECORD_TYPES
 from delphi_core.store.warehouse import Connection
 
 _QUANTITY = "concat_ws(' · ', study, nullif(experiment, ''), quantity)"

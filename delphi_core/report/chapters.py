@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from delphi_core.audit.archive import StudyArchive, grouped, stored_support
 from delphi_core.audit.history import Change
-from delphi_core.audit.record import StudyRecord, grouped, stored_support
+from delphi_core.estimates.result import ResultRecord
 from delphi_core.protocol.judgements import Judgement, round_judgements
-from delphi_core.protocol.records import MEDIATOR, ReplyRecord, Transcript
 from delphi_core.protocol.replies import parse_summary
-from delphi_core.protocol.results import ResultRecord
+from delphi_core.protocol.transcript import MEDIATOR, ReplyRecord, Transcript
 from delphi_core.report.axis import Axis, axis_for
 from delphi_core.stats.fitting import scipy_distribution
 from delphi_core.stats.support import Support
@@ -49,7 +49,7 @@ class Chapter:
     curve: list[tuple[float, int]]
 
 
-def chapter(record: StudyRecord, result: ResultRecord, history: list[Change]) -> Chapter:
+def chapter(record: StudyArchive, result: ResultRecord, history: list[Change]) -> Chapter:
     elicitation = record.elicitations.get(result.elicitation_id or "")
     transcript = record.transcripts.get(result.elicitation_id or "", Transcript())
     support = stored_support(result.support)

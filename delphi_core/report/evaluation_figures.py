@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from delphi_core.engine.resolution import model_warnings
+from delphi_core.estimates.resolution import model_warnings
 from delphi_core.evaluation.alignment import Alignment
 from delphi_core.evaluation.calibration import Calibration, Prediction
 from delphi_core.evaluation.metric_rows import Evaluation

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from delphi_core.engine.resolution import SMALL_MODEL_WARNING
 from delphi_core.errors import BadInput
+from delphi_core.estimates.resolution import SMALL_MODEL_WARNING
 from delphi_core.export.destination import replacing
 from delphi_core.report.figure_style import GREY, RED, wrapped
 

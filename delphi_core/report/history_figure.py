@@ -9,8 +9,8 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
+from delphi_core.audit.archive import grouped
 from delphi_core.audit.history import Change
-from delphi_core.audit.record import grouped
 from delphi_core.formatting import number
 from delphi_core.report.figure_style import BLUE, RED
 from delphi_core.stats.summary import move_factor

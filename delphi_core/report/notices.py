@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from delphi_core.engine.resolution import SMALL_MODEL_WARNING, model_warnings
+from delphi_core.estimates.resolution import SMALL_MODEL_WARNING, model_warnings
+from delphi_core.estimates.result import ResultRecord
 from delphi_core.formatting import amount, moment
-from delphi_core.protocol.results import ResultRecord
 from delphi_core.protocol.steps import describe_missing
-from delphi_core.report.analyses import models_in
+from delphi_core.report.latest_analyses import models_in
 from delphi_core.report.state import State
-from delphi_core.risk.estimates import section_fingerprint
-from delphi_core.stress.case import scenarios_fingerprint
+from delphi_core.risk.study_inputs import section_fingerprint
+from delphi_core.stress.stress_case import scenarios_fingerprint
 
 # The gravest first.
 KINDS = (

@@ -11,11 +11,11 @@ from typing import Any
 import jinja2
 
 from delphi_core import formatting
-from delphi_core.protocol.records import now
 from delphi_core.report.axis import Axis, axis_for
 from delphi_core.report.notices import Notice
 from delphi_core.report.state import State
 from delphi_core.stats.effects import Effect
+from delphi_core.store.codec import now
 
 _TEMPLATES = Path(__file__).with_name("templates")
 

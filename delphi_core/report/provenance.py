@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from delphi_core.audit.record import StudyRecord, grouped
+from delphi_core.audit.archive import StudyArchive, grouped
 from delphi_core.engine.forecast import total
-from delphi_core.protocol.records import MEDIATOR, ReplyRecord
-from delphi_core.protocol.results import ResultRecord
+from delphi_core.estimates.result import ResultRecord
+from delphi_core.protocol.transcript import MEDIATOR, ReplyRecord
 
 _EVIDENCE = re.compile(r'(<evidence id="[^"]*">\n).*?(\n</evidence>)', re.DOTALL)
 
@@ -27,7 +27,7 @@ class Usage:
     cost_usd: float | None
 
 
-def usage(record: StudyRecord) -> list[Usage]:
+def usage(record: StudyArchive) -> list[Usage]:
     """Every reply that was paid for, whether or not a current result uses it."""
     groups: dict[tuple[str, bool], list[ReplyRecord]] = {}
     for name, transcript in record.transcripts.items():
@@ -51,7 +51,7 @@ def usage(record: StudyRecord) -> list[Usage]:
     ]
 
 
-def prompts(record: StudyRecord, results: Iterable[ResultRecord]) -> list[tuple[str, str]]:
+def prompts(record: StudyArchive, results: Iterable[ResultRecord]) -> list[tuple[str, str]]:
     """Titles and texts: each system prompt, then one quantity's prompts without their evidence."""
     asked = {r.quantity: record.transcripts[r.elicitation_id] for r in results if r.elicitation_id}
     systems = {reply.request["system"]: reply for t in asked.values() for reply in t.replies}
@@ -75,7 +75,7 @@ def _turn(reply: ReplyRecord) -> str:
     )
 
 
-def versions(record: StudyRecord) -> dict[str, list[str]]:
+def versions(record: StudyArchive) -> dict[str, list[str]]:
     found = [pair for run in record.runs for pair in run.versions.items()]
     replies = (reply for transcript in record.transcripts.values() for reply in transcript.replies)
     found += [("prompt templates", reply.request["templates"]) for reply in replies]

@@ -10,7 +10,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from delphi_core.formatting import count, number, percent
 from delphi_core.report.figure_style import BLUE, GREY, PALE, RED, wrapped
-from delphi_core.risk.results import Output, RiskResult
+from delphi_core.risk.risk_result import Output, RiskResult
 from delphi_core.stats.effects import Effect
 
 MAX_BARS = 15

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from delphi_core.audit.archive import StudyArchive
 from delphi_core.audit.history import Change, timelines
-from delphi_core.audit.record import StudyRecord
-from delphi_core.protocol.results import ResultRecord
-from delphi_core.report.analyses import Analysis, evaluations_of, latest_analyses
-from delphi_core.store.records import AnalysisRecord
-from delphi_core.study.model import Study
+from delphi_core.estimates.result import ResultRecord
+from delphi_core.report.latest_analyses import Analysis, evaluations_of, latest_analyses
+from delphi_core.store.catalogue import AnalysisRecord
+from delphi_core.study.values import Study
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Files:
 
 @dataclass(frozen=True)
 class State:
-    record: StudyRecord
+    record: StudyArchive
     files: Files = field(default_factory=Files)
 
     @cached_property

@@ -5,9 +5,9 @@ result = propagate(model, {name: ... for name in model.quantities})
 """
 
 from delphi_core.risk.inputs import Member, RiskInput
-from delphi_core.risk.model import RiskModel, file_section, load_model
 from delphi_core.risk.propagation import propagate, simulate
-from delphi_core.risk.results import RiskResult
+from delphi_core.risk.risk_model import RiskModel, file_section, load_model
+from delphi_core.risk.risk_result import RiskResult
 
 __all__ = [
     "Member",

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from delphi_core.errors import BadInput, suggestion
+from delphi_core.files.text import read_text
 from delphi_core.stats.distribution import Floats
-from delphi_core.study.files import read_text
 
 MAX_VARIABLES = 1_000
 # Published tables are rounded: three states of 0.333 are accepted, and rescaled.

@@ -8,7 +8,7 @@ import numpy as np
 from delphi_core.errors import BadInput, suggestion
 from delphi_core.risk.decision_diagram import build_diagram
 from delphi_core.risk.open_psa import read_fault_tree
-from delphi_core.risk.results import EventImportance
+from delphi_core.risk.risk_result import EventImportance
 from delphi_core.risk.simulation import require_probability
 from delphi_core.stats.distribution import Floats
 

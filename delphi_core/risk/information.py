@@ -9,12 +9,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from delphi_core.risk.graph import Graph
+from delphi_core.risk.outputs import standard_error
 from delphi_core.risk.ranking import cells_by_input
-from delphi_core.risk.results import InformationValue
+from delphi_core.risk.risk_result import InformationValue
 from delphi_core.risk.sampling import Sampler
 from delphi_core.risk.simulation import Simulation
 from delphi_core.risk.streams import Indices
-from delphi_core.risk.summary import standard_error
 from delphi_core.stats.distribution import Floats
 
 _REPEATS = 200

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from delphi_core.stats.distribution import Belief, Distribution, Pert
 from delphi_core.stats.support import Support
-from delphi_core.study.model import Given, Override
+from delphi_core.study.values import Given, Override
 
 
 @dataclass(frozen=True)

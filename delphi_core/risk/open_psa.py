@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from delphi_core.errors import BadInput
-from delphi_core.study.files import read_bytes
+from delphi_core.files.text import read_bytes
 
 MAX_CONTAINER_DEPTH = 20
 _PASSED_OVER = ("label", "attributes")

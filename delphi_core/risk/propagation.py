@@ -9,12 +9,12 @@ from delphi_core.errors import BadInput
 from delphi_core.formatting import percent
 from delphi_core.risk.information import partial_information, perfect_information
 from delphi_core.risk.inputs import RiskInput
-from delphi_core.risk.model import RiskModel
+from delphi_core.risk.outputs import standard_error, summarise
 from delphi_core.risk.ranking import rank_inputs
-from delphi_core.risk.results import Decision, EventImportance, Label, Output, RiskResult
+from delphi_core.risk.risk_model import RiskModel
+from delphi_core.risk.risk_result import Decision, EventImportance, Label, Output, RiskResult
 from delphi_core.risk.sampling import Sampler
 from delphi_core.risk.simulation import Simulation
-from delphi_core.risk.summary import standard_error, summarise
 from delphi_core.stats.distribution import Floats
 from delphi_core.study.risk_section import ExpertPick
 

@@ -6,11 +6,11 @@ import numpy as np
 from scipy import special
 
 from delphi_core.risk.graph import Graph
-from delphi_core.risk.results import InputShare
+from delphi_core.risk.outputs import standard_error
+from delphi_core.risk.risk_result import InputShare
 from delphi_core.risk.sampling import Sampler
 from delphi_core.risk.simulation import Simulation
 from delphi_core.risk.streams import Indices
-from delphi_core.risk.summary import standard_error
 from delphi_core.stats.distribution import Floats
 
 # Variation below this share of an output's size is rounding.

@@ -9,10 +9,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from delphi_core.errors import BadInput, DelphiError
+from delphi_core.hashing import text_hash
 from delphi_core.store import warehouse as duck
+from delphi_core.store.catalogue import OriginRecord
 from delphi_core.store.journal import Journal, journal_path
-from delphi_core.store.records import OriginRecord
-from delphi_core.study.model import text_hash
 
 _WRITER_PATIENCE = 1.0
 _READER_PATIENCE = 3.0

@@ -7,7 +7,7 @@ from typing import Any
 
 from delphi_core.plain import json_ready
 from delphi_core.store.access import catch_up, open_journal
-from delphi_core.store.records import AnalysisRecord, ScoreRecord
+from delphi_core.store.catalogue import AnalysisRecord, ScoreRecord
 
 
 def store_analysis(

@@ -2,13 +2,22 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from functools import cache
 from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, ClassVar, TypeVar, get_args, get_origin
 
-from delphi_core.protocol.records import Record
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    TABLE: ClassVar[str]
+    recorded_at: datetime = field(default_factory=now)
+
 
 R = TypeVar("R", bound=Record)
 
@@ -34,7 +43,7 @@ def _reader(annotation: Any) -> Callable[[Any], Any] | None:
 
 
 _readers: Callable[[Any], dict[str, Callable[[Any], Any] | None]] = cache(
-    lambda record_type: {field.name: _reader(field.type) for field in fields(record_type)}
+    lambda record_type: {one.name: _reader(one.type) for one in fields(record_type)}
 )
 
 

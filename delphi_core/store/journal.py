@@ -8,19 +8,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from delphi_core.errors import DelphiError
-from delphi_core.protocol.records import (
-    ClosingRecord,
-    FailureRecord,
-    Record,
-    ReplyRecord,
-    TextRecord,
-    Transcript,
-)
-from delphi_core.protocol.results import MarkRecord, ResultRecord
-from delphi_core.store.codec import R, column_list, columns, from_row, to_cell, to_row
+from delphi_core.estimates.result import MarkRecord, ResultRecord
+from delphi_core.hashing import text_hash
+from delphi_core.protocol.transcript import ClosingRecord, FailureRecord, ReplyRecord, Transcript
+from delphi_core.store.catalogue import RECORD_TYPES, TextRecord
+from delphi_core.store.codec import R, Record, column_list, columns, from_row, to_cell, to_row
 from delphi_core.store.migrate import pending_migrations
-from delphi_core.store.records import RECORD_TYPES
-from delphi_core.study.model import text_hash
 
 _BUSY_SECONDS = 300
 

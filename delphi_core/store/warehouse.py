@@ -10,11 +10,10 @@ import duckdb
 import tenacity
 
 from delphi_core.errors import BadInput, DelphiError
-from delphi_core.protocol.records import Record
-from delphi_core.store.codec import column_list, columns, from_row
+from delphi_core.store.catalogue import RECORD_TYPES, OriginRecord
+from delphi_core.store.codec import Record, column_list, columns, from_row
 from delphi_core.store.journal import Journal
 from delphi_core.store.migrate import MIGRATIONS, pending_migrations
-from delphi_core.store.records import RECORD_TYPES, OriginRecord
 
 Connection = duckdb.DuckDBPyConnection
 _BYTES_PER_INSERT = 8_000_000

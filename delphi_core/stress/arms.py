@@ -4,10 +4,10 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, replace
 
 from delphi_core.errors import BadInput
+from delphi_core.files.text import MAX_QUANTITIES
 from delphi_core.stats.effects import Direction
 from delphi_core.stress.changes import Change
-from delphi_core.study.files import MAX_QUANTITIES
-from delphi_core.study.model import Baseline, Quantity, Study
+from delphi_core.study.values import Baseline, Quantity, Study
 
 _CONTROL = "baseline"
 

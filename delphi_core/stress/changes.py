@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from delphi_core.stats.effects import Direction
-from delphi_core.study.model import Quantity, Scenario
+from delphi_core.study.values import Quantity, Scenario
 
 WITHOUT_EVIDENCE = "without_evidence"
 SCENARIO = "scenario:"

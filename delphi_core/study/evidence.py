@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from delphi_core.errors import BadInput
-from delphi_core.study.cells import decimal_mark_shown, looks_numeric
-from delphi_core.study.files import MAX_FILE_BYTES, read_bytes, read_text
+from delphi_core.files.cells import decimal_mark_shown, looks_numeric
+from delphi_core.files.tables import split_text
+from delphi_core.files.text import MAX_FILE_BYTES, read_bytes, read_text
 from delphi_core.study.folder import StudyFolder
-from delphi_core.study.model import Evidence
 from delphi_core.study.schema import EvidenceEntry, tidy
-from delphi_core.study.tables import split_text
+from delphi_core.study.values import Evidence
 
 _TEXT_SUFFIXES = (".txt", ".text", ".md", ".markdown", "")
 _TABLE_SUFFIXES = (".csv", ".tsv")

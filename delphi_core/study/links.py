@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from delphi_core.errors import suggestion
-from delphi_core.study.model import Panel
 from delphi_core.study.quantities import Draft
+from delphi_core.study.values import Panel
 
 
 def check_links(drafts: Sequence[Draft], panel: Panel) -> None:

@@ -8,24 +8,15 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from delphi_core.errors import BadInput, suggestion
+from delphi_core.files.tables import Table, read_table
+from delphi_core.files.text import MAX_QUANTITIES
+from delphi_core.files.yaml_file import read_yaml
 from delphi_core.providers.local.weights import is_hub_name
 from delphi_core.providers.registry import LOCAL, checked_model, is_local, split_model
 from delphi_core.study.evidence import EvidenceReader
-from delphi_core.study.files import MAX_QUANTITIES
 from delphi_core.study.folder import StudyFolder, allowed_paths
-from delphi_core.study.judgements import read_judgements, read_overrides
 from delphi_core.study.links import check_links
-from delphi_core.study.model import (
-    Evidence,
-    ModelFacts,
-    Panel,
-    Persona,
-    PersonJudgement,
-    Quantity,
-    Scenario,
-    Study,
-)
-from delphi_core.study.panel import DEFAULT_MODEL, persona_sets, seat_panel
+from delphi_core.study.people import read_judgements, read_overrides
 from delphi_core.study.quantities import (
     Draft,
     build_quantity,
@@ -35,8 +26,17 @@ from delphi_core.study.quantities import (
 )
 from delphi_core.study.risk_section import RiskSection
 from delphi_core.study.schema import CookeEntry, EvidenceEntry, ScenarioEntry, parse_study
-from delphi_core.study.tables import Table, read_table
-from delphi_core.study.yaml_file import read_yaml
+from delphi_core.study.seating import DEFAULT_MODEL, persona_sets, seat_panel
+from delphi_core.study.values import (
+    Evidence,
+    ModelFacts,
+    Panel,
+    Persona,
+    PersonJudgement,
+    Quantity,
+    Scenario,
+    Study,
+)
 
 Steps = Sequence[str | int]
 

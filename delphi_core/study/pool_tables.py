@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TypeVar
 
 from delphi_core.errors import BadInput, suggestion
+from delphi_core.files.cells import quoted
+from delphi_core.files.tables import Row, Table, read_table
+from delphi_core.files.text import MAX_QUANTITIES
 from delphi_core.formatting import PROBABILITY
 from delphi_core.stats.support import Scale, Support
-from delphi_core.study.cells import quoted
-from delphi_core.study.files import MAX_QUANTITIES
-from delphi_core.study.judgements import filled, name_key, quantity_of, value_of
-from delphi_core.study.model import Quantity
-from delphi_core.study.tables import Row, Table, read_table
+from delphi_core.study.people import filled, loose_spelling, quantity_of, value_of
+from delphi_core.study.values import Quantity
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ def quantities_in(table: Table) -> dict[str, Quantity]:
     first_rows: dict[str, Row] = {}
     for row in table.rows:
         name = filled(row, "quantity")
-        first = first_rows.setdefault(name_key(name), row)
+        first = first_rows.setdefault(loose_spelling(name), row)
         # With no study to check the names against, a slip would split one panel into two.
         if name != first.text("quantity"):
             raise row.error(
@@ -68,14 +68,14 @@ def read_expert_weights(
 ) -> dict[str, float]:
     """Read `expert, weight`. Every expert needs a row, so that none gets a weight by oversight."""
     table = read_table(path, required=("expert", "weight"), encoding=encoding)
-    spellings = {name_key(expert): expert for expert in experts}
+    spellings = {loose_spelling(expert): expert for expert in experts}
     rows = defaultdict(list)
     for row in table.rows:
         name = filled(row, "expert")
-        if name_key(name) not in spellings:
+        if loose_spelling(name) not in spellings:
             hint = suggestion(name, experts)
             raise row.error("expert", f"{quoted(name)} is not in the judgements table.{hint}")
-        rows[spellings[name_key(name)]].append(row)
+        rows[spellings[loose_spelling(name)]].append(row)
     weights = {}
     for expert in experts:
         weight = _agreed(rows[expert], "weight", Row.number)

@@ -9,13 +9,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from delphi_core.errors import BadInput, suggestion
+from delphi_core.files.cells import parse_number
+from delphi_core.files.tables import Row, Table, column_name
 from delphi_core.formatting import PROBABILITY
 from delphi_core.stats.support import Support
-from delphi_core.study.cells import parse_number
 from delphi_core.study.evidence import EvidenceReader
-from delphi_core.study.model import Evidence, Given, Quantity
 from delphi_core.study.schema import GivenEntry, QuantityEntry, first_fault
-from delphi_core.study.tables import Row, Table, column_name
+from delphi_core.study.values import Evidence, Given, Quantity
 
 _PLACEHOLDER = re.compile(r"\{([\w][\w -]*)\}")
 _TEXT_COLUMNS = ("id", "question", "unit", "scale", "relative_to")

@@ -17,12 +17,12 @@ from pydantic import (
 )
 
 from delphi_core.errors import BadInput, suggestion
+from delphi_core.files.cells import parse_date, parse_number
+from delphi_core.files.yaml_file import Document, with_standard_keys
 from delphi_core.providers.registry import checked_model
-from delphi_core.study.cells import parse_date, parse_number
 from delphi_core.study.durations import parse_duration
-from delphi_core.study.model import DEFAULT_MAX_TOKENS, Memory, PoolName
 from delphi_core.study.risk_section import RiskSection
-from delphi_core.study.yaml_file import Document, with_standard_keys
+from delphi_core.study.values import DEFAULT_MAX_TOKENS, Memory, PoolName
 
 MAX_EXPERTS = 1000
 MAX_ROUNDS = 100

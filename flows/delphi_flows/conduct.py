@@ -6,9 +6,9 @@ from functools import partial
 from delphi_core.engine.budget import OverBudget, Purse
 from delphi_core.engine.caller import Caller
 from delphi_core.engine.jobs import Job, advance
-from delphi_core.protocol.records import MEDIATOR, FailureRecord
-from delphi_core.providers.base import ProviderError, Rejected
+from delphi_core.protocol.transcript import MEDIATOR, FailureRecord
 from delphi_core.providers.client import Stopped
+from delphi_core.providers.contract import ProviderError, Rejected
 from delphi_tasks.panel import ask_expert, ask_mediator
 
 

@@ -9,10 +9,10 @@ from functools import partial
 from delphi_core.engine.budget import Purse
 from delphi_core.engine.caller import Caller
 from delphi_core.engine.jobs import Job
-from delphi_core.engine.session import Session
+from delphi_core.engine.run import Run
 from delphi_core.providers.local import SLOTS
 from delphi_core.providers.registry import is_local
-from delphi_core.study.model import Panel
+from delphi_core.study.values import Panel
 from delphi_flows.conduct import conduct
 
 
@@ -35,7 +35,7 @@ def jobs_at_once(concurrency: int, panel: Panel) -> int:
 
 
 @asynccontextmanager
-async def in_process(session: Session) -> AsyncIterator[Conductor]:
+async def in_process(session: Run) -> AsyncIterator[Conductor]:
     caller = Caller(session.journal, session.call_settings, session.count_reply)
     at_once = jobs_at_once(session.options.concurrency, session.studies[0].panel)
     try:

@@ -18,9 +18,9 @@ from prefect_dask.task_runners import DaskTaskRunner
 
 from delphi_core.engine.budget import Purse
 from delphi_core.engine.jobs import Job
-from delphi_core.engine.session import Session
+from delphi_core.engine.run import Run
 from delphi_core.errors import DelphiError
-from delphi_core.protocol.records import LostCallRecord, ReplyRecord
+from delphi_core.protocol.transcript import LostCallRecord, ReplyRecord
 from delphi_core.providers.client import Stopped
 from delphi_flows.conductor import Conductor, jobs_at_once
 from delphi_flows.shard import (
@@ -58,7 +58,7 @@ def _task_runner(cluster: str) -> Any:
 
 
 @asynccontextmanager
-async def on_dask(session: Session) -> AsyncIterator[Conductor]:
+async def on_dask(session: Run) -> AsyncIterator[Conductor]:
     cluster = str(session.options.dask)
     with _task_runner(cluster) as runner:
         try:
@@ -80,7 +80,7 @@ async def on_dask(session: Session) -> AsyncIterator[Conductor]:
 class _Dispatcher:
     """Keeps one shard on each worker. The concurrency is divided; each job brings its own money."""
 
-    def __init__(self, session: Session, runner: Any, workers: int) -> None:
+    def __init__(self, session: Run, runner: Any, workers: int) -> None:
         self.why: str | None = None
         self._session = session
         self._runner = runner

@@ -11,7 +11,7 @@ from prefect.context import AsyncClientContext
 from delphi_core.engine.budget import Budget, OverBudget
 from delphi_core.engine.forecast import worst_case
 from delphi_core.engine.jobs import Job
-from delphi_core.engine.session import Session
+from delphi_core.engine.run import Run
 from delphi_core.providers.client import Stopped
 from delphi_flows.conductor import Conductor, in_process
 from delphi_flows.own_loop import Interruption, run_on_own_loop
@@ -23,7 +23,7 @@ _STAGGER_SECONDS = 0.01
 
 
 class _Driver:
-    def __init__(self, session: Session, conductor: Conductor, jobs: Iterable[Job]) -> None:
+    def __init__(self, session: Run, conductor: Conductor, jobs: Iterable[Job]) -> None:
         self._session = session
         self._conductor = conductor
         self._queue = deque(jobs)
@@ -73,7 +73,7 @@ class _Driver:
         return standing.problem if standing.state == "failed" else None
 
 
-def _conductor(session: Session) -> AbstractAsyncContextManager[Conductor]:
+def _conductor(session: Run) -> AbstractAsyncContextManager[Conductor]:
     if not session.options.dask:
         return in_process(session)
     from delphi_flows.dask_conductor import on_dask
@@ -81,7 +81,7 @@ def _conductor(session: Session) -> AbstractAsyncContextManager[Conductor]:
     return on_dask(session)
 
 
-def drive(session: Session, jobs: list[Job]) -> None:
+def drive(session: Run, jobs: list[Job]) -> None:
     """Run the jobs, and those that they unblock. On Ctrl-C, calls under way get time to finish."""
 
     async def run(interruption: Interruption) -> None:

@@ -10,7 +10,7 @@ from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
 from delphi_core.engine.outcomes import QuantityResult, RunResult
-from delphi_core.engine.session import Session
+from delphi_core.engine.run import Run
 from delphi_core.formatting import count, dollars, interval, number
 from delphi_flows.driver import drive
 from delphi_flows.prefect_api import prefect_api
@@ -32,7 +32,7 @@ def _row(quantity: QuantityResult, experiment: str) -> dict[str, str]:
 
 @dataclass
 class _Work:
-    session: Session
+    session: Run
     results: list[RunResult] | None = None
     interruption: KeyboardInterrupt | None = None
 
@@ -78,7 +78,7 @@ def _elicit(study: str) -> State[None]:
     return Failed(message=f"{summary} {session.stopped or ''}")
 
 
-def run_elicit_flow(session: Session) -> list[RunResult]:
+def run_elicit_flow(session: Run) -> list[RunResult]:
     work = _Work(session)
     token = _work.set(work)
     try:

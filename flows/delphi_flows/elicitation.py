@@ -5,9 +5,9 @@ from importlib.util import find_spec
 
 from delphi_core.engine.options import RunOptions
 from delphi_core.engine.outcomes import RunResult, RunStopped
-from delphi_core.engine.session import open_session
+from delphi_core.engine.run import open_run
 from delphi_core.errors import BadInput
-from delphi_core.study.model import Study
+from delphi_core.study.values import Study
 
 
 def elicit_studies(studies: Sequence[Study], options: RunOptions) -> list[RunResult]:
@@ -21,7 +21,7 @@ def elicit_studies(studies: Sequence[Study], options: RunOptions) -> list[RunRes
         )
     if options.dask and not find_spec("prefect_dask"):
         raise BadInput("--dask: install scalable-delphi with its dask extra.")
-    with open_session(studies, options) as session:
+    with open_run(studies, options) as session:
         if session.calls_planned and not options.offline:
             from delphi_flows.elicit import run_elicit_flow
 

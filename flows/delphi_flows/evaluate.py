@@ -12,11 +12,11 @@ from prefect.runtime import flow_run
 
 from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.engine.outcomes import RunResult
-from delphi_core.engine.resolution import model_warnings
 from delphi_core.errors import DelphiError
+from delphi_core.estimates.resolution import model_warnings
+from delphi_core.evaluation.experiments import EvaluationPlan, plan_evaluation
 from delphi_core.evaluation.guards import answer_suites, input_suites, score_suites
 from delphi_core.evaluation.metric_rows import Evaluation, metric_rows
-from delphi_core.evaluation.plan import EvaluationPlan, plan_evaluation
 from delphi_core.evaluation.request import Kind, Request
 from delphi_core.evaluation.stored import stored_run
 from delphi_core.formatting import count, interval, number

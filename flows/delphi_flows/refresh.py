@@ -18,7 +18,7 @@ from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.stats.summary import move_factor, moved_by_factor
 from delphi_core.store.access import StudyLocked
 from delphi_core.study.loader import load_study
-from delphi_core.study.model import Study
+from delphi_core.study.values import Study
 from delphi_flows.deployed import is_deployed, require_absolute
 from delphi_flows.elicitation import elicit_studies
 from delphi_flows.logs import quiet_tasks, tidy_own_process

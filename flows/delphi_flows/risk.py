@@ -8,10 +8,10 @@ from pathlib import Path
 from prefect import flow
 from prefect.runtime import flow_run
 
-from delphi_core.engine.resolution import SMALL_MODEL_WARNING
+from delphi_core.estimates.resolution import SMALL_MODEL_WARNING
 from delphi_core.formatting import count, number
-from delphi_core.risk.case import RiskCase
-from delphi_core.risk.results import Output, RiskResult
+from delphi_core.risk.risk_case import RiskCase
+from delphi_core.risk.risk_result import Output, RiskResult
 from delphi_core.store.analyses import store_analysis
 from delphi_flows.prefect_api import prefect_api
 from delphi_tasks.analysis import propagate_estimates, store_outcome

@@ -16,8 +16,10 @@ from delphi_core.engine.budget import OverBudget, Purse
 from delphi_core.engine.caller import Caller
 from delphi_core.engine.jobs import CallSettings, Job
 from delphi_core.errors import DelphiError
-from delphi_core.protocol.records import LostCallRecord, Record, TextRecord, Transcript
+from delphi_core.protocol.transcript import LostCallRecord, Transcript
 from delphi_core.providers.client import Stopped
+from delphi_core.store.catalogue import TextRecord
+from delphi_core.store.codec import Record
 from delphi_core.store.journal import Journal
 from delphi_flows.conduct import conduct
 from delphi_flows.conductor import jobs_at_once

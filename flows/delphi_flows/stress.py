@@ -12,13 +12,13 @@ from prefect.states import Completed, Failed
 
 from delphi_core.engine.options import RunOptions
 from delphi_core.engine.outcomes import RunResult
-from delphi_core.engine.resolution import SMALL_MODEL_WARNING
+from delphi_core.estimates.resolution import SMALL_MODEL_WARNING
 from delphi_core.formatting import count, dollars, number
 from delphi_core.stats.effects import Effect
 from delphi_core.store.access import open_journal
 from delphi_core.store.analyses import store_analysis
-from delphi_core.stress.case import StressCase, judge
-from delphi_core.stress.results import StressResult
+from delphi_core.stress.stress_case import StressCase, judge
+from delphi_core.stress.stress_result import StressResult
 from delphi_flows.elicitation import elicit_studies
 from delphi_flows.prefect_api import prefect_api
 from delphi_tasks.analysis import judge_effects, store_outcome

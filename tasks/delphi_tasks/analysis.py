@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from delphi_core.risk.results import RiskResult
-from delphi_core.stress.results import StressResult
+from delphi_core.risk.risk_result import RiskResult
+from delphi_core.stress.stress_result import StressResult
 from delphi_tasks.base import delphi_task
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from prefect.artifacts import create_table_artifact
 
-from delphi_core.study.model import text_hash
+from delphi_core.hashing import text_hash
 
 # The UI draws every row at once.
 _MAX_ROWS = 1000

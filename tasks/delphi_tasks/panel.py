@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from prefect.logging import get_run_logger
 
 from delphi_core.errors import DelphiError
-from delphi_core.protocol.records import ReplyRecord
+from delphi_core.protocol.transcript import ReplyRecord
 from delphi_tasks.base import delphi_task
 
 # The work comes as a function, which Prefect neither inspects nor copies.

@@ -5,7 +5,7 @@ import pytest
 
 import scalable_delphi as delphi
 from delphi_core.export.sheets import Sheet, write_xlsx
-from delphi_core.study.tables import read_table
+from delphi_core.files.tables import read_table
 from tests.loopback import SUMMARY, answer
 from tests.project import question
 

@@ -8,8 +8,8 @@ import pypdf
 import pytest
 
 import scalable_delphi as delphi
+from delphi_core.hashing import text_hash
 from delphi_core.report.axis import axis_for
-from delphi_core.study.model import text_hash
 from tests.audit.damage import in_both
 from tests.audit.recorded import recording
 from tests.loopback import SUMMARY, Reply, answer

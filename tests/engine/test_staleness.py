@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 import scalable_delphi as delphi
-from delphi_core.engine.choice import Policy
 from delphi_core.engine.plan import make_plan
+from delphi_core.estimates.reuse import Policy
 from delphi_core.store.journal import Journal
 from delphi_core.study.loader import load_study
 from tests.loopback import Failure, ModelServer, answer

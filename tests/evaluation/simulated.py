@@ -3,7 +3,7 @@
 import random
 
 from delphi_core.evaluation.runs import Answer, Judgement, NoAnswer, Run
-from delphi_core.study.panel import persona_sets, seat_panel
+from delphi_core.study.seating import persona_sets, seat_panel
 
 PANEL = seat_panel(persona_sets()["security"], ["chat:stand-in"])
 

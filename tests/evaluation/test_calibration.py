@@ -11,7 +11,7 @@ from delphi_core.evaluation.leave_one_out import calibration_studies
 from delphi_core.evaluation.runs import Answer, Judgement, Run
 from delphi_core.evaluation.verdicts import possibly_memorised, worst
 from delphi_core.stats.support import Support
-from delphi_core.study.model import Quantity, Study
+from delphi_core.study.values import Quantity, Study
 from tests.evaluation.simulated import PANEL, guesser, learner, run, runs
 
 ALL = [load_benchmark(name) for name in BENCHMARKS]

@@ -10,7 +10,7 @@ from prefect import flow
 
 import scalable_delphi as delphi
 from delphi_core.engine.options import RunOptions
-from delphi_core.evaluation.plan import plan_evaluation
+from delphi_core.evaluation.experiments import plan_evaluation
 from delphi_core.evaluation.request import Request
 from delphi_core.evaluation.stored import stored_run
 from delphi_core.store.access import read_current

@@ -5,7 +5,7 @@ from dataclasses import asdict, astuple, replace
 import pytest
 from matplotlib.figure import Figure
 
-from delphi_core.engine.resolution import SMALL_MODEL_WARNING
+from delphi_core.estimates.resolution import SMALL_MODEL_WARNING
 from delphi_core.evaluation.alignment import score_alignment
 from delphi_core.evaluation.calibration import score_calibration
 from delphi_core.evaluation.datasets import Cell, Described, load_benchmark, load_human_study
@@ -19,7 +19,7 @@ from delphi_core.report.evaluation_figures import (
     sensitivity_figure,
     write_figure,
 )
-from delphi_core.study.panel import DEFAULT_MODEL
+from delphi_core.study.seating import DEFAULT_MODEL
 from tests.evaluation.simulated import PANEL, guesser, runs
 
 BOUNTYBENCH, HUMANS = load_benchmark("bountybench"), load_human_study()

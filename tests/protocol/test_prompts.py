@@ -1,8 +1,8 @@
 import re
 
 from delphi_core.protocol.anonymity import anonymiser
-from delphi_core.study.model import Evidence, PersonJudgement, Quantity
-from delphi_core.study.panel import persona_sets, seat_panel
+from delphi_core.study.seating import persona_sets, seat_panel
+from delphi_core.study.values import Evidence, PersonJudgement, Quantity
 from tests.loopback import SUMMARY, answer
 from tests.project import ROLES, question
 

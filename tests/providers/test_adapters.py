@@ -9,13 +9,13 @@ from email.utils import formatdate
 import pytest
 
 from delphi_core.protocol.replies import EXPERT_SCHEMA
-from delphi_core.providers.base import Block, Fatal, Rejected, Request, Transient, Usage
 from delphi_core.providers.client import MAX_TRIES, ModelClient
+from delphi_core.providers.contract import Block, Fatal, Rejected, Request, Transient, Usage
 from delphi_core.providers.http_errors import retry_after
 from delphi_core.providers.prices import Prices
 from delphi_core.providers.registry import hosted_endpoint, open_hosted
 from delphi_core.stats.support import PROBABILITY_SUPPORT
-from delphi_core.study.model import ModelFacts
+from delphi_core.study.values import ModelFacts
 from tests.loopback import DROP, Failure, Reply
 
 every_api = pytest.mark.parametrize("model", ["openai:m", "anthropic:m", "chat:m"])

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from delphi_core.providers.base import Transient
+from delphi_core.providers.contract import Transient
 from delphi_core.providers.limiter import AdaptiveLimiter
 
 

@@ -6,8 +6,8 @@ from statistics import NormalDist
 from delphi_core.risk import Member, load_model, propagate, simulate
 from delphi_core.stats.distribution import Belief, Pert
 from delphi_core.stats.support import PROBABILITY_SUPPORT, Support
-from delphi_core.study.model import Quantity
 from delphi_core.study.risk_section import RiskSection
+from delphi_core.study.values import Quantity
 
 Z95 = NormalDist().inv_cdf(0.95)
 

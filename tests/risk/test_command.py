@@ -10,8 +10,8 @@ import pytest
 import scalable_delphi as delphi
 from delphi_cli.risk import risk
 from delphi_cli.stress import stress
-from delphi_core.engine import resolution
-from delphi_core.risk.case import file_case, study_case, study_model
+from delphi_core.estimates import resolution
+from delphi_core.risk.risk_case import file_case, study_case, study_model
 from delphi_core.study.loader import load_study
 from tests.loopback import answer
 from tests.project import MODEL, ROLES, prefect_post, question

@@ -11,7 +11,7 @@ from delphi_core.report.risk_figures import effects_figure, exceedance_figure, r
 from delphi_core.risk import load_model, propagate
 from delphi_core.risk.inputs import stated_input
 from delphi_core.stats.effects import quantity_effects
-from delphi_core.stress.plan import plan_stress
+from delphi_core.stress.design import plan_stress
 from delphi_core.study.loader import load_study
 from tests.risk.models import chance, lognormal, members, normal, run
 

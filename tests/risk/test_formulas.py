@@ -4,8 +4,8 @@ import pytest
 
 from delphi_core.errors import BadInput
 from delphi_core.risk import load_model, propagate
-from delphi_core.study.model import Quantity
 from delphi_core.study.risk_section import RiskSection
+from delphi_core.study.values import Quantity
 from tests.risk.models import draws, normal, point, run
 
 

@@ -5,7 +5,7 @@ import math
 import pytest
 from scipy import integrate, stats
 
-from delphi_core.study.model import Quantity
+from delphi_core.study.values import Quantity
 from tests.risk.models import chance, lognormal, normal, point, run
 
 PHI_0 = 1 / math.sqrt(2 * math.pi)

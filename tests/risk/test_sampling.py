@@ -7,7 +7,7 @@ from scipy import stats
 from delphi_core.risk import Member
 from delphi_core.risk.simulation import poisson_quantile
 from delphi_core.stats.distribution import Pert, mixture_quantile
-from delphi_core.study.model import Quantity
+from delphi_core.study.values import Quantity
 from tests.risk.models import chance, draws, lognormal, normal, point, run
 
 PICKS = ["per_draw", "per_input"]

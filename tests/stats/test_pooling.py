@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from delphi_core.stats.pooling import POOLS, mean_interval, pooled_estimate
+from delphi_core.stats.pools import POOLS, mean_interval, pooled_estimate
 from delphi_core.stats.support import PROBABILITY_SUPPORT, Support
 from tests.reference import reference
 

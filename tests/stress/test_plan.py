@@ -6,10 +6,12 @@ import pytest
 
 from delphi_core.errors import BadInput
 from delphi_core.risk import load_model
-from delphi_core.stress.analysis import scenario_shifts, stress_effects
 from delphi_core.stress.arms import Question
-from delphi_core.stress.plan import plan_stress
-from delphi_core.study.model import (
+from delphi_core.stress.design import plan_stress
+from delphi_core.stress.shifts import scenario_shifts, stress_effects
+from delphi_core.study.risk_section import RiskSection
+from delphi_core.study.seating import persona_sets, seat_panel
+from delphi_core.study.values import (
     Baseline,
     Evidence,
     Given,
@@ -19,8 +21,6 @@ from delphi_core.study.model import (
     Scenario,
     Study,
 )
-from delphi_core.study.panel import persona_sets, seat_panel
-from delphi_core.study.risk_section import RiskSection
 from tests.risk.models import members, point
 
 PANEL = seat_panel(persona_sets()["general"][:3], ["chat:stand-in"])

@@ -5,8 +5,8 @@ import pytest
 
 from delphi_core.errors import BadInput
 from delphi_core.stats.support import Support
-from delphi_core.study.judgements import read_judgements, read_overrides
-from delphi_core.study.model import Override, PersonJudgement, Quantity
+from delphi_core.study.people import read_judgements, read_overrides
+from delphi_core.study.values import Override, PersonJudgement, Quantity
 
 QUANTITIES = {
     "breach": Quantity("breach", "?"),

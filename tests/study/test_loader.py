@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from delphi_core.errors import BadInput
 from delphi_core.stats.support import Support
 from delphi_core.study.loader import load_study
-from delphi_core.study.model import Given
+from delphi_core.study.values import Given
 
 HEAD = "name: trial\nquantities:\n"
 ONE = HEAD + "  - id: a\n    question: Will it?\n"

@@ -4,7 +4,7 @@ import pytest
 import xlsxwriter
 
 from delphi_core.errors import BadInput
-from delphi_core.study.tables import column_name, read_table
+from delphi_core.files.tables import column_name, read_table
 
 
 @pytest.fixture

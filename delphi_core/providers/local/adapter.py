@@ -13,7 +13,7 @@ from typing import Any
 
 import aiohttp
 
-from delphi_core.providers.base import Fatal, Rejected, Reply, Request, Usage
+from delphi_core.providers.contract import Fatal, Rejected, Reply, Request, Usage
 from delphi_core.providers.local import SLOTS, grammar
 from delphi_core.stats.support import Support
 

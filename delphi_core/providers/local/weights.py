@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from delphi_core.errors import BadInput, DelphiError
-from delphi_core.study.model import text_hash
+from delphi_core.hashing import text_hash
 
 _HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(/(?P<file>.+\.gguf))?")
 _PREFERRED_QUANTISATIONS = ("q8_0", "q4_k_m", "")

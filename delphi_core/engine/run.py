@@ -1,0 +1,247 @@
+"""One run of one or more studies, from taking their locks to loading the warehouse."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from datetime import timedelta
+from importlib.metadata import version
+
+from delphi_core.engine.forecast import (
+    Forecast,
+    count_calls,
+    forecast,
+    pending,
+    require_room,
+    total,
+)
+from delphi_core.engine.jobs import CallSettings, Job
+from delphi_core.engine.options import Progress, RunOptions
+from delphi_core.engine.outcomes import RunResult
+from delphi_core.engine.plan import binding_conflict, make_plan, models_of
+from delphi_core.engine.recorder import Recorder
+from delphi_core.errors import BadInput, DelphiError
+from delphi_core.estimates.judge import Standing
+from delphi_core.estimates.resolution import model_warnings
+from delphi_core.estimates.reuse import Policy
+from delphi_core.protocol.judgements import round_judgements
+from delphi_core.protocol.steps import turns_ahead
+from delphi_core.protocol.transcript import ReplyRecord
+from delphi_core.providers.local.weights import prepare_weights, prepared_weights
+from delphi_core.providers.registry import (
+    is_local,
+    require_access,
+    split_model,
+)
+from delphi_core.store.access import catch_up, open_journal, require_pair, study_lock
+from delphi_core.store.catalogue import BindingRecord, RunRecord
+from delphi_core.store.codec import now
+from delphi_core.store.journal import Journal
+from delphi_core.study.values import Study
+
+_VERSIONED = (
+    "scalable-delphi",
+    "prefect",
+    "openai",
+    "anthropic",
+    "xllamacpp",
+    "genai-prices",
+    "scipy",
+)
+
+
+def dry_run(studies: Sequence[Study], options: RunOptions) -> Forecast:
+    """What a run would spend. Takes no lock, and stores nothing."""
+    with open_journal(options.warehouse, create=False) as journal:
+        plan = make_plan(studies, journal, Policy(), fresh=options.fresh)
+        warnings = [*studies[0].warnings, *model_warnings(plan.endpoints)]
+        return replace(forecast(plan.planners, plan.prices), warnings=tuple(warnings))
+
+
+@contextmanager
+def open_run(studies: Sequence[Study], options: RunOptions) -> Iterator["Run"]:
+    with ExitStack() as stack:
+        journal = stack.enter_context(open_journal(options.warehouse, create=True))
+        require_pair(options.warehouse, journal)
+        for name in sorted({study.name for study in studies}):
+            stack.enter_context(
+                study_lock(options.warehouse, name, wait=not options.scheduled, tell=options.tell)
+            )
+        yield Run(studies, journal, options)
+
+
+class Run:
+    """Refuses bad input on creation, before anything is stored or paid for."""
+
+    def __init__(self, studies: Sequence[Study], journal: Journal, options: RunOptions) -> None:
+        self.studies = studies
+        self.journal = journal
+        self.options = options
+        self.run_id = uuid.uuid4().hex[:20]
+        self.flow_run_id: str | None = None
+        self.calls_done = self.calls_planned = 0
+        self.cost_usd: float | None = 0.0
+        self.stopped: str | None = None
+        self.is_fatal = False
+        self._has_written = False
+        self._owners: dict[str, Recorder] = {}
+
+        for study in studies:
+            if (conflict := binding_conflict(study, journal)) and not options.adopt:
+                raise BadInput(conflict)
+        self._make_plan()
+        try:
+            if options.offline:
+                self._require_replies()
+            elif self.calls_planned:
+                self._prepare_models()
+            self.budget = self._budget() if self.calls_planned else None
+        except DelphiError as error:
+            # By hand, the user sees the refusal. On a schedule, only the warehouse is read.
+            if options.scheduled:
+                for recorder in self._recorders:
+                    recorder.mark_stale(str(error))
+                catch_up(options.warehouse, journal)
+            raise
+
+    def _make_plan(self) -> None:
+        policy = Policy(self.run_id, scheduled=self.options.scheduled)
+        self.plan = make_plan(self.studies, self.journal, policy, fresh=self.options.fresh)
+        self.calls_planned = count_calls(self.plan.planners)
+        self._recorders = [
+            Recorder(planner, self.journal, self.run_id, self._record_run)
+            for planner in self.plan.planners
+        ]
+
+    def _require_replies(self) -> None:
+        """Replay every elicitation, and fail on the first reply that the journal does not hold."""
+        for planner in self.plan.planners:
+            for standing in planner.in_order():
+                transcript = planner.transcript(standing.choice) if standing.choice else None
+                for closing in transcript.closings if transcript else ():
+                    assert transcript
+                    round_judgements(transcript, closing.round)
+            for standing, transcript in pending(planner):
+                if standing.choice and (turns := turns_ahead(standing.brief, transcript)):
+                    raise DelphiError(
+                        f"--offline: the journal has no reply for {standing.quantity.id} · "
+                        f"{turns[0].name} ({planner.changes(standing)})."
+                    )
+
+    def _prepare_models(self) -> None:
+        models = models_of(self.studies)
+        for model in models:
+            if not is_local(model):
+                require_access(model)
+        require_room(self.plan.planners, self.plan.prices)
+        local = [split_model(model)[1] for model in models if is_local(model)]
+        if unprepared := [name for name in local if not prepared_weights(name)]:
+            for name in unprepared:
+                prepare_weights(name, self.tell)
+            self._make_plan()
+
+    def _budget(self) -> float | None:
+        study = self.studies[0]
+        limit = study.budget if self.options.budget is None else self.options.budget
+        if limit is None:
+            return None
+        for model in self.plan.endpoints:
+            if self.plan.prices.ceiling(model, 1, 1) is None:
+                raise BadInput(
+                    f"{study.path or study.name}: a budget needs the price of {model}, which is "
+                    f'unknown. State it in the study: models: {{"{model}": {{input_price: …, '
+                    "output_price: …}}, in USD per million tokens."
+                )
+        if self.options.scheduled:
+            return limit - self.journal.charged_since(study.name, now() - timedelta(hours=24))
+        return limit
+
+    def _record_run(self) -> None:
+        if not self._has_written:
+            self._has_written = True
+            self.journal.append(
+                RunRecord(
+                    run_id=self.run_id,
+                    study=self.name,
+                    scheduled=self.options.scheduled,
+                    flow_run_id=self.flow_run_id,
+                    versions={package: version(package) for package in _VERSIONED},
+                )
+            )
+
+    @property
+    def name(self) -> str:
+        return ", ".join(dict.fromkeys(study.name for study in self.studies))
+
+    @property
+    def call_settings(self) -> CallSettings:
+        plan = self.plan
+        return CallSettings(self.run_id, plan.endpoints, plan.prices, self.options.concurrency)
+
+    def tell(self, message: str | None = None) -> None:
+        if self.options.on_progress:
+            self.options.on_progress(
+                Progress(self.calls_done, self.calls_planned, self.cost_usd, message)
+            )
+
+    def count_reply(self, reply: ReplyRecord) -> None:
+        self.calls_done += 1
+        self.calls_planned = max(self.calls_done, self.calls_planned + (reply.attempt > 1))
+        self.cost_usd = total([self.cost_usd, reply.cost_usd])
+        self.tell()
+
+    def start(self) -> list[Job]:
+        """Record all that needs no call, and return the jobs that do."""
+        with self.journal.transaction():
+            for name, path in {
+                study.name: str(study.path) for study in self.studies if study.path
+            }.items():
+                binding = self.journal.last(BindingRecord, study=name)
+                if binding is None or binding.path != path:
+                    self.journal.append(BindingRecord(study=name, path=path))
+            jobs = [
+                job
+                for recorder in self._recorders
+                for job in self._owned(recorder, recorder.start())
+            ]
+        self._report_changes(self._recorders)
+        return jobs
+
+    def conclude(self, job: Job) -> list[Job]:
+        recorder = self._owners[job.elicitation_id]
+        jobs = self._owned(recorder, recorder.conclude(job))
+        self._report_changes([recorder])
+        return jobs
+
+    def _report_changes(self, recorders: Sequence[Recorder]) -> None:
+        if self.options.on_change:
+            for recorder in recorders:
+                for change in recorder.take_changes():
+                    self.options.on_change(change)
+
+    def standing_of(self, job: Job) -> Standing:
+        return self._owners[job.elicitation_id].planner.standings[job.brief.quantity.id]
+
+    def _owned(self, recorder: Recorder, jobs: list[Job]) -> list[Job]:
+        self._owners |= dict.fromkeys((job.elicitation_id for job in jobs), recorder)
+        return jobs
+
+    def finish(self) -> list[RunResult]:
+        """A result for each study, with the whole session's calls and cost. Loads the warehouse."""
+        reports = [recorder.finish(self.stopped) for recorder in self._recorders]
+        warnings = catch_up(self.options.warehouse, self.journal)
+        return [
+            RunResult(
+                study=study.name,
+                run_id=self.run_id,
+                quantities=tuple(quantities),
+                calls=self.calls_done,
+                cost_usd=self.cost_usd,
+                removed=tuple(recorder.removed),
+                stopped=self.stopped,
+                warnings=(*study.warnings, *model_warnings(study.panel.models), *warnings),
+            )
+            for study, recorder, quantities in zip(
+                self.studies, self._recorders, reports, strict=True
+            )
+        ]

@@ -1,0 +1,159 @@
+"""From a request to the studies to run and the way to score them. Reads files, calls nothing."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+
+from delphi_core.errors import BadInput
+from delphi_core.evaluation.alignment import alignment_study, score_alignment
+from delphi_core.evaluation.calibration import score_calibration
+from delphi_core.evaluation.datasets import BENCHMARKS, load_benchmark, load_human_study
+from delphi_core.evaluation.human_table import read_human_table
+from delphi_core.evaluation.known import known_study, score_known
+from delphi_core.evaluation.known_table import read_known_table
+from delphi_core.evaluation.leave_one_out import calibration_studies, sensitivity_studies
+from delphi_core.evaluation.metric_rows import Evaluation
+from delphi_core.evaluation.personas import persona_studies, score_personas
+from delphi_core.evaluation.request import Request
+from delphi_core.evaluation.runs import Run
+from delphi_core.evaluation.sensitivity import score_sensitivity
+from delphi_core.evaluation.verdicts import Cutoffs
+from delphi_core.providers.prices import Prices
+from delphi_core.stats.support import Support
+from delphi_core.study.loader import chosen_model, load_study
+from delphi_core.study.seating import DEFAULT_MODEL, persona_sets, seat_panel
+from delphi_core.study.values import ModelFacts, Panel, Study
+
+# From section 4.1 of Lorenz and Fritz, who give the month. Its last day is the cautious reading.
+_CUTOFFS = {"openai:gpt-5.1": date(2024, 9, 30), "anthropic:claude-opus-4-1": date(2025, 1, 31)}
+_SNAPSHOT = re.compile(r"-\d{4}-?\d\d-?\d\d$")
+
+
+@dataclass(frozen=True)
+class Truth:
+    """A value that the panel is compared with: a known one, or a person's estimate."""
+
+    name: str
+    value: float
+    support: Support
+
+
+@dataclass(frozen=True)
+class EvaluationPlan:
+    datasets: Sequence[str]
+    truths: Sequence[Truth]
+    studies: Sequence[Study]
+    # Takes a run of each study, or None for the baselines alone.
+    score: Callable[[Sequence[Run] | None], Evaluation]
+
+    @property
+    def models(self) -> list[str]:
+        return self.studies[0].panel.models if self.studies else []
+
+    def require_prices(self) -> None:
+        for model in self.models:
+            if Prices(self.studies[0].models).ceiling(model, 1, 1) is None:
+                raise BadInput(
+                    f"--budget needs the price of {model}, which is unknown. State it with "
+                    "--input-price and --output-price, in USD per million tokens."
+                )
+
+
+def plan_evaluation(request: Request) -> EvaluationPlan:
+    if request.study:
+        plan = _of_study(request, request.study)
+    else:
+        panel = _panel(request)
+        facts = _facts(request, panel, {})
+        build = _of_humans if request.is_of_humans else _of_benchmarks
+        plan = build(request, panel, _cutoffs(facts))
+        plan = replace(plan, studies=[replace(study, models=facts) for study in plan.studies])
+    return replace(plan, studies=()) if request.baselines_only else plan
+
+
+def _panel(request: Request) -> Panel:
+    name, sets = request.personas or ("general" if request.table else "security"), persona_sets()
+    if name not in sets:
+        raise BadInput(f"--personas: {name!r} is none of {', '.join(sets)}.")
+    personas = list(islice(cycle(sets[name]), request.experts or len(sets[name])))
+    return seat_panel(personas, [chosen_model(request.model) if request.model else DEFAULT_MODEL])
+
+
+def _facts(
+    request: Request, panel: Panel, written: Mapping[str, ModelFacts]
+) -> dict[str, ModelFacts]:
+    """What the options say of each model, else the study file, else the paper."""
+    options = {
+        "cutoff": request.cutoff,
+        "input_price": request.input_price,
+        "output_price": request.output_price,
+    }
+    stated = {name: value for name, value in options.items() if value is not None}
+    if stated and len(panel.models) > 1:
+        raise BadInput(
+            f"{request.study}: the panel has several models, so state cutoffs and prices under "
+            "models: in the study."
+        )
+    facts = {}
+    for model in panel.models:
+        own = replace(written.get(model, ModelFacts()), **stated)  # type: ignore[arg-type]
+        facts[model] = replace(own, cutoff=own.cutoff or _CUTOFFS.get(_SNAPSHOT.sub("", model)))
+    return facts
+
+
+def _cutoffs(facts: Mapping[str, ModelFacts]) -> Cutoffs:
+    return {model: own.cutoff for model, own in facts.items()}
+
+
+def _of_study(request: Request, path: str) -> EvaluationPlan:
+    study = load_study(
+        path, model=request.model, allow_path=request.allow_path, encoding=request.encoding
+    )
+    study = replace(study, models=_facts(request, study.panel, study.models))
+    if request.baselines_only and not score_known(study, None, {}).results:
+        raise BadInput(
+            f"--baselines-only: {path} has no baseline, which needs two or more `known:` values, "
+            "all in one unit."
+        )
+    truths = [Truth(q.id, q.known, q.support) for q in study.quantities if q.known is not None]
+    return EvaluationPlan(
+        [study.name],
+        truths,
+        [known_study(study)],
+        lambda runs: score_known(study, runs[0] if runs else None, _cutoffs(study.models)),
+    )
+
+
+def _of_benchmarks(request: Request, panel: Panel, cutoffs: Cutoffs) -> EvaluationPlan:
+    if request.table:
+        benchmarks = [read_known_table(Path(request.table), request.encoding)]
+    else:
+        benchmarks = list(map(load_benchmark, dict.fromkeys(request.benchmarks or BENCHMARKS)))
+    is_calibration = request.evaluation == "calibration"
+    build = calibration_studies if is_calibration else sensitivity_studies
+    score = score_calibration if is_calibration else score_sensitivity
+    return EvaluationPlan(
+        [benchmark.name for benchmark in benchmarks],
+        [Truth(f"{b.name} · {c.id}", c.value, b.support) for b in benchmarks for c in b.cells],
+        build(benchmarks, panel, request.seed),
+        partial(score, benchmarks, cutoffs=cutoffs),
+    )
+
+
+def _of_humans(request: Request, panel: Panel, cutoffs: Cutoffs) -> EvaluationPlan:
+    table = request.table
+    humans = read_human_table(Path(table), request.encoding) if table else load_human_study()
+    truths = [
+        Truth(f"{group} · {quantity.id} · person {place}", value, quantity.support)
+        for group, answers in humans.estimates.items()
+        for quantity in humans.quantities
+        for place, value in enumerate(answers[quantity.id], start=1)
+    ]
+    plan = partial(EvaluationPlan, [humans.name], truths)
+    if request.evaluation == "personas":
+        return plan(persona_studies(humans, panel), lambda runs: score_personas(humans, runs or ()))
+    return plan([alignment_study(humans, panel)], partial(score_alignment, humans, cutoffs=cutoffs))

@@ -1,1 +1,0 @@
-"""Pooling a table of people's judgements, outside any study."""

@@ -1,0 +1,123 @@
+"""What an elicitation leaves behind. Each class is a table of the journal and of the warehouse."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal
+
+from delphi_core.store.codec import Record
+
+MEDIATOR = "mediator"
+
+ReplyStatus = Literal["valid", "invalid", "truncated", "refused", "context_cut"]
+FailureCause = Literal["quorum", "rejected", "transport"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ElicitationRecord(Record):
+    TABLE = "elicitations"
+    elicitation_id: str
+    study: str
+    experiment: str
+    quantity: str
+    fingerprint: str
+    replicate: int
+    # The fingerprint without people's judgements, which arrive while the elicitation is open.
+    inputs_hash: str
+    inputs: dict[str, Any]
+    fresh_since: datetime | None
+    run_id: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplyRecord(Record):
+    TABLE = "replies"
+    elicitation_id: str
+    round: int
+    seat: str
+    attempt: int
+    # How often the elicitation had fallen below its quorum; each time grants further attempts.
+    trial: int
+    persona: str | None
+    model: str
+    served_model: str | None
+    request: dict[str, Any]
+    text: str
+    status: ReplyStatus
+    problem: str | None
+    low: float | None = None
+    estimate: float | None = None
+    high: float | None = None
+    rationale: str | None = None
+    evidence_ids: list[str] | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    cost_usd: float | None = None
+    charged_usd: float | None = None
+    seconds: float
+    copied_from: str | None = None
+    run_id: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class LostCallRecord(Record):
+    TABLE = "lost_calls"
+    elicitation_id: str
+    model: str
+    problem: str
+    charged_usd: float | None
+    run_id: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClosingRecord(Record):
+    TABLE = "closings"
+    elicitation_id: str
+    round: int
+    seats: list[str]
+    missing: dict[str, str]
+    people: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailureRecord(Record):
+    TABLE = "failures"
+    elicitation_id: str
+    cause: FailureCause
+    problem: str
+    run_id: str
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """All that is stored of one elicitation, in the order in which it happened."""
+
+    replies: tuple[ReplyRecord, ...] = ()
+    closings: tuple[ClosingRecord, ...] = ()
+    failures: tuple[FailureRecord, ...] = ()
+
+    @property
+    def trial(self) -> int:
+        return sum(failure.cause == "quorum" for failure in self.failures)
+
+    @property
+    def standing_failure(self) -> FailureRecord | None:
+        """The last failure, unless a reply has come since."""
+        last = self.failures[-1] if self.failures else None
+        is_past = last and self.replies and self.replies[-1].recorded_at > last.recorded_at
+        return None if is_past else last
+
+    @cached_property
+    def _by_turn(self) -> dict[tuple[int, str], list[ReplyRecord]]:
+        turns: dict[tuple[int, str], list[ReplyRecord]] = {}
+        for reply in self.replies:
+            turns.setdefault((reply.round, reply.seat), []).append(reply)
+        return turns
+
+    def attempts(self, round: int, seat: str) -> list[ReplyRecord]:
+        return self._by_turn.get((round, seat), [])
+
+    def answer(self, round: int, seat: str) -> ReplyRecord | None:
+        return next((r for r in self.attempts(round, seat) if r.status == "valid"), None)

@@ -1,0 +1,74 @@
+"""Finds the rows that a `sum` over `for_each` families runs through."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from delphi_core.errors import BadInput, suggestion
+from delphi_core.files.cells import parse_number
+from delphi_core.files.tables import column_name
+from delphi_core.study.values import Quantity
+
+_COLUMN = re.compile(r"\{([^{}]+)\}")
+
+
+class Families:
+    def __init__(self, quantities: Iterable[Quantity]) -> None:
+        self.members: dict[str, list[Quantity]] = {}
+        for quantity in quantities:
+            if quantity.family is not None:
+                self.members.setdefault(quantity.family, []).append(quantity)
+
+    def rows(self, names: Sequence[str], place: str) -> dict[str, dict[str, str | float]]:
+        """For each member of the largest family named, what each pattern stands for in its row.
+
+        A family's pattern stands for a quantity's id, and a bare `{column}` for a number.
+        """
+        patterns = [name for name in dict.fromkeys(names) if _COLUMN.search(name)]
+        columns = [name for name in patterns if name not in self.members]
+        for name in columns:
+            if not _COLUMN.fullmatch(name):
+                hint = suggestion(name, self.members)
+                raise BadInput(f"{place}: no for_each quantity has the id {name!r}.{hint}")
+        families = [name for name in patterns if name in self.members]
+        if not families:
+            raise BadInput(
+                f"{place}: sum needs the id of a for_each quantity, as in sum(cost_{{supplier}})."
+            )
+        leaders = max((self.members[name] for name in families), key=len)
+        rows: dict[str, dict[str, str | float]] = {
+            leader.id: {name: _number(leader, name[1:-1], place) for name in columns}
+            for leader in leaders
+        }
+        for family in families:
+            for leader, partner in self._partners(leaders, family, place).items():
+                rows[leader][family] = partner
+        return rows
+
+    def _partners(self, leaders: list[Quantity], family: str, place: str) -> Mapping[str, str]:
+        columns = _COLUMN.findall(family)
+
+        def cells(quantity: Quantity) -> tuple[str, ...]:
+            return tuple(_cell(quantity, column, place) for column in columns)
+
+        by_cells = {cells(member): member.id for member in self.members[family]}
+        if unmatched := by_cells.keys() ^ set(map(cells, leaders)):
+            raise BadInput(
+                f"{place}: {leaders[0].family} and {family} have different rows: only one of them "
+                f"has {', '.join(min(unmatched))!r}."
+            )
+        return {leader.id: by_cells[cells(leader)] for leader in leaders}
+
+
+def _cell(quantity: Quantity, column: str, place: str) -> str:
+    if column_name(column) not in quantity.attributes:
+        hint = suggestion(column, quantity.attributes)
+        raise BadInput(f"{place}: the row of {quantity.id} has no column {column!r}.{hint}")
+    return quantity.attributes[column_name(column)]
+
+
+def _number(quantity: Quantity, column: str, place: str) -> float:
+    cell = _cell(quantity, column, place)
+    try:
+        return parse_number(cell, points_may_group=True, percent_allowed=True)
+    except ValueError as error:
+        raise BadInput(f"{place}: column {column} in the row of {quantity.id}: {error}.") from None

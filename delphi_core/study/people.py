@@ -1,0 +1,197 @@
+"""Reads people's judgements and overrides."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+from delphi_core.errors import BadInput, suggestion
+from delphi_core.files.cells import quoted
+from delphi_core.files.tables import Row, Table, read_table
+from delphi_core.formatting import PROBABILITY
+from delphi_core.study.values import Override, PersonJudgement, Quantity
+
+MEDIAN = 0.5
+_THREE_POINTS = {"low": 0.05, "estimate": MEDIAN, "high": 0.95}
+_PERCENTILE_COLUMN = re.compile(r"p_?([0-9]+(?:[.,][0-9]+)?)")
+_RANGE_LOOKALIKE = re.compile(
+    r"(lo|low|lower|lowest|min|minimum|hi|high|higher|highest|upper|max|maximum|q[0-9]+)([_(].*)?"
+)
+
+
+def read_judgements(
+    path: Path, quantities: Mapping[str, Quantity], encoding: str = "utf-8"
+) -> list[PersonJudgement]:
+    """Read a study's `humans:` or `prior:` table. Units and bounds are the study's."""
+    table = read_table(path, required=("quantity", "expert"), encoding=encoding)
+    return judgements_in(table, quantities)
+
+
+def judgements_in(
+    table: Table, quantities: Mapping[str, Quantity], *, allow_partial: bool = False
+) -> list[PersonJudgement]:
+    """One judgement for each quantity, person and round, in the table's order.
+
+    `allow_partial` keeps answers that lack the median or one side of it, for the classical model.
+    """
+    columns = percentile_columns(table)
+    spellings: dict[str, str] = {}
+    found: dict[tuple[str, str, int], tuple[Row, PersonJudgement]] = {}
+    for row in table.rows:
+        quantity = quantity_of(row, quantities)
+        name = " ".join(filled(row, "expert").split())
+        expert = spellings.setdefault(loose_spelling(name), name)
+        stated = _stated(row, columns, quantity)
+        if not allow_partial:
+            _check_whole(row, columns, stated)
+        levels, values = tuple(columns[column] for column in stated), tuple(stated.values())
+        judgement = PersonJudgement(
+            quantity.id, expert, _round(row), levels, values, row.text("rationale")
+        )
+        key = (quantity.id, expert, judgement.round)
+        found[key] = _merge(*found[key], row, judgement) if key in found else (row, judgement)
+    return [judgement for _, judgement in found.values()]
+
+
+def read_overrides(
+    path: Path, quantities: Mapping[str, Quantity], encoding: str = "utf-8"
+) -> dict[str, Override]:
+    """Read `quantity, low, estimate, high, by, reason, expires`. A lone estimate is a point."""
+    required = ("quantity", "estimate", "by", "reason", "expires")
+    table = read_table(path, required=required, encoding=encoding)
+    columns = percentile_columns(table)
+    if not columns.keys() <= _THREE_POINTS.keys():
+        raise BadInput(f"{path}: an override takes low, estimate and high, not percentile columns.")
+    found: dict[str, tuple[Row, Override]] = {}
+    for row in table.rows:
+        quantity = quantity_of(row, quantities)
+        stated = _stated(row, columns, quantity)
+        _check_whole(row, columns, stated)
+        if not stated:
+            raise row.error("estimate", "an override needs an estimate")
+        expires = row.date("expires")
+        if expires is None:
+            raise row.error("expires", "an override needs the date on which it ends")
+        low, estimate, high = (stated.get(column, stated["estimate"]) for column in _THREE_POINTS)
+        override = Override(low, estimate, high, filled(row, "by"), filled(row, "reason"), expires)
+        first_row, first = found.setdefault(quantity.id, (row, override))
+        if first != override:
+            raise row.error(
+                "quantity", f"row {first_row.position} overrides {quantity.id!r} differently"
+            )
+    return {quantity: override for quantity, (_, override) in found.items()}
+
+
+def loose_spelling(name: str) -> str:
+    """The same for spellings that differ only in case, spacing, letter width or a last stop."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
+
+
+def percentile_columns(table: Table) -> dict[str, float]:
+    """The level of each column of numbers, in rising order."""
+    levels = {name: level for name, level in _THREE_POINTS.items() if name in table.columns}
+    for name in table.columns:
+        if match := _PERCENTILE_COLUMN.fullmatch(name):
+            levels[name] = float(match[1].replace(",", ".") + "e-2")
+            # p025 is the 2.5th percentile to some and the 25th to others.
+            if not 0 < levels[name] < 1 or re.match("0[0-9]{2}", match[1]):
+                raise BadInput(
+                    f"{table.path}, column {name}: name a percentile between 0 and 100, "
+                    "like p05, p2.5 or p97.5."
+                )
+    if not levels:
+        raise BadInput(
+            f"{table.path}: the table needs the columns low, estimate and high, or percentile "
+            "columns such as p05, p50 and p95."
+        )
+    # Ignoring a misnamed range would turn every judgement into a point.
+    for name in table.columns if len(levels) == 1 else ():
+        if name not in levels and _RANGE_LOOKALIKE.fullmatch(name):
+            raise BadInput(
+                f"{table.path}, column {name}: name the ends of a range low and high, "
+                "or by their percentiles, like p10 and p90."
+            )
+    return dict(sorted(levels.items(), key=lambda column: column[1]))
+
+
+def quantity_of(row: Row, quantities: Mapping[str, Quantity]) -> Quantity:
+    name = filled(row, "quantity")
+    if name not in quantities:
+        hint = suggestion(name, quantities)
+        raise row.error("quantity", f"there is no quantity {quoted(name)}.{hint}")
+    quantity, unit = quantities[name], row.text("unit")
+    if unit and unit.casefold().split() != quantity.unit.casefold().split():
+        raise row.error("unit", f"{name} is in {quoted(quantity.unit)}, not in {quoted(unit)}")
+    return quantity
+
+
+def value_of(row: Row, column: str, quantity: Quantity) -> float | None:
+    value = row.number(column, probability=quantity.unit == PROBABILITY)
+    if value is not None and value not in quantity.support:
+        raise row.error(
+            column, f"{quantity.id} must be {quantity.support.describe()}, not {value:.15g}"
+        )
+    return value
+
+
+def filled(row: Row, column: str) -> str:
+    text = row.text(column)
+    if not text:
+        raise row.error(column, "the cell is empty")
+    return text
+
+
+def _round(row: Row) -> int:
+    number = row.number("round")
+    if number is not None and (number < 1 or not number.is_integer()):
+        raise row.error("round", f"a round is a whole number from 1 on, not {number:.15g}")
+    return int(number or 1)
+
+
+def _stated(row: Row, columns: Mapping[str, float], quantity: Quantity) -> dict[str, float]:
+    """The row's numbers by column, checked for bounds and order."""
+    cells = {column: value_of(row, column, quantity) for column in columns}
+    stated = {column: value for column, value in cells.items() if value is not None}
+    for lower, upper in pairwise(stated):
+        if columns[lower] == columns[upper]:
+            raise row.error(upper, f"{lower} and {upper} are the same percentile. Fill only one")
+        if stated[lower] > stated[upper]:
+            raise row.error(
+                upper, f"{stated[upper]:.15g} is below {lower}, which is {stated[lower]:.15g}"
+            )
+    return stated
+
+
+def _check_whole(row: Row, columns: Mapping[str, float], stated: Mapping[str, float]) -> None:
+    """An answer is a median alone, or a median with percentiles on both sides."""
+    levels = [columns[column] for column in stated]
+    if not levels or levels == [MEDIAN]:
+        return
+    if MEDIAN not in levels:
+        median = next((name for name, level in columns.items() if level == MEDIAN), "p50")
+        raise row.error(median, "the median is missing")
+    if MEDIAN in (levels[0], levels[-1]):
+        raise row.error(
+            next(column for column in stated if columns[column] != MEDIAN),
+            "the range has only this side. Give both sides, or the estimate alone",
+        )
+
+
+def _merge(
+    first_row: Row, first: PersonJudgement, row: Row, repeat: PersonJudgement
+) -> tuple[Row, PersonJudgement]:
+    if not repeat.values:
+        return first_row, first
+    if not first.values:
+        return row, repeat
+    rationale = first.rationale or repeat.rationale
+    merged = replace(first, rationale=rationale)
+    if merged != replace(repeat, rationale=repeat.rationale or rationale):
+        raise row.error(
+            "expert",
+            f"{quoted(first.expert)} already answered {first.quantity} differently in row "
+            f"{first_row.position}, also for round {first.round}",
+        )
+    return first_row, merged

@@ -1,0 +1,190 @@
+"""A study as the engine sees it: every file read, every default filled in.
+
+Experiments build these values directly, and run on the same engine as a study file.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from delphi_core.formatting import PROBABILITY
+from delphi_core.hashing import text_hash
+from delphi_core.stats.support import PROBABILITY_SUPPORT, Support
+
+if TYPE_CHECKING:
+    from delphi_core.study.risk_section import RiskSection
+
+PoolName = Literal["mean", "median", "logodds", "cooke"]
+Memory = Literal["independent", "sequential"]
+DEFAULT_MAX_TOKENS = 3000
+
+
+@dataclass(frozen=True)
+class Evidence:
+    id: str
+    text: str
+
+    @cached_property
+    def sha256(self) -> str:
+        return text_hash(self.text)
+
+
+@dataclass(frozen=True)
+class Persona:
+    role: str
+    background: str
+    approach: str
+
+
+@dataclass(frozen=True)
+class Seat:
+    """A model expert. Its label is A, B, … in the order of the personas."""
+
+    label: str
+    persona: Persona
+    model: str
+    weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class Panel:
+    seats: tuple[Seat, ...]
+    mediator: str
+    quorum: int
+    rounds: int = 2
+    memory: Memory = "independent"
+    max_tokens: int = DEFAULT_MAX_TOKENS
+    pool: PoolName = "mean"
+    cooke_weights: Literal["global", "item"] = "global"
+    cooke_optimise: bool = False
+    wait_for_humans: bool = False
+    human_share: float | None = None
+
+    def seat(self, label: str) -> Seat:
+        return next(seat for seat in self.seats if seat.label == label)
+
+    @property
+    def models(self) -> list[str]:
+        """Every model that the panel calls, the experts' first."""
+        mediators = [self.mediator] if self.rounds > 1 else []
+        return list(dict.fromkeys([*(seat.model for seat in self.seats), *mediators]))
+
+
+@dataclass(frozen=True)
+class PersonJudgement:
+    """A row of a judgements table. With no values, the person sits but has yet to answer."""
+
+    quantity: str
+    expert: str
+    round: int
+    levels: tuple[float, ...]
+    values: tuple[float, ...]
+    rationale: str = ""
+
+
+@dataclass(frozen=True)
+class Override:
+    """A named person's replacement for a result. It holds through the day `expires` (UTC)."""
+
+    low: float
+    estimate: float
+    high: float
+    by: str
+    reason: str
+    expires: date
+
+
+@dataclass(frozen=True)
+class Given:
+    """A value that is not elicited: the 5th, 50th and 95th percentiles, or min, mode and max."""
+
+    kind: Literal["percentiles", "pert"]
+    values: tuple[float, float, float]
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What a `relative_to` quantity is shown of the result it follows."""
+
+    question: str
+    unit: str
+    estimate: float
+    p05: float
+    p95: float
+
+
+@dataclass(frozen=True)
+class Quantity:
+    id: str
+    question: str
+    unit: str = PROBABILITY
+    support: Support = PROBABILITY_SUPPORT
+    # The study's shared evidence comes first, and is part of this.
+    evidence: tuple[Evidence, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    given: Given | None = None
+    known: float | None = None
+    relative_to: str | None = None
+    people: tuple[PersonJudgement, ...] = ()
+    prior: tuple[PersonJudgement, ...] = ()
+    override: Override | None = None
+    # The `for_each` id pattern that made this quantity, and its row's columns.
+    family: str | None = None
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    # An experiment on part of a study holds these at the study's own values.
+    fixed_baseline: Baseline | None = None
+    fixed_weights: Mapping[str, float] | None = None
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    quantities: tuple[str, ...]
+    assume: tuple[str, ...] = ()
+    remove: tuple[str, ...] = ()
+    # Added evidence replaces any with the same id.
+    add: tuple[Evidence, ...] = ()
+    expect: Literal["higher", "lower"] | None = None
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    """What a user states about a model. Prices are in USD per million tokens."""
+
+    input_price: float | None = None
+    output_price: float | None = None
+    cutoff: date | None = None
+    context: int | None = None
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    panel: Panel
+    quantities: tuple[Quantity, ...]
+    context: str = ""
+    # Ids of the evidence given with every quantity, which prompts put first for providers' caches.
+    shared_evidence: frozenset[str] = frozenset()
+    path: Path | None = None
+    # Empty for the study's own results. An experiment may pin its replicate.
+    experiment: str = ""
+    replicate: int | None = None
+    # An experiment that asks what its study asks can share those answers, and only pool them apart.
+    shares_answers: bool = False
+    max_age: timedelta | None = None
+    budget: float | None = None
+    alert_ratio: float | None = None
+    models: Mapping[str, ModelFacts] = field(default_factory=dict)
+    scenarios: tuple[Scenario, ...] = ()
+    risk: "RiskSection | None" = None
+    warnings: tuple[str, ...] = ()
+    # When the newest of its files was saved, in seconds since the epoch.
+    saved_at: float = 0
+
+    @cached_property
+    def by_id(self) -> dict[str, Quantity]:
+        return {quantity.id: quantity for quantity in self.quantities}
