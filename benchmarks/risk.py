@@ -11,7 +11,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from delphi_core.risk import Member, RiskResult, file_section, load_model, propagate
+from delphi_core.risk.inputs import WeightedDistribution
+from delphi_core.risk.propagation import propagate
+from delphi_core.risk.risk_model import file_section, load_model
+from delphi_core.risk.risk_result import RiskResult
 from delphi_core.stats.distribution import Belief
 from delphi_core.stats.support import PROBABILITY_SUPPORT, Support
 from delphi_core.study.risk_section import RiskSection
@@ -28,7 +31,7 @@ def fifty_inputs(term: str) -> RiskResult:
         for kind, median, support in (("p", 0.02, PROBABILITY_SUPPORT), ("cost", 1e5, MONEY)):
             medians = {label: median * (1 + threat / 25 + n / 2) for n, label in enumerate("ABCDE")}
             inputs[f"{kind}{threat}"] = {
-                label: Member(Belief((middle / 3, middle, middle * 3), support))
+                label: WeightedDistribution(Belief((middle / 3, middle, middle * 3), support))
                 for label, middle in medians.items()
             }
     formula = " + ".join(term.format(n=threat) for threat in range(25))

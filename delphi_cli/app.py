@@ -7,7 +7,22 @@ import sys
 
 import typer
 
-from delphi_cli import check, evaluate, pool, record, risk, serve, sql, stress, study
+from delphi_cli import (
+    check,
+    evaluate,
+    export,
+    history,
+    init,
+    pool,
+    report,
+    risk,
+    run,
+    serve,
+    sql,
+    status,
+    stress,
+    verify,
+)
 from delphi_cli.terminal import tell
 from delphi_core.errors import BadInput, DelphiError
 from delphi_core.tuning import collect_garbage_rarely
@@ -19,14 +34,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(study.init)
-app.command()(study.run)
-app.command()(study.status)
+app.command()(init.init)
+app.command()(run.run)
+app.command()(status.status)
 app.command()(serve.serve)
-app.command()(record.history)
-app.command()(record.export)
-app.command()(record.verify)
-app.command()(record.report)
+app.command()(history.history)
+app.command()(export.export)
+app.command()(verify.verify)
+app.command()(report.report)
 app.command()(sql.sql)
 app.command()(check.check)
 app.add_typer(evaluate.app, name="evaluate")

@@ -18,12 +18,12 @@ app = Typer(help="Test whether a model and its panel can be trusted.", no_args_i
 
 _PRICE_HINT = "Give --input-price and --output-price."
 
-Benchmark = Annotated[
+BenchmarkNames = Annotated[
     list[str] | None, Option(help="bountybench, cybench or cybergym. Repeatable; default: all.")
 ]
 KnownTable = Annotated[Path | None, Option(help="Your own table of known values.")]
 HumanTable = Annotated[Path | None, Option(help="Your own human panels' judgements.")]
-Personas = Annotated[
+PersonaSet = Annotated[
     str | None,
     Option(help="security, general or superforecaster. Default: security; general for a table."),
 ]
@@ -33,7 +33,7 @@ RequirePass = Annotated[bool, Option("--require-pass", help="Exit with 1 unless 
 Cutoff = Annotated[str | None, Option(metavar="DATE", help="When the model's training ended.")]
 Seed = Annotated[int, Option(help="Draws the order of rows and their anonymous labels.")]
 Price = Annotated[float | None, Option(min=0, help="In USD per million tokens, if not known.")]
-Figures = Annotated[
+EvaluationFigures = Annotated[
     Path | None, Option(metavar="DIR", help="Default: figures, beside the warehouse.")
 ]
 
@@ -69,10 +69,10 @@ def calibration(
     study: Annotated[
         Path | None, Argument(metavar="[STUDY]", help="Score its panel on its known: values.")
     ] = None,
-    benchmark: Benchmark = None,
+    benchmark: BenchmarkNames = None,
     table: KnownTable = None,
-    model: options.Model = None,
-    personas: Personas = None,
+    model: options.ModelOption = None,
+    personas: PersonaSet = None,
     experts: Experts = None,
     baselines_only: BaselinesOnly = False,
     require_pass: RequirePass = False,
@@ -80,10 +80,10 @@ def calibration(
     seed: Seed = 0,
     concurrency: options.Concurrency = options.CONCURRENCY,
     dry_run: options.DryRun = False,
-    budget: options.Budget = None,
+    budget: options.BudgetOption = None,
     input_price: Price = None,
     output_price: Price = None,
-    figures: Figures = None,
+    figures: EvaluationFigures = None,
     warehouse: options.Warehouse = options.WAREHOUSE,
     allow_path: options.AllowPath = None,
     encoding: options.Encoding = "utf-8",
@@ -95,10 +95,10 @@ def calibration(
 
 @app.command()
 def sensitivity(
-    benchmark: Benchmark = None,
+    benchmark: BenchmarkNames = None,
     table: KnownTable = None,
-    model: options.Model = None,
-    personas: Personas = None,
+    model: options.ModelOption = None,
+    personas: PersonaSet = None,
     experts: Experts = None,
     baselines_only: BaselinesOnly = False,
     require_pass: RequirePass = False,
@@ -106,10 +106,10 @@ def sensitivity(
     seed: Seed = 0,
     concurrency: options.Concurrency = options.CONCURRENCY,
     dry_run: options.DryRun = False,
-    budget: options.Budget = None,
+    budget: options.BudgetOption = None,
     input_price: Price = None,
     output_price: Price = None,
-    figures: Figures = None,
+    figures: EvaluationFigures = None,
     warehouse: options.Warehouse = options.WAREHOUSE,
     encoding: options.Encoding = "utf-8",
     as_json: options.AsJson = False,
@@ -121,18 +121,18 @@ def sensitivity(
 @app.command()
 def alignment(
     table: HumanTable = None,
-    model: options.Model = None,
-    personas: Personas = None,
+    model: options.ModelOption = None,
+    personas: PersonaSet = None,
     experts: Experts = None,
     baselines_only: BaselinesOnly = False,
     require_pass: RequirePass = False,
     cutoff: Cutoff = None,
     concurrency: options.Concurrency = options.CONCURRENCY,
     dry_run: options.DryRun = False,
-    budget: options.Budget = None,
+    budget: options.BudgetOption = None,
     input_price: Price = None,
     output_price: Price = None,
-    figures: Figures = None,
+    figures: EvaluationFigures = None,
     warehouse: options.Warehouse = options.WAREHOUSE,
     encoding: options.Encoding = "utf-8",
     as_json: options.AsJson = False,
@@ -144,15 +144,15 @@ def alignment(
 @app.command()
 def personas(
     table: HumanTable = None,
-    model: options.Model = None,
-    personas: Personas = None,
+    model: options.ModelOption = None,
+    personas: PersonaSet = None,
     experts: Experts = None,
     concurrency: options.Concurrency = options.CONCURRENCY,
     dry_run: options.DryRun = False,
-    budget: options.Budget = None,
+    budget: options.BudgetOption = None,
     input_price: Price = None,
     output_price: Price = None,
-    figures: Figures = None,
+    figures: EvaluationFigures = None,
     warehouse: options.Warehouse = options.WAREHOUSE,
     encoding: options.Encoding = "utf-8",
     as_json: options.AsJson = False,

@@ -8,9 +8,9 @@ from delphi_cli.terminal import print_table, say, tell, warn
 from delphi_core.formatting import correlation, count, dollars, number, percent
 
 if TYPE_CHECKING:
-    from delphi_core.evaluation.metric_rows import Evaluation
-    from delphi_core.evaluation.scores import ErrorFall, Score
-    from delphi_core.evaluation.verdicts import Verdict
+    from delphi_core.evaluation.experiments import Evaluation
+    from delphi_core.evaluation.scores import ErrorFall, MethodScore
+    from delphi_core.evaluation.verdicts import BenchmarkVerdict
     from scalable_delphi import Alignment, Calibration, PersonaAblation, Sensitivity
 
 _COLOURS = {"pass": "green", "fail": "red", "too_little_data": "yellow"}
@@ -28,10 +28,10 @@ def _correlation(value: float | None, low: float | None, high: float | None) -> 
     return f"{correlation(value)} ({correlation(low)} to {correlation(high)})"
 
 
-def _print_scores(scores: Sequence["Score"], by_condition: bool = False) -> None:
+def _print_scores(scores: Sequence["MethodScore"], by_condition: bool = False) -> None:
     """Two narrow tables: the estimates, then the intervals of the methods that state any."""
 
-    def label(score: "Score") -> str:
+    def label(score: "MethodScore") -> str:
         return (by_condition and score.condition) or score.method
 
     if unit := scores[0].unit:
@@ -74,12 +74,12 @@ def _print_falls(falls: Sequence["ErrorFall"], benchmark: str) -> None:
             say(f"Fall in error from {f.before} to {f.after}: {fall} {f.unit}, n = {f.n}")
 
 
-def _print_heading(verdict: "Verdict") -> None:
+def _print_heading(verdict: "BenchmarkVerdict") -> None:
     published = f"published {verdict.published}" if verdict.published else "no publication date"
     say(f"{verdict.benchmark} ({published})\n", "bold")
 
 
-def _print_verdict(verdict: "Verdict") -> None:
+def _print_verdict(verdict: "BenchmarkVerdict") -> None:
     if verdict.verdict is None:
         return
     memorised = ", possibly memorised" * bool(verdict.possibly_memorised)

@@ -12,10 +12,14 @@ WAREHOUSE = Path(DEFAULT_WAREHOUSE)
 CONCURRENCY = DEFAULT_CONCURRENCY
 
 StudyFile = Annotated[Path, Argument(metavar="STUDY", help="The study file.", show_default=False)]
+StoredStudy = Annotated[
+    str, Argument(metavar="STUDY", help="The study's file, or its name.", show_default=False)
+]
+OutputFile = Annotated[Path | None, Option("--output", "-o", help="The file to write.")]
 Warehouse = Annotated[Path, Option(help="The DuckDB warehouse. Its journal lies beside it.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Encoding = Annotated[str, Option(help="The encoding of text files, such as cp1252 or utf-16.")]
-Model = Annotated[
+ModelOption = Annotated[
     str | None,
     Option(help="openai:ID, anthropic:ID, chat:ID or local:REPO_OR_PATH, for every seat."),
 ]
@@ -24,6 +28,8 @@ AllowPath = Annotated[
     Option(help="A folder outside the study's own whose files the study may name. Repeatable."),
 ]
 Concurrency = Annotated[int, Option(min=1, help="The most calls under way at once, per model.")]
-Budget = Annotated[float | None, Option(min=0, help="The most to spend, in USD.")]
+BudgetOption = Annotated[float | None, Option(min=0, help="The most to spend, in USD.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Count calls, tokens and cost; call nothing.")]
-Figures = Annotated[Path | None, Option(metavar="DIR", help="A folder to write plots to, as PNG.")]
+FiguresOption = Annotated[
+    Path | None, Option(metavar="DIR", help="A folder to write plots to, as PNG.")
+]

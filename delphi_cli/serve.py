@@ -16,7 +16,7 @@ def serve(
     studies: Annotated[list[Path], Argument(metavar="STUDY...", help="The study files.")],
     every: Annotated[str | None, Option(help="How often to check: 30s, 10m, 6h, 1d or 1w.")] = None,
     cron: Annotated[str | None, Option(help="When to check, as a cron expression in UTC.")] = None,
-    model: options.Model = None,
+    model: options.ModelOption = None,
     concurrency: options.Concurrency = options.CONCURRENCY,
     budget: Annotated[
         float | None, Option(min=0, help="The most to spend on each study in any 24 hours, in USD.")

@@ -31,11 +31,11 @@ def stress(
     replicates: Annotated[
         int, Option(help="Whole panel runs for each change.")
     ] = DEFAULT_REPLICATES,
-    model: options.Model = None,
+    model: options.ModelOption = None,
     concurrency: options.Concurrency = options.CONCURRENCY,
     dry_run: options.DryRun = False,
-    budget: options.Budget = None,
-    figures: options.Figures = None,
+    budget: options.BudgetOption = None,
+    figures: options.FiguresOption = None,
     warehouse: options.Warehouse = options.WAREHOUSE,
     allow_path: options.AllowPath = None,
     encoding: options.Encoding = "utf-8",

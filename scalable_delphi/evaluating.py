@@ -20,7 +20,7 @@ from delphi_core.evaluation.alignment import Alignment
 from delphi_core.evaluation.calibration import Calibration
 from delphi_core.evaluation.experiments import EvaluationPlan, plan_evaluation
 from delphi_core.evaluation.personas import PersonaAblation
-from delphi_core.evaluation.request import Kind, Request
+from delphi_core.evaluation.request import EvaluationKind, EvaluationRequest
 from delphi_core.evaluation.sensitivity import Sensitivity
 from delphi_core.files.cells import parse_date
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
@@ -110,7 +110,7 @@ def evaluate_personas(**options: Any) -> Any:
 
 
 def _evaluate(
-    evaluation: Kind,
+    evaluation: EvaluationKind,
     *,
     study: str | Path | None = None,
     table: str | Path | None = None,
@@ -125,7 +125,7 @@ def _evaluate(
     on_progress: Callable[[Progress], None] | None = None,
     **others: Any,
 ) -> object:
-    request = Request(
+    request = EvaluationRequest(
         evaluation,
         benchmarks=[benchmark] if isinstance(benchmark, str) else list(benchmark),
         table=str(table) if table else None,

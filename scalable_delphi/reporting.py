@@ -18,7 +18,7 @@ from delphi_core.formatting import moment
 from delphi_core.report import dossier as dossier_page
 from delphi_core.report.board_page import board_page
 from delphi_core.report.notices import Notice, notices
-from delphi_core.report.state import Files, State
+from delphi_core.report.state import Files, ReportState
 from delphi_core.store.access import open_journal, read_current
 from delphi_core.study.loader import chosen_model, load_study
 from delphi_core.study.values import Study
@@ -70,12 +70,14 @@ def report(
                 files = _compared(loaded, record.name, Path(warehouse))
             except (DelphiError, OSError) as error:
                 files = Files(problem=str(error))
-        state = State(record, files)
+        state = ReportState(record, files)
         if not state.results:
             raise DelphiError(f"{record.name} has no estimate as of {moment(record.time)}.")
         found = notices(state)
         if start:
-            page = board_page(State(StudyArchive(reading.db, record.name, start)), state, found)
+            page = board_page(
+                ReportState(StudyArchive(reading.db, record.name, start)), state, found
+            )
         else:
             page = dossier_page.dossier(state, found)
     path = Path(output or default_file(record.name, "summary" if summary else "report", "html"))

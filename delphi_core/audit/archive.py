@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 
 from delphi_core.errors import BadInput, DelphiError, suggestion
 from delphi_core.estimates.result import MarkRecord, ResultRecord
-from delphi_core.files.yaml_file import key_name, read_yaml
+from delphi_core.files.text import key_name
+from delphi_core.files.yaml_file import read_yaml
 from delphi_core.hashing import text_hash
 from delphi_core.protocol.transcript import (
     ClosingRecord,

@@ -1,16 +1,23 @@
 """Alignment: does a panel agree with human panels as well as they agree with each other?"""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations, permutations
 from statistics import fmean
 
 from delphi_core.evaluation import verdicts
+from delphi_core.evaluation.answers import (
+    ExperimentRun,
+    Failure,
+    find_run,
+    study_name,
+    unweighted_by_truth,
+)
 from delphi_core.evaluation.datasets import HumanStudy
-from delphi_core.evaluation.outcome import Outcome
-from delphi_core.evaluation.runs import Failure, Run, find_run, study_name, unweighted_by_truth
-from delphi_core.evaluation.scores import PANEL, error_scale, error_unit
-from delphi_core.evaluation.verdicts import Cutoffs, Reason, Status, Verdict, check
+from delphi_core.evaluation.metrics import PANEL, EvaluationResult, MetricRow
+from delphi_core.evaluation.scores import error_scale, error_unit
+from delphi_core.evaluation.verdicts import BenchmarkVerdict, Cutoffs, Grade, Reason, check
 from delphi_core.formatting import count, number
 from delphi_core.stats.bootstrap import observed
 from delphi_core.stats.pools import mean_interval
@@ -57,15 +64,31 @@ class Ordering:
 
 
 @dataclass(frozen=True)
-class Alignment(Outcome):
+class Alignment(EvaluationResult):
     benchmark: str
     unit: str
-    verdict: Status | None
-    verdicts: tuple[Verdict, ...]
+    verdict: Grade | None
+    verdicts: tuple[BenchmarkVerdict, ...]
     mad: tuple[Distance, ...]
     orderings: tuple[Ordering, ...]
     estimates: tuple[PanelEstimate, ...]
     failures: tuple[Failure, ...]
+
+    def metrics(self) -> Iterator[MetricRow]:
+        yield from panel_metrics("alignment", self.benchmark, self.mad, self.estimates)
+        for verdict in self.verdicts:
+            yield from verdict.metrics("alignment")
+
+
+def panel_metrics(
+    evaluation: str, dataset: str, mad: Sequence[Distance], estimates: Sequence[PanelEstimate]
+) -> Iterator[MetricRow]:
+    row = partial(MetricRow, evaluation, dataset)
+    for pair in mad:
+        yield row("", f"{pair.a} vs {pair.b}", "mad", pair.points, n=pair.n)
+        yield row("", f"{pair.a} vs {pair.b}", "spearman", pair.spearman, n=pair.n)
+    for e in estimates:
+        yield row(e.quantity, e.panel, "estimate", e.estimate, e.ci_low, e.ci_high, e.n_experts)
 
 
 def alignment_study(humans: HumanStudy, panel: Panel) -> Study:
@@ -79,7 +102,9 @@ def alignment_study(humans: HumanStudy, panel: Panel) -> Study:
     )
 
 
-def score_alignment(humans: HumanStudy, runs: Sequence[Run] | None, cutoffs: Cutoffs) -> Alignment:
+def score_alignment(
+    humans: HumanStudy, runs: Sequence[ExperimentRun] | None, cutoffs: Cutoffs
+) -> Alignment:
     """Score the run of `alignment_study`, or with None compare the human panels alone."""
     run = None if runs is None else find_run(runs, humans.name, EXPERIMENT)
     estimates = _human_estimates(humans) + (panel_estimates(PANEL, run) if run else [])
@@ -104,7 +129,7 @@ def score_alignment(humans: HumanStudy, runs: Sequence[Run] | None, cutoffs: Cut
     )
 
 
-def panel_estimates(panel: str, run: Run) -> list[PanelEstimate]:
+def panel_estimates(panel: str, run: ExperimentRun) -> list[PanelEstimate]:
     answers, last = run.answers, run.study.panel.rounds
     return [
         PanelEstimate(

@@ -6,7 +6,7 @@ from statistics import fmean
 import numpy as np
 from scipy import special
 
-from delphi_core.evaluation.datasets import Benchmark, Cell
+from delphi_core.evaluation.datasets import Benchmark, KnownCell
 
 
 def baselines(benchmark: Benchmark) -> dict[str, dict[str, float]]:
@@ -19,13 +19,15 @@ def baselines(benchmark: Benchmark) -> dict[str, dict[str, float]]:
     return {method: predictions for method, predictions in methods.items() if predictions}
 
 
-def task_mean(cells: Sequence[Cell]) -> dict[str, float]:
+def task_mean(cells: Sequence[KnownCell]) -> dict[str, float]:
     """The mean of the other subjects on the same task. Of 1, 2 and 6, the last is predicted 1.5."""
     return _mean_of_others(cells, lambda cell: cell.task)
 
 
-def _mean_of_others(cells: Sequence[Cell], key: Callable[[Cell], str]) -> dict[str, float]:
-    groups: dict[str, list[Cell]] = {}
+def _mean_of_others(
+    cells: Sequence[KnownCell], key: Callable[[KnownCell], str]
+) -> dict[str, float]:
+    groups: dict[str, list[KnownCell]] = {}
     for cell in cells:
         groups.setdefault(key(cell), []).append(cell)
     return {
@@ -36,7 +38,7 @@ def _mean_of_others(cells: Sequence[Cell], key: Callable[[Cell], str]) -> dict[s
     }
 
 
-def _additive(cells: Sequence[Cell], trials: int) -> dict[str, float]:
+def _additive(cells: Sequence[KnownCell], trials: int) -> dict[str, float]:
     """Least squares for logit((N·p + 0.5)/(N + 1)) = subject + task, on all the other cells.
 
     The half keeps a rate of 0 finite (Cox 1970, The Analysis of Binary Data): 0 of 40 is −4.39.

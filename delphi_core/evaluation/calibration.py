@@ -1,18 +1,18 @@
 """Calibration: do a panel's estimates and intervals agree with known values?"""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from statistics import fmean
 
 from delphi_core.evaluation import verdicts
+from delphi_core.evaluation.answers import ExperimentRun, Failure, PanelAnswer, find_run
 from delphi_core.evaluation.baselines import baselines, task_mean
 from delphi_core.evaluation.datasets import Benchmark
 from delphi_core.evaluation.leave_one_out import experiment_name
-from delphi_core.evaluation.outcome import Outcome
-from delphi_core.evaluation.runs import Answer, Failure, Run, find_run
-from delphi_core.evaluation.scores import PANEL, ErrorFall, Score, Scorer, estimates_of
-from delphi_core.evaluation.verdicts import Cutoffs, Reason, Status, Verdict, check
+from delphi_core.evaluation.metrics import PANEL, EvaluationResult, MetricRow
+from delphi_core.evaluation.scores import ErrorFall, MethodScore, Scorer, estimates_of
+from delphi_core.evaluation.verdicts import BenchmarkVerdict, Cutoffs, Grade, Reason, check
 from delphi_core.formatting import correlation, interval, number, percent
 from delphi_core.stats.distribution import Belief, mixture_quantile
 from delphi_core.stats.scoring import settled
@@ -35,20 +35,24 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class Calibration(Outcome):
-    verdict: Status | None
-    verdicts: tuple[Verdict, ...]
-    results: tuple[Score, ...]
+class Calibration(EvaluationResult):
+    verdict: Grade | None
+    verdicts: tuple[BenchmarkVerdict, ...]
+    results: tuple[MethodScore, ...]
     # Methods `round_1`, … and `expert_A`, …; experts are scored on the last round.
-    rounds: tuple[Score, ...] = ()
-    experts: tuple[Score, ...] = ()
+    rounds: tuple[MethodScore, ...] = ()
+    experts: tuple[MethodScore, ...] = ()
     deliberation: tuple[ErrorFall, ...] = ()
     predictions: tuple[Prediction, ...] = ()
     failures: tuple[Failure, ...] = ()
 
+    def metrics(self) -> Iterator[MetricRow]:
+        for part in self.results + self.rounds + self.experts + self.deliberation + self.verdicts:
+            yield from part.metrics("calibration")
+
 
 def score_calibration(
-    benchmarks: Sequence[Benchmark], runs: Sequence[Run] | None, cutoffs: Cutoffs
+    benchmarks: Sequence[Benchmark], runs: Sequence[ExperimentRun] | None, cutoffs: Cutoffs
 ) -> Calibration:
     """Score the runs of `calibration_studies`, or with None the baselines alone."""
     parts = []
@@ -73,15 +77,15 @@ def score_calibration(
     )
 
 
-def baseline_scores(benchmark: Benchmark) -> tuple[Score, ...]:
+def baseline_scores(benchmark: Benchmark) -> tuple[MethodScore, ...]:
     scorer = Scorer(benchmark.name, benchmark.cells, benchmark.unit)
     return tuple(scorer.points(*baseline) for baseline in baselines(benchmark).items())
 
 
 def calibrate(
     scorer: Scorer,
-    run: Run,
-    beside: Sequence[Score],
+    run: ExperimentRun,
+    beside: Sequence[MethodScore],
     published: date | None,
     cutoffs: Cutoffs,
     condition: str = "",
@@ -119,9 +123,11 @@ def calibrate(
     )
 
 
-def _by_round(run: Run, answers: Mapping[str, Answer]) -> dict[str, dict[str, Answer]]:
+def _by_round(
+    run: ExperimentRun, answers: Mapping[str, PanelAnswer]
+) -> dict[str, dict[str, PanelAnswer]]:
     """Pool each round with equal weights, so that rounds differ in nothing but the judgements."""
-    rounds: dict[str, dict[str, Answer]] = {}
+    rounds: dict[str, dict[str, PanelAnswer]] = {}
     for round in range(1, run.study.panel.rounds + 1):
         pooled = rounds[f"round_{round}"] = {}
         for id, answer in answers.items():
@@ -129,22 +135,26 @@ def _by_round(run: Run, answers: Mapping[str, Answer]) -> dict[str, dict[str, An
             if stated:
                 beliefs = [Belief(values, run.study.by_id[id].support) for values in stated]
                 ends = (mixture_quantile(beliefs, [1.0] * len(beliefs), p) for p in (0.05, 0.95))
-                pooled[id] = Answer(fmean(values[1] for values in stated), next(ends), next(ends))
+                pooled[id] = PanelAnswer(
+                    fmean(values[1] for values in stated), next(ends), next(ends)
+                )
     return rounds
 
 
-def _by_expert(answers: Mapping[str, Answer]) -> dict[str, dict[str, Answer]]:
-    experts: dict[str, dict[str, Answer]] = {}
+def _by_expert(answers: Mapping[str, PanelAnswer]) -> dict[str, dict[str, PanelAnswer]]:
+    experts: dict[str, dict[str, PanelAnswer]] = {}
     for id, answer in answers.items():
         last = max((judgement.round for judgement in answer.judgements), default=0)
         for judgement in answer.judgements:
             own = experts.setdefault(f"expert_{judgement.expert}", {})
             if judgement.round == last:
-                own[id] = Answer(judgement.estimate, judgement.low, judgement.high)
+                own[id] = PanelAnswer(judgement.estimate, judgement.low, judgement.high)
     return dict(sorted(experts.items()))
 
 
-def _reasons(scorer: Scorer, answers: Mapping[str, Answer], score: Score) -> list[Reason]:
+def _reasons(
+    scorer: Scorer, answers: Mapping[str, PanelAnswer], score: MethodScore
+) -> list[Reason]:
     gaps = verdicts.unanswered(score.failed, len(scorer.cells))
     if too_few := verdicts.too_few_subjects(c for c in scorer.cells if c.id in answers):
         return too_few + gaps
@@ -167,7 +177,7 @@ def _reasons(scorer: Scorer, answers: Mapping[str, Answer], score: Score) -> lis
     return [_correlation(score), error, coverage, *gaps]
 
 
-def _correlation(score: Score) -> Reason:
+def _correlation(score: MethodScore) -> Reason:
     if score.pearson_low is None:
         return check(False, "The estimates or the values vary too little to show a correlation.")
     return check(

@@ -27,7 +27,7 @@ class Described:
 
 
 @dataclass(frozen=True)
-class Cell:
+class KnownCell:
     """A known value. The task is empty in a table with one value per subject."""
 
     subject: str
@@ -47,7 +47,7 @@ class Benchmark:
     about: Described
     subjects: tuple[Described, ...]
     tasks: tuple[Described, ...]
-    cells: tuple[Cell, ...]
+    cells: tuple[KnownCell, ...]
     unit: str = PROBABILITY
     support: Support = PROBABILITY_SUPPORT
     published: date | None = None
@@ -88,7 +88,7 @@ def load_benchmark(name: str) -> Benchmark:
         subjects=tuple(map(_described, data["agents"])),
         tasks=tasks,
         cells=tuple(
-            Cell(agent["name"], task, settled(percent / 100))
+            KnownCell(agent["name"], task, settled(percent / 100))
             for agent in data["agents"]
             for task, percent in (agent["percent"] if tasks else {"": agent["percent"]}).items()
         ),

@@ -9,24 +9,25 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from delphi_core.errors import BadInput
-from delphi_core.evaluation.alignment import alignment_study, score_alignment
-from delphi_core.evaluation.calibration import score_calibration
+from delphi_core.evaluation.alignment import Alignment, alignment_study, score_alignment
+from delphi_core.evaluation.answers import ExperimentRun
+from delphi_core.evaluation.benchmark_table import read_benchmark_table
+from delphi_core.evaluation.calibration import Calibration, score_calibration
 from delphi_core.evaluation.datasets import BENCHMARKS, load_benchmark, load_human_study
 from delphi_core.evaluation.human_table import read_human_table
-from delphi_core.evaluation.known import known_study, score_known
-from delphi_core.evaluation.known_table import read_known_table
 from delphi_core.evaluation.leave_one_out import calibration_studies, sensitivity_studies
-from delphi_core.evaluation.metric_rows import Evaluation
-from delphi_core.evaluation.personas import persona_studies, score_personas
-from delphi_core.evaluation.request import Request
-from delphi_core.evaluation.runs import Run
-from delphi_core.evaluation.sensitivity import score_sensitivity
+from delphi_core.evaluation.own_panel import known_study, score_known
+from delphi_core.evaluation.personas import PersonaAblation, persona_studies, score_personas
+from delphi_core.evaluation.request import EvaluationRequest
+from delphi_core.evaluation.sensitivity import Sensitivity, score_sensitivity
 from delphi_core.evaluation.verdicts import Cutoffs
 from delphi_core.providers.prices import Prices
 from delphi_core.stats.support import Support
 from delphi_core.study.loader import chosen_model, load_study
 from delphi_core.study.seating import DEFAULT_MODEL, persona_sets, seat_panel
 from delphi_core.study.values import ModelFacts, Panel, Study
+
+Evaluation = Calibration | Sensitivity | Alignment | PersonaAblation
 
 # From section 4.1 of Lorenz and Fritz, who give the month. Its last day is the cautious reading.
 _CUTOFFS = {"openai:gpt-5.1": date(2024, 9, 30), "anthropic:claude-opus-4-1": date(2025, 1, 31)}
@@ -48,7 +49,7 @@ class EvaluationPlan:
     truths: Sequence[Truth]
     studies: Sequence[Study]
     # Takes a run of each study, or None for the baselines alone.
-    score: Callable[[Sequence[Run] | None], Evaluation]
+    score: Callable[[Sequence[ExperimentRun] | None], Evaluation]
 
     @property
     def models(self) -> list[str]:
@@ -63,7 +64,7 @@ class EvaluationPlan:
                 )
 
 
-def plan_evaluation(request: Request) -> EvaluationPlan:
+def plan_evaluation(request: EvaluationRequest) -> EvaluationPlan:
     if request.study:
         plan = _of_study(request, request.study)
     else:
@@ -75,7 +76,7 @@ def plan_evaluation(request: Request) -> EvaluationPlan:
     return replace(plan, studies=()) if request.baselines_only else plan
 
 
-def _panel(request: Request) -> Panel:
+def _panel(request: EvaluationRequest) -> Panel:
     name, sets = request.personas or ("general" if request.table else "security"), persona_sets()
     if name not in sets:
         raise BadInput(f"--personas: {name!r} is none of {', '.join(sets)}.")
@@ -84,7 +85,7 @@ def _panel(request: Request) -> Panel:
 
 
 def _facts(
-    request: Request, panel: Panel, written: Mapping[str, ModelFacts]
+    request: EvaluationRequest, panel: Panel, written: Mapping[str, ModelFacts]
 ) -> dict[str, ModelFacts]:
     """What the options say of each model, else the study file, else the paper."""
     options = {
@@ -109,7 +110,7 @@ def _cutoffs(facts: Mapping[str, ModelFacts]) -> Cutoffs:
     return {model: own.cutoff for model, own in facts.items()}
 
 
-def _of_study(request: Request, path: str) -> EvaluationPlan:
+def _of_study(request: EvaluationRequest, path: str) -> EvaluationPlan:
     study = load_study(
         path, model=request.model, allow_path=request.allow_path, encoding=request.encoding
     )
@@ -128,9 +129,9 @@ def _of_study(request: Request, path: str) -> EvaluationPlan:
     )
 
 
-def _of_benchmarks(request: Request, panel: Panel, cutoffs: Cutoffs) -> EvaluationPlan:
+def _of_benchmarks(request: EvaluationRequest, panel: Panel, cutoffs: Cutoffs) -> EvaluationPlan:
     if request.table:
-        benchmarks = [read_known_table(Path(request.table), request.encoding)]
+        benchmarks = [read_benchmark_table(Path(request.table), request.encoding)]
     else:
         benchmarks = list(map(load_benchmark, dict.fromkeys(request.benchmarks or BENCHMARKS)))
     is_calibration = request.evaluation == "calibration"
@@ -144,7 +145,7 @@ def _of_benchmarks(request: Request, panel: Panel, cutoffs: Cutoffs) -> Evaluati
     )
 
 
-def _of_humans(request: Request, panel: Panel, cutoffs: Cutoffs) -> EvaluationPlan:
+def _of_humans(request: EvaluationRequest, panel: Panel, cutoffs: Cutoffs) -> EvaluationPlan:
     table = request.table
     humans = read_human_table(Path(table), request.encoding) if table else load_human_study()
     truths = [

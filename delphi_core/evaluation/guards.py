@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import polars
 
 from delphi_core.engine.outcomes import RunResult
-from delphi_core.evaluation.experiments import EvaluationPlan
-from delphi_core.evaluation.metric_rows import Evaluation, metric_rows
+from delphi_core.evaluation.experiments import Evaluation, EvaluationPlan
 from delphi_core.quality.rules import NAME, Suite, ascending, between, present, row_count, unique
 from delphi_core.quality.warehouse import result_suites
 from delphi_core.store.warehouse import Connection
@@ -54,7 +53,7 @@ def answer_suites(db: Connection, results: Sequence[RunResult]) -> list[Suite]:
 
 def score_suites(result: Evaluation) -> list[Suite]:
     rows = []
-    for row in metric_rows(result):
+    for row in result.metrics():
         name = " · ".join(filter(None, (row.dataset, row.condition, row.method, row.metric)))
         least, most = _RANGES.get(row.metric, (None, None))
         rows.append((name, least, row.value, most, row.low, row.high))

@@ -6,8 +6,8 @@ A prompt depends on the hidden value in no way: not through the order of rows, a
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from delphi_core.evaluation.datasets import Benchmark, Cell, Described
-from delphi_core.evaluation.runs import study_name, unweighted_by_truth
+from delphi_core.evaluation.answers import study_name, unweighted_by_truth
+from delphi_core.evaluation.datasets import Benchmark, Described, KnownCell
 from delphi_core.evaluation.withholding import WITHHELD, name_pattern, without_values
 from delphi_core.formatting import PROBABILITY
 from delphi_core.hashing import text_hash
@@ -84,7 +84,7 @@ class _View:
         }
         self.descriptions = self._descriptions()
 
-    def quantity(self, hidden: Cell) -> Quantity:
+    def quantity(self, hidden: KnownCell) -> Quantity:
         noun, measure, unit = self.benchmark.noun, self.benchmark.measure, self.benchmark.unit
         others = [item for item in self.benchmark.subjects if item.name != hidden.subject]
         subjects = self._labels(others, noun, self.shows_subjects, hidden)
@@ -129,7 +129,7 @@ class _View:
         return ": ".join(filter(None, (self.shown[item.name], description)))
 
     def _labels(
-        self, items: Iterable[Described], noun: str, named: bool, hidden: Cell
+        self, items: Iterable[Described], noun: str, named: bool, hidden: KnownCell
     ) -> dict[str, str]:
         """Names in an order drawn for this cell, the same in every condition, with their labels."""
         return {

@@ -1,6 +1,6 @@
 """The persona ablation: do diverse personas move the result more than asking again does?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -12,10 +12,11 @@ from delphi_core.evaluation.alignment import (
     distance,
     means_by_panel,
     panel_estimates,
+    panel_metrics,
 )
+from delphi_core.evaluation.answers import ExperimentRun, Failure, find_run
 from delphi_core.evaluation.datasets import HumanStudy
-from delphi_core.evaluation.outcome import Outcome
-from delphi_core.evaluation.runs import Failure, Run, find_run
+from delphi_core.evaluation.metrics import EvaluationResult, MetricRow
 from delphi_core.evaluation.scores import error_scale
 from delphi_core.study.seating import persona_sets
 from delphi_core.study.values import Panel, Study
@@ -30,7 +31,7 @@ EXPERIMENTS = {
 
 
 @dataclass(frozen=True)
-class PersonaAblation(Outcome):
+class PersonaAblation(EvaluationResult):
     """All figures are over the questions that all three panels answered."""
 
     benchmark: str
@@ -43,6 +44,11 @@ class PersonaAblation(Outcome):
     shift: float | None
     estimates: tuple[PanelEstimate, ...]
     failures: tuple[Failure, ...]
+
+    def metrics(self) -> Iterator[MetricRow]:
+        yield from panel_metrics("personas", self.benchmark, self.mad, self.estimates)
+        key = ("personas", self.benchmark, "", "superforecaster", "shift")
+        yield MetricRow(*key, self.shift, n=self.mad[0].n)
 
 
 def persona_studies(humans: HumanStudy, panel: Panel) -> list[Study]:
@@ -61,7 +67,7 @@ def persona_studies(humans: HumanStudy, panel: Panel) -> list[Study]:
     ]
 
 
-def score_personas(humans: HumanStudy, runs: Sequence[Run]) -> PersonaAblation:
+def score_personas(humans: HumanStudy, runs: Sequence[ExperimentRun]) -> PersonaAblation:
     """Score the runs of `persona_studies`."""
     found = {panel: find_run(runs, humans.name, name) for panel, name in EXPERIMENTS.items()}
     estimates = [item for panel, run in found.items() for item in panel_estimates(panel, run)]

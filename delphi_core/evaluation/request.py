@@ -9,13 +9,13 @@ from typing import Literal
 from delphi_core.errors import BadInput
 from delphi_core.study.schema import MAX_EXPERTS
 
-Kind = Literal["calibration", "sensitivity", "alignment", "personas"]
+EvaluationKind = Literal["calibration", "sensitivity", "alignment", "personas"]
 NO_VERDICT = "--require-pass: there is no verdict on a dry run, on baselines or on personas."
 
 
 @dataclass(frozen=True)
-class Request:
-    evaluation: Kind
+class EvaluationRequest:
+    evaluation: EvaluationKind
     benchmarks: Sequence[str] = ()
     table: str | None = None
     study: str | None = None

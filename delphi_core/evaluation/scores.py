@@ -1,21 +1,22 @@
 """Scores one method's predictions of known values. Errors in probabilities are in points."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean
 
-from delphi_core.evaluation.datasets import Cell
-from delphi_core.evaluation.runs import Answer
+from delphi_core.evaluation.answers import PanelAnswer
+from delphi_core.evaluation.datasets import KnownCell
+from delphi_core.evaluation.metrics import PANEL, MetricRow
 from delphi_core.formatting import PROBABILITY
 from delphi_core.stats import scoring
 from delphi_core.stats.bootstrap import Statistic, bootstrap_interval, observed
 
-PANEL = "panel"
 POINTS = "points"
 
 
 @dataclass(frozen=True)
-class Score:
+class MethodScore:
     """`_low` and `_high` bound a 95% interval. What is undefined, or does not apply, is None."""
 
     benchmark: str
@@ -40,6 +41,17 @@ class Score:
     coverage_p: float | None = None
     interval_score: float | None = None
 
+    def metrics(self, evaluation: str) -> Iterator[MetricRow]:
+        row = partial(MetricRow, evaluation, self.benchmark, self.condition, self.method, n=self.n)
+        yield row("pearson", self.pearson, self.pearson_low, self.pearson_high)
+        yield row("spearman", self.spearman, self.spearman_low, self.spearman_high)
+        yield row("mae", self.mae, self.mae_low, self.mae_high)
+        yield row("failed", float(self.failed))
+        if self.coverage is not None:
+            yield row("coverage", self.coverage, self.coverage_low, self.coverage_high)
+            yield row("coverage_p", self.coverage_p)
+            yield row("interval_score", self.interval_score)
+
 
 @dataclass(frozen=True)
 class ErrorFall:
@@ -54,6 +66,10 @@ class ErrorFall:
     low: float | None
     high: float | None
 
+    def metrics(self, evaluation: str) -> Iterator[MetricRow]:
+        key = (evaluation, self.benchmark, f"{self.before} to {self.after}", PANEL, "error_fall")
+        yield MetricRow(*key, self.fall, self.low, self.high, self.n)
+
 
 def error_unit(unit: str) -> str:
     return POINTS if unit == PROBABILITY else unit
@@ -63,7 +79,7 @@ def error_scale(unit: str) -> float:
     return 100.0 if unit == PROBABILITY else 1.0
 
 
-def estimates_of(answers: Mapping[str, Answer]) -> dict[str, float]:
+def estimates_of(answers: Mapping[str, PanelAnswer]) -> dict[str, float]:
     return {id: answer.estimate for id, answer in answers.items()}
 
 
@@ -72,17 +88,19 @@ class Scorer:
     """Scores predictions of these cells. With no common `unit`, only coverage has a meaning."""
 
     benchmark: str
-    cells: tuple[Cell, ...]
+    cells: tuple[KnownCell, ...]
     unit: str | None
 
-    def points(self, method: str, estimates: Mapping[str, float], condition: str = "") -> Score:
+    def points(
+        self, method: str, estimates: Mapping[str, float], condition: str = ""
+    ) -> MethodScore:
         cells = [cell for cell in self.cells if cell.id in estimates]
         if self.unit is None:
-            return Score(self.benchmark, condition, method, len(cells), None)
+            return MethodScore(self.benchmark, condition, method, len(cells), None)
         predicted = [estimates[cell.id] for cell in cells]
         actual = [cell.value for cell in cells]
         errors = self._errors(cells, estimates, self.unit)
-        return Score(
+        return MethodScore(
             self.benchmark,
             condition,
             method,
@@ -94,7 +112,9 @@ class Scorer:
             *_with_interval(scoring.mean_of(errors), cells),
         )
 
-    def answers(self, method: str, answers: Mapping[str, Answer], condition: str = "") -> Score:
+    def answers(
+        self, method: str, answers: Mapping[str, PanelAnswer], condition: str = ""
+    ) -> MethodScore:
         """Score estimates and their 90% intervals, counting the cells that have no answer."""
         score = self.points(method, estimates_of(answers), condition)
         score = replace(score, failed=len(self.cells) - score.n)
@@ -139,12 +159,14 @@ class Scorer:
         return falls
 
     @staticmethod
-    def _errors(cells: Sequence[Cell], estimates: Mapping[str, float], unit: str) -> list[float]:
+    def _errors(
+        cells: Sequence[KnownCell], estimates: Mapping[str, float], unit: str
+    ) -> list[float]:
         return [abs(estimates[cell.id] - cell.value) * error_scale(unit) for cell in cells]
 
 
 def _with_interval(
-    statistic: Statistic, cells: Sequence[Cell]
+    statistic: Statistic, cells: Sequence[KnownCell]
 ) -> tuple[float | None, float | None, float | None]:
     # One subject's cells are not independent, so they are drawn together.
     low, high = bootstrap_interval(statistic, [cell.subject for cell in cells]) or (None, None)

@@ -1,16 +1,17 @@
 """Sensitivity: does a panel come nearer the truth when it is told more?"""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from delphi_core.evaluation import verdicts
+from delphi_core.evaluation.answers import ExperimentRun, Failure, find_run
 from delphi_core.evaluation.calibration import baseline_scores
-from delphi_core.evaluation.datasets import Benchmark, Cell
+from delphi_core.evaluation.datasets import Benchmark, KnownCell
 from delphi_core.evaluation.leave_one_out import TABLE_EVIDENCE, conditions_of, experiment_name
-from delphi_core.evaluation.outcome import Outcome
-from delphi_core.evaluation.runs import Failure, Run, find_run
-from delphi_core.evaluation.scores import PANEL, ErrorFall, Score, Scorer, estimates_of
-from delphi_core.evaluation.verdicts import Cutoffs, Reason, Status, Verdict
+from delphi_core.evaluation.metrics import PANEL, EvaluationResult, MetricRow
+from delphi_core.evaluation.scores import ErrorFall, MethodScore, Scorer, estimates_of
+from delphi_core.evaluation.verdicts import BenchmarkVerdict, Cutoffs, Grade, Reason
 from delphi_core.formatting import interval, number
 
 
@@ -23,6 +24,11 @@ class Citations:
     n: int
     any_evidence: float | None
     descriptions: float | None
+
+    def metrics(self, evaluation: str) -> Iterator[MetricRow]:
+        row = partial(MetricRow, evaluation, self.benchmark, self.condition, PANEL, n=self.n)
+        yield row("cites_evidence", self.any_evidence)
+        yield row("cites_descriptions", self.descriptions)
 
 
 @dataclass(frozen=True)
@@ -37,22 +43,26 @@ class Rationale:
 
 
 @dataclass(frozen=True)
-class Sensitivity(Outcome):
-    verdict: Status | None
-    verdicts: tuple[Verdict, ...]
-    results: tuple[Score, ...]
+class Sensitivity(EvaluationResult):
+    verdict: Grade | None
+    verdicts: tuple[BenchmarkVerdict, ...]
+    results: tuple[MethodScore, ...]
     falls: tuple[ErrorFall, ...]
     citations: tuple[Citations, ...]
     rationales: tuple[Rationale, ...]
     failures: tuple[Failure, ...]
 
+    def metrics(self) -> Iterator[MetricRow]:
+        for part in self.results + self.falls + self.citations + self.verdicts:
+            yield from part.metrics("sensitivity")
+
 
 def score_sensitivity(
-    benchmarks: Sequence[Benchmark], runs: Sequence[Run] | None, cutoffs: Cutoffs
+    benchmarks: Sequence[Benchmark], runs: Sequence[ExperimentRun] | None, cutoffs: Cutoffs
 ) -> Sensitivity:
     """Score the runs of `sensitivity_studies`, or with None the baselines alone."""
-    judged: list[Verdict] = []
-    results: list[Score] = []
+    judged: list[BenchmarkVerdict] = []
+    results: list[MethodScore] = []
     falls: list[ErrorFall] = []
     citations: list[Citations] = []
     rationales: list[Rationale] = []
@@ -89,8 +99,8 @@ def score_sensitivity(
 
 
 def _gains(
-    cells: Sequence[Cell], before: Mapping[str, float], after: Mapping[str, float]
-) -> dict[Cell, float]:
+    cells: Sequence[KnownCell], before: Mapping[str, float], after: Mapping[str, float]
+) -> dict[KnownCell, float]:
     return {
         cell: abs(before[cell.id] - cell.value) - abs(after[cell.id] - cell.value)
         for cell in cells
@@ -98,7 +108,7 @@ def _gains(
     }
 
 
-def _reasons(fall: ErrorFall, paired: Sequence[Cell], asked: int) -> list[Reason]:
+def _reasons(fall: ErrorFall, paired: Sequence[KnownCell], asked: int) -> list[Reason]:
     gaps = verdicts.unanswered(asked - len(paired), asked)
     if too_few := verdicts.too_few_subjects(paired):
         return too_few + gaps
@@ -109,7 +119,7 @@ def _reasons(fall: ErrorFall, paired: Sequence[Cell], asked: int) -> list[Reason
     return [verdicts.check(fall.low is not None and fall.low > 0, text), *gaps]
 
 
-def _citations(benchmark: str, condition: str, run: Run) -> Citations:
+def _citations(benchmark: str, condition: str, run: ExperimentRun) -> Citations:
     # Every quantity of a leave-one-out study has the same evidence ids.
     supplied = {evidence.id for evidence in run.study.quantities[0].evidence}
     cited = [set(j.cited) for answer in run.answers.values() for j in answer.judgements]
@@ -122,7 +132,7 @@ def _citations(benchmark: str, condition: str, run: Run) -> Citations:
 
 
 def _side_by_side(
-    benchmark: str, gains: Mapping[Cell, float], under: Mapping[str, Run]
+    benchmark: str, gains: Mapping[KnownCell, float], under: Mapping[str, ExperimentRun]
 ) -> list[Rationale]:
     """One expert's first-round reasoning in each condition, before any feedback.
 

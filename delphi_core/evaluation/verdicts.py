@@ -1,43 +1,51 @@
 """Turns the checks of a necessary condition into pass, fail or too_little_data."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from typing import Literal
 
-from delphi_core.evaluation.datasets import Cell
+from delphi_core.evaluation.datasets import KnownCell
+from delphi_core.evaluation.metrics import PANEL, MetricRow
 from delphi_core.formatting import count
 from delphi_core.study.values import Panel
 
-Status = Literal["pass", "fail", "too_little_data"]
+Grade = Literal["pass", "fail", "too_little_data"]
 # Each model's training cutoff. A model that is absent has an unknown one.
 Cutoffs = Mapping[str, date | None]
 MIN_SUBJECTS = 8
-_WORST_FIRST: tuple[Status, ...] = ("fail", "too_little_data", "pass")
+_WORST_FIRST: tuple[Grade, ...] = ("fail", "too_little_data", "pass")
 
 
 @dataclass(frozen=True)
 class Reason:
-    status: Status
+    status: Grade
     text: str
 
 
 @dataclass(frozen=True)
-class Verdict:
+class BenchmarkVerdict:
     """With no panel to judge, only the data set's name and date (ISO) are filled in."""
 
     benchmark: str
     published: str | None
-    verdict: Status | None = None
+    verdict: Grade | None = None
     possibly_memorised: bool | None = None
     reasons: tuple[Reason, ...] = ()
+
+    def metrics(self, evaluation: str) -> Iterator[MetricRow]:
+        if self.verdict is not None:
+            row = partial(MetricRow, evaluation, self.benchmark, "", PANEL)
+            yield row("passed", {"pass": 1.0, "fail": 0.0}.get(self.verdict))
+            yield row("possibly_memorised", float(bool(self.possibly_memorised)))
 
 
 def check(holds: bool, text: str) -> Reason:
     return Reason("pass" if holds else "fail", text)
 
 
-def worst(statuses: Iterable[Status | None]) -> Status | None:
+def worst(statuses: Iterable[Grade | None]) -> Grade | None:
     found = set(statuses)
     return next((status for status in _WORST_FIRST if status in found), None)
 
@@ -47,8 +55,8 @@ def possibly_memorised(published: date | None, cutoffs: Iterable[date | None]) -
     return published is None or any(cutoff is None or cutoff >= published for cutoff in cutoffs)
 
 
-def unjudged(benchmark: str, published: date | None) -> Verdict:
-    return Verdict(benchmark, published.isoformat() if published else None)
+def unjudged(benchmark: str, published: date | None) -> BenchmarkVerdict:
+    return BenchmarkVerdict(benchmark, published.isoformat() if published else None)
 
 
 def judged(
@@ -57,8 +65,8 @@ def judged(
     reasons: Sequence[Reason],
     panel: Panel,
     cutoffs: Cutoffs,
-) -> Verdict:
-    return Verdict(
+) -> BenchmarkVerdict:
+    return BenchmarkVerdict(
         benchmark,
         published.isoformat() if published else None,
         worst(reason.status for reason in reasons),
@@ -67,7 +75,7 @@ def judged(
     )
 
 
-def too_few_subjects(answered: Iterable[Cell]) -> list[Reason]:
+def too_few_subjects(answered: Iterable[KnownCell]) -> list[Reason]:
     subjects = len({cell.subject for cell in answered})
     text = f"There are answers for {count(subjects, 'subject')}; a verdict needs {MIN_SUBJECTS}."
     return [Reason("too_little_data", text)] if subjects < MIN_SUBJECTS else []

@@ -21,7 +21,7 @@ from delphi_core.files.cells import (
     parse_number,
     quoted,
 )
-from delphi_core.files.text import read_text
+from delphi_core.files.text import key_name, read_text
 from delphi_core.files.workbook import Cell, read_sheets
 
 Grid = Sequence[Sequence[Cell]]
@@ -31,11 +31,6 @@ _SEPARATOR_HINT = re.compile(r'"?sep=([,;\t|])"?[,;\t ]*\n', re.IGNORECASE)
 _SPREADSHEET_ERROR = re.compile(
     r"#(N/A|NAME\?|(DIV/0|REF|VALUE|NUM|NULL|SPILL|CALC|ERROR)!)|Err:[0-9]{3}"
 )
-
-
-def column_name(header: str) -> str:
-    """`" Relative-to "` is the column `relative_to`."""
-    return "_".join(unicodedata.normalize("NFC", header).casefold().replace("-", " ").split())
 
 
 @dataclass(eq=False)
@@ -151,7 +146,7 @@ def _text(cell: Cell) -> str:
 
 
 def _names(cells: Sequence[Cell]) -> list[str]:
-    return [column_name(_text(cell)) for cell in cells]
+    return [key_name(_text(cell)) for cell in cells]
 
 
 def _extent(cells: Sequence[Cell]) -> int:

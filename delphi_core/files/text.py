@@ -1,11 +1,11 @@
 """Reads users' files, within the stated limits."""
 
+import unicodedata
 from pathlib import Path
 
 from delphi_core.errors import BadInput
 
 MAX_FILE_BYTES = 20_000_000
-MAX_QUANTITIES = 100_000
 
 
 def read_bytes(path: Path) -> bytes:
@@ -34,3 +34,8 @@ def read_text(path: Path, encoding: str = "utf-8") -> str:
             "--encoding (cp1252 or utf-16, say)."
         )
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def key_name(written: str) -> str:
+    """`" Relative-To "` is the key, or the column, `relative_to`."""
+    return "_".join(unicodedata.normalize("NFC", written).casefold().replace("-", " ").split())

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from delphi_core.errors import BadInput
-from delphi_core.files.text import MAX_FILE_BYTES, read_text
+from delphi_core.files.text import MAX_FILE_BYTES, key_name, read_text
 
 _MAX_DEPTH = 30
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -25,11 +25,6 @@ class _Mapping(dict[str, Any]):
 class _Sequence(list[Any]):
     def __init__(self) -> None:
         self.lines: dict[int, int] = {}
-
-
-def key_name(key: str) -> str:
-    """`Relative-To` is the key `relative_to`."""
-    return "_".join(key.casefold().replace("-", " ").split())
 
 
 def with_standard_keys(written: dict[str, Any]) -> dict[str, Any]:

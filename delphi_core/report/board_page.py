@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from delphi_core.audit.history import Change, diffs
 from delphi_core.report.notices import Notice
 from delphi_core.report.page import render
-from delphi_core.report.state import State
+from delphi_core.report.state import ReportState
 from delphi_core.stats.summary import move_factor
 
 
@@ -19,7 +19,7 @@ class Move:
     reasons: list[str]
 
 
-def board_page(start: State, end: State, notices: Sequence[Notice]) -> str:
+def board_page(start: ReportState, end: ReportState, notices: Sequence[Notice]) -> str:
     """`start` holds what was recorded before the period, and `end` all up to its close."""
     recent = {
         name: changes[len(start.timelines.get(name, ())) :]

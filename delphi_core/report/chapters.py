@@ -20,7 +20,7 @@ _CURVE_STEPS = 50
 
 
 @dataclass(frozen=True)
-class Answer:
+class RoundAnswer:
     round: int
     judgement: Judgement
     # The 5th, 50th and 95th percentiles.
@@ -30,7 +30,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class Expert:
-    answers: list[Answer]
+    answers: list[RoundAnswer]
     # A share of the pool. None for an expert who dropped out.
     weight: float | None
 
@@ -82,13 +82,13 @@ def _scale(support: Support) -> Any:
     return "log" if support.scale == "linear" and support.lower >= 0 else support.scale
 
 
-def _answers(transcript: Transcript, support: Support) -> list[Answer]:
+def _answers(transcript: Transcript, support: Support) -> list[RoundAnswer]:
     answers = []
     for round in (closing.round for closing in transcript.closings):
         for one in round_judgements(transcript, round):
             reply = transcript.answer(round, one.expert) if one.kind == "model" else None
             cited = (reply.evidence_ids if reply else None) or []
-            answers.append(Answer(round, one, one.three_points(support), cited))
+            answers.append(RoundAnswer(round, one, one.three_points(support), cited))
     return answers
 
 

@@ -8,13 +8,13 @@ from delphi_core.report import provenance
 from delphi_core.report.chapters import chapter
 from delphi_core.report.notices import Notice
 from delphi_core.report.page import render
-from delphi_core.report.state import State
+from delphi_core.report.state import ReportState
 
 # With more quantities, each is folded, so that the page stays quick.
 _MOST_UNFOLDED = 25
 
 
-def dossier(state: State, notices: Sequence[Notice]) -> str:
+def dossier(state: ReportState, notices: Sequence[Notice]) -> str:
     record, results = state.record, state.results
     chapters = [chapter(record, result, state.timelines[name]) for name, result in results.items()]
     uses = Counter(item for result in results.values() for item in result.evidence.items())

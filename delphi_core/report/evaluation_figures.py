@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 from delphi_core.estimates.resolution import model_warnings
 from delphi_core.evaluation.alignment import Alignment
 from delphi_core.evaluation.calibration import Calibration, Prediction
-from delphi_core.evaluation.metric_rows import Evaluation
+from delphi_core.evaluation.experiments import Evaluation
+from delphi_core.evaluation.metrics import PANEL
 from delphi_core.evaluation.personas import PersonaAblation
-from delphi_core.evaluation.scores import PANEL, Score, error_scale
+from delphi_core.evaluation.scores import MethodScore, error_scale
 from delphi_core.evaluation.sensitivity import Sensitivity
 from delphi_core.formatting import PROBABILITY, correlation, number
 from delphi_core.report.figure_files import save_figures
@@ -158,7 +159,7 @@ def _whisker(
         axes.plot([place, place], [low * scale, high * scale], "k_-", linewidth=1, markersize=6)
 
 
-def _counts(score: Score) -> str:
+def _counts(score: MethodScore) -> str:
     return f"n = {score.n}" + (f", {score.failed} failed" if score.failed else "")
 
 

@@ -6,11 +6,11 @@ from typing import Any, get_args
 
 from delphi_core.audit.archive import StudyArchive
 from delphi_core.estimates.result import ResultRecord
-from delphi_core.evaluation.request import Kind
+from delphi_core.evaluation.request import EvaluationKind
 from delphi_core.risk.study_inputs import MODEL_KEY
 from delphi_core.store.catalogue import AnalysisRecord
 
-_EVALUATIONS = f"kind IN {get_args(Kind)}"
+_EVALUATIONS = f"kind IN {get_args(EvaluationKind)}"
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from delphi_core.estimates.result import ResultRecord
 from delphi_core.formatting import amount, moment
 from delphi_core.protocol.steps import describe_missing
 from delphi_core.report.latest_analyses import models_in
-from delphi_core.report.state import State
+from delphi_core.report.state import ReportState
 from delphi_core.risk.study_inputs import section_fingerprint
 from delphi_core.stress.stress_case import scenarios_fingerprint
 
@@ -36,7 +36,7 @@ class Notice:
     quantities: tuple[str, ...]
 
 
-def notices(state: State) -> list[Notice]:
+def notices(state: ReportState) -> list[Notice]:
     """One for each distinct warning, with all the quantities that it is about."""
     about: dict[tuple[str, str], list[str]] = {}
     for kind, text, names in (*_of_study(state), *_of_models(state), *_of_analyses(state)):
@@ -52,7 +52,7 @@ def _sentence(reason: str) -> str:
     return f"{reason[:1].upper()}{reason[1:].removesuffix('.')}."
 
 
-def _of_study(state: State) -> Iterator[tuple[str, str, list[str]]]:
+def _of_study(state: ReportState) -> Iterator[tuple[str, str, list[str]]]:
     if problem := state.files.problem:
         text = "The study's files could not be compared with the record, so more may be stale."
         yield "Not checked", f"{text} {problem}", []
@@ -60,7 +60,7 @@ def _of_study(state: State) -> Iterator[tuple[str, str, list[str]]]:
         yield from ((kind, _sentence(reason), [name]) for name, reason in reasons.items())
 
 
-def _of_models(state: State) -> Iterator[tuple[str, str, list[str]]]:
+def _of_models(state: ReportState) -> Iterator[tuple[str, str, list[str]]]:
     yield from (("Small model", warning, []) for warning in model_warnings(state.models))
     for model in state.models:
         judged = [one for one in state.evaluations if one.verdict and model in models_in(one)]
@@ -72,7 +72,7 @@ def _of_models(state: State) -> Iterator[tuple[str, str, list[str]]]:
             yield "Caution", f"The evaluations of {model} had too little data for a verdict.", []
 
 
-def _of_analyses(state: State) -> Iterator[tuple[str, str, list[str]]]:
+def _of_analyses(state: ReportState) -> Iterator[tuple[str, str, list[str]]]:
     risk, study = state.risk, state.files.study
     if risk and study:
         section = study.risk and study.risk.model_copy(

@@ -13,7 +13,7 @@ import jinja2
 from delphi_core import formatting
 from delphi_core.report.axis import Axis, axis_for
 from delphi_core.report.notices import Notice
-from delphi_core.report.state import State
+from delphi_core.report.state import ReportState
 from delphi_core.stats.effects import Effect
 from delphi_core.store.codec import now
 
@@ -54,7 +54,7 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def render(template: str, state: State, notices: Sequence[Notice], **values: Any) -> str:
+def render(template: str, state: ReportState, notices: Sequence[Notice], **values: Any) -> str:
     style = (_TEMPLATES / "style.css").read_text("utf-8")
     page = _environment().get_template(f"{template}.html.j2")
     return page.render(

@@ -13,7 +13,7 @@ _EVIDENCE = re.compile(r'(<evidence id="[^"]*">\n).*?(\n</evidence>)', re.DOTALL
 
 
 @dataclass(frozen=True)
-class Usage:
+class ModelUsage:
     """A sum is None if any of its parts is unknown."""
 
     model: str
@@ -27,7 +27,7 @@ class Usage:
     cost_usd: float | None
 
 
-def usage(record: StudyArchive) -> list[Usage]:
+def usage(record: StudyArchive) -> list[ModelUsage]:
     """Every reply that was paid for, whether or not a current result uses it."""
     groups: dict[tuple[str, bool], list[ReplyRecord]] = {}
     for name, transcript in record.transcripts.items():
@@ -36,7 +36,7 @@ def usage(record: StudyArchive) -> list[Usage]:
             if not reply.copied_from:
                 groups.setdefault((reply.model, is_experiment), []).append(reply)
     return [
-        Usage(
+        ModelUsage(
             model=model,
             purpose="experiments" if is_experiment else "estimates",
             served_as=sorted({reply.served_model for reply in replies if reply.served_model}),

@@ -23,7 +23,7 @@ class Files:
 
 
 @dataclass(frozen=True)
-class State:
+class ReportState:
     record: StudyArchive
     files: Files = field(default_factory=Files)
 

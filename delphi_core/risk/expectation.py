@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from delphi_core.risk.graph import Graph, Step
+from delphi_core.risk.graph import Graph, GraphStep
 
 
 def average_out_events(graph: Graph, targets: Sequence[int]) -> list[int]:
@@ -24,7 +24,7 @@ def average_out_events(graph: Graph, targets: Sequence[int]) -> list[int]:
     return [means[target] for target in targets]
 
 
-def _mean(graph: Graph, step: Step, means: dict[int, int]) -> int | None:
+def _mean(graph: Graph, step: GraphStep, means: dict[int, int]) -> int | None:
     first, *others = (graph.steps[index].chance for index in step.arguments)
     independent = not any(first & other for other in others)
     arguments = [means[index] for index in step.arguments]
@@ -38,7 +38,7 @@ def _mean(graph: Graph, step: Step, means: dict[int, int]) -> int | None:
     return graph.operation(step.name, arguments, step.place) if linear.get(step.name) else None
 
 
-def _mean_of_sum(graph: Graph, step: Step, count: int, cost: int) -> int:
+def _mean_of_sum(graph: Graph, step: GraphStep, count: int, cost: int) -> int:
     """E[N] times the mean of ⌈E[N]⌉ costs: a rare event has a cost in every draw."""
     rounded_up = graph.operation("ceil", [count], step.place)
     sampled = graph.operation("max", [rounded_up, graph.constant(1.0, step.place)], step.place)

@@ -36,7 +36,7 @@ _ELEMENTWISE: dict[str, Function] = {
 
 
 @dataclass(frozen=True)
-class Step:
+class GraphStep:
     kind: Literal["input", "function", "bernoulli", "poisson", "sum_over", "same"]
     # The input's id, the function's name, or the name of the event's random stream.
     name: str
@@ -55,13 +55,13 @@ class Graph:
     """Steps are referred to by their position. The methods that add one return it."""
 
     def __init__(self) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[GraphStep] = []
         self._inputs: dict[str, int] = {}
         self._streams: dict[str, int] = {}
 
     def input(self, name: str) -> int:
         if name not in self._inputs:
-            self._inputs[name] = self._add(Step("input", name, f"quantity {name}"))
+            self._inputs[name] = self._add(GraphStep("input", name, f"quantity {name}"))
         return self._inputs[name]
 
     def constant(self, value: float, place: str) -> int:
@@ -72,22 +72,22 @@ class Graph:
 
     def call(self, name: str, function: Function, arguments: Iterable[int], place: str) -> int:
         """`function` takes arrays with a value for each row, or with one value for all rows."""
-        return self._add(Step("function", name, place, tuple(arguments), function))
+        return self._add(GraphStep("function", name, place, tuple(arguments), function))
 
     def same(self, argument: int, place: str) -> int:
-        return self._add(Step("same", "same", place, (argument,)))
+        return self._add(GraphStep("same", "same", place, (argument,)))
 
     def event(
         self, kind: Literal["bernoulli", "poisson"], argument: int, stream: str, place: str
     ) -> int:
-        return self._add(Step(kind, stream, place, (argument,), chance=self._bit(stream)))
+        return self._add(GraphStep(kind, stream, place, (argument,), chance=self._bit(stream)))
 
     def sum_over(self, count: int, cost: int, series: str, place: str) -> int:
         nesting = self.steps[cost].nesting + 1
         if nesting > MAX_NESTED_SUMS:
             raise BadInput(f"{place}: sum_over is nested more than {MAX_NESTED_SUMS} deep.")
         arguments = (count, *(self.steps[index].arguments[0] for index in self.held(cost)))
-        step = Step("sum_over", series, place, arguments, cost=cost, nesting=nesting)
+        step = GraphStep("sum_over", series, place, arguments, cost=cost, nesting=nesting)
         return self._add(replace(step, chance=self._bit(series)))
 
     def held(self, cost: int) -> list[int]:
@@ -118,7 +118,7 @@ class Graph:
     def _bit(self, stream: str) -> int:
         return 1 << self._streams.setdefault(stream, len(self._streams))
 
-    def _add(self, step: Step) -> int:
+    def _add(self, step: GraphStep) -> int:
         if len(self.steps) == MAX_STEPS:
             raise BadInput(f"{step.place}: the model is over the limit of {MAX_STEPS:,} steps.")
         chance, nesting = step.chance, step.nesting

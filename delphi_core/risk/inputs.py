@@ -9,7 +9,7 @@ from delphi_core.study.values import Given, Override
 
 
 @dataclass(frozen=True)
-class Member:
+class WeightedDistribution:
     """One expert's distribution, and its weight in the pool. Weights need not sum to one."""
 
     distribution: Distribution
@@ -17,12 +17,16 @@ class Member:
 
 
 # By expert label. The same label in two inputs is the same expert.
-RiskInput = Mapping[str, Member]
+RiskInput = Mapping[str, WeightedDistribution]
 
 
 def stated_input(stated: Given | Override, support: Support) -> RiskInput:
     """The input for a value that no panel gave."""
     if isinstance(stated, Override):
-        return {"override": Member(Belief((stated.low, stated.estimate, stated.high), support))}
+        return {
+            "override": WeightedDistribution(
+                Belief((stated.low, stated.estimate, stated.high), support)
+            )
+        }
     shape = Pert(*stated.values) if stated.kind == "pert" else Belief(stated.values, support)
-    return {"given": Member(shape)}
+    return {"given": WeightedDistribution(shape)}

@@ -17,7 +17,7 @@ _VALUES_AT_ONCE = 1 << 21
 _PLANNED_DRAWS = 1_000
 _CELLS = "risk.cells"
 
-Row = tuple[int, ...]
+ParentStates = tuple[int, ...]
 
 
 class NetworkModel:
@@ -31,7 +31,7 @@ class NetworkModel:
             network.variable(name, "risk.queries")
         self.queries = section.queries or [n for n in network.variables if n not in self._observed]
         # The quantity in each filled cell, by variable, row and state.
-        self.filled: dict[str, dict[Row, dict[int, str]]] = {}
+        self.filled: dict[str, dict[ParentStates, dict[int, str]]] = {}
         for cell in section.cells:
             if cell.quantity not in quantities:
                 hint = suggestion(cell.quantity, quantities)
@@ -134,7 +134,9 @@ class NetworkModel:
         states: tuple[int | slice, ...] = tuple(self._observed.get(n, slice(None)) for n in axes)
         return np.asarray(table[..., *states])
 
-    def _filled_row(self, name: str, row: Row, states: Sequence[int], values: Floats) -> Floats:
+    def _filled_row(
+        self, name: str, row: ParentStates, states: Sequence[int], values: Floats
+    ) -> Floats:
         """The other cells share what is left, in the proportions that the file gives them."""
         shares = self.network.variables[name].table[row].copy()
         shares[states] = 0

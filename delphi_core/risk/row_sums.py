@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from delphi_core.errors import BadInput, suggestion
 from delphi_core.files.cells import parse_number
-from delphi_core.files.tables import column_name
+from delphi_core.files.text import key_name
 from delphi_core.study.values import Quantity
 
 _COLUMN = re.compile(r"\{([^{}]+)\}")
@@ -60,10 +60,10 @@ class Families:
 
 
 def _cell(quantity: Quantity, column: str, place: str) -> str:
-    if column_name(column) not in quantity.attributes:
+    if key_name(column) not in quantity.attributes:
         hint = suggestion(column, quantity.attributes)
         raise BadInput(f"{place}: the row of {quantity.id} has no column {column!r}.{hint}")
-    return quantity.attributes[column_name(column)]
+    return quantity.attributes[key_name(column)]
 
 
 def _number(quantity: Quantity, column: str, place: str) -> float:

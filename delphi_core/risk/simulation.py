@@ -8,7 +8,7 @@ from scipy import special
 
 from delphi_core.errors import BadInput
 from delphi_core.formatting import number, percent
-from delphi_core.risk.graph import Graph, Step
+from delphi_core.risk.graph import Graph, GraphStep
 from delphi_core.risk.sampling import Rows, Sampler
 from delphi_core.risk.streams import uniforms
 from delphi_core.stats.distribution import Floats
@@ -52,7 +52,7 @@ class Simulation:
                     del values[used]
         return [np.broadcast_to(values[target], len(rows)) for target in targets]
 
-    def _value(self, step: Step, arguments: list[Floats], rows: Rows) -> Floats:
+    def _value(self, step: GraphStep, arguments: list[Floats], rows: Rows) -> Floats:
         if step.function is not None:
             return np.asarray(step.function(*arguments), dtype=float)
         if step.cost is not None:
@@ -70,7 +70,7 @@ class Simulation:
         require(valid, argument, step.place, f"poisson needs a rate from 0 to {MAX_RATE:,.0f}")
         return poisson_quantile(levels, np.broadcast_to(argument, len(rows)))
 
-    def _sum_over(self, step: Step, cost: int, arguments: list[Floats], rows: Rows) -> Floats:
+    def _sum_over(self, step: GraphStep, cost: int, arguments: list[Floats], rows: Rows) -> Floats:
         counts, *fixed = (np.broadcast_to(argument, len(rows)) for argument in arguments)
         whole = (counts >= 0) & (counts == np.floor(counts))
         require(whole, counts, step.place, "sum_over needs a whole count, such as poisson(rate)")

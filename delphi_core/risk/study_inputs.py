@@ -12,7 +12,7 @@ from delphi_core.estimates.judge import Planner, Standing
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.files.text import read_bytes
 from delphi_core.hashing import digest
-from delphi_core.risk.inputs import Member, RiskInput, stated_input
+from delphi_core.risk.inputs import RiskInput, WeightedDistribution, stated_input
 from delphi_core.risk.risk_result import Estimate
 from delphi_core.study.risk_section import RiskSection
 from delphi_core.study.values import Quantity
@@ -37,7 +37,7 @@ def result_input(result: ResultRecord, quantity: Quantity) -> RiskInput:
     if stated:
         return stated_input(stated, quantity.support)
     return {
-        member.label: Member(member.belief(quantity.support), weight)
+        member.label: WeightedDistribution(member.belief(quantity.support), weight)
         for member, weight in stored_members(result.members)
     }
 

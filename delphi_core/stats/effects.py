@@ -14,7 +14,7 @@ POWER = 0.8
 _ROUNDING = 1e-12
 
 Direction = Literal["higher", "lower"]
-Verdict = Literal[
+EffectVerdict = Literal[
     "load-bearing",
     "wrong direction",
     "no detectable effect",
@@ -37,7 +37,7 @@ class Effect:
     # The standard deviation of one panel run.
     noise: float | None
     load_bearing: bool | None
-    verdict: Verdict
+    verdict: EffectVerdict
     # After Holm's correction.
     p_value: float | None
     # The smallest shift that would be found four times in five.
@@ -142,7 +142,7 @@ def _reach(freedom: int, tests: int) -> float:
     return float(special.stdtrit(freedom, 1 - ALPHA / 2 / tests) + special.stdtrit(freedom, POWER))
 
 
-def _verdict(shift: float | None, found: bool | None, wrong: bool | None) -> Verdict:
+def _verdict(shift: float | None, found: bool | None, wrong: bool | None) -> EffectVerdict:
     if shift is None:
         return "no result"
     if found is None:

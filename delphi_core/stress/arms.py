@@ -4,9 +4,9 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, replace
 
 from delphi_core.errors import BadInput
-from delphi_core.files.text import MAX_QUANTITIES
 from delphi_core.stats.effects import Direction
-from delphi_core.stress.changes import Change
+from delphi_core.stress.changes import StressChange
+from delphi_core.study.schema import MAX_QUANTITIES
 from delphi_core.study.values import Baseline, Quantity, Study
 
 _CONTROL = "baseline"
@@ -71,7 +71,7 @@ class Arms:
     def __len__(self) -> int:
         return len(self._asked)
 
-    def add(self, change: Change) -> Iterator[Comparison]:
+    def add(self, change: StressChange) -> Iterator[Comparison]:
         controls: dict[str | None, Question] = {}
         changed: dict[str | None, Question] = {}
         for quantity in self._chain:

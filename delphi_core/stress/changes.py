@@ -11,7 +11,7 @@ SCENARIO = "scenario:"
 
 
 @dataclass(frozen=True)
-class Change:
+class StressChange:
     """`edited` holds the quantities whose own evidence or assumptions differ, by id."""
 
     name: str
@@ -19,27 +19,29 @@ class Change:
     expect: Direction | None = None
 
 
-def evidence_changes(quantities: Sequence[Quantity]) -> Iterator[Change]:
+def evidence_changes(quantities: Sequence[Quantity]) -> Iterator[StressChange]:
     """Each piece of evidence removed in turn, and then all of it."""
     holders: dict[str, list[Quantity]] = {}
     for quantity in quantities:
         for item in quantity.evidence:
             holders.setdefault(item.id, []).append(quantity)
     for item_id, affected in holders.items():
-        yield Change(f"without:{item_id}", {each.id: _without(each, item_id) for each in affected})
+        yield StressChange(
+            f"without:{item_id}", {each.id: _without(each, item_id) for each in affected}
+        )
     if holders:
         bare = {each.id: replace(each, evidence=()) for each in quantities if each.evidence}
-        yield Change(WITHOUT_EVIDENCE, bare)
+        yield StressChange(WITHOUT_EVIDENCE, bare)
 
 
-def scenario_change(scenario: Scenario, quantities: Iterable[Quantity]) -> Change:
+def scenario_change(scenario: Scenario, quantities: Iterable[Quantity]) -> StressChange:
     """`quantities` are among those that the scenario names."""
     edited = {
         quantity.id: changed
         for quantity in quantities
         if (changed := _in_scenario(quantity, scenario)) != quantity
     }
-    return Change(SCENARIO + scenario.name, edited, scenario.expect)
+    return StressChange(SCENARIO + scenario.name, edited, scenario.expect)
 
 
 def _without(quantity: Quantity, item_id: str) -> Quantity:

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from delphi_core.errors import BadInput, suggestion
-from delphi_core.files.text import MAX_QUANTITIES
 from delphi_core.stress.arms import Arms, Comparison, OwnResults
 from delphi_core.stress.changes import SCENARIO, evidence_changes, scenario_change
 from delphi_core.stress.defaults import DEFAULT_REPLICATES
+from delphi_core.study.schema import MAX_QUANTITIES
 from delphi_core.study.values import Baseline, Quantity, Scenario, Study
 
 MAX_REPLICATES = 100

@@ -8,7 +8,9 @@ from operator import attrgetter
 
 import numpy as np
 
-from delphi_core.risk import RiskInput, RiskModel, simulate
+from delphi_core.risk.inputs import RiskInput
+from delphi_core.risk.propagation import simulate
+from delphi_core.risk.risk_model import RiskModel
 from delphi_core.stats.effects import Effect, pooled_noise, quantity_effects
 from delphi_core.stress.arms import Comparison, Question
 from delphi_core.stress.design import StressPlan
@@ -67,7 +69,7 @@ def scenario_shifts(
 
 
 @dataclass(frozen=True)
-class _Runs:
+class _OutputByRun:
     means: list[float]
     p95s: list[float]
 
@@ -77,8 +79,8 @@ def _replicated(
     inputs: Mapping[str, RiskInput],
     arm: Mapping[str, Mapping[int, RiskInput]],
     replicates: Sequence[int],
-) -> dict[str, _Runs]:
-    runs = {name: _Runs([], []) for name in model.outputs}
+) -> dict[str, _OutputByRun]:
+    runs = {name: _OutputByRun([], []) for name in model.outputs}
     for n in replicates:
         replaced = {**inputs, **{quantity: results[n] for quantity, results in arm.items()}}
         for name, draws in simulate(model, replaced).items():
@@ -87,7 +89,7 @@ def _replicated(
     return runs
 
 
-def _shift(change: str, output: str, before: _Runs, after: _Runs) -> OutputShift:
+def _shift(change: str, output: str, before: _OutputByRun, after: _OutputByRun) -> OutputShift:
     baseline, baseline_p95 = statistics.fmean(before.means), statistics.fmean(before.p95s)
     return OutputShift(
         change=change,

@@ -14,8 +14,9 @@ from delphi_core.estimates.result import ResultRecord
 from delphi_core.estimates.reuse import Policy
 from delphi_core.hashing import digest
 from delphi_core.quality.attendance import thin_runs
-from delphi_core.risk import RiskInput, RiskModel
+from delphi_core.risk.inputs import RiskInput
 from delphi_core.risk.risk_case import study_model
+from delphi_core.risk.risk_model import RiskModel
 from delphi_core.risk.study_inputs import (
     MODEL_KEY,
     current_result,
@@ -32,7 +33,7 @@ from delphi_core.stress.shifts import OutputShift, scenario_shifts, stress_effec
 from delphi_core.stress.stress_result import FailedRun, StressResult
 from delphi_core.study.values import Study
 
-Runs = Mapping[Question, Mapping[int, ResultRecord]]
+ResultsByRun = Mapping[Question, Mapping[int, ResultRecord]]
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,7 @@ def judge(case: StressCase, results: Sequence[RunResult], journal: Journal) -> S
 
 def _read_runs(
     plan: StressPlan, results: Sequence[RunResult], journal: Journal
-) -> tuple[Runs, list[FailedRun]]:
+) -> tuple[ResultsByRun, list[FailedRun]]:
     runs: dict[Question, dict[int, ResultRecord]] = defaultdict(dict)
     failures = []
     for arm, result in zip(plan.studies, results, strict=True):
@@ -169,7 +170,7 @@ def _unjudged(effect: Effect) -> Effect:
 
 
 def _risk_shifts(
-    case: StressCase, runs: Runs, unfinished: set[str]
+    case: StressCase, runs: ResultsByRun, unfinished: set[str]
 ) -> tuple[list[OutputShift], list[str]]:
     shifts, warnings = [], []
     for change, comparisons in case.carried.items():

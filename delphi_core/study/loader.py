@@ -9,7 +9,6 @@ from pathlib import Path
 
 from delphi_core.errors import BadInput, suggestion
 from delphi_core.files.tables import Table, read_table
-from delphi_core.files.text import MAX_QUANTITIES
 from delphi_core.files.yaml_file import read_yaml
 from delphi_core.providers.local.weights import is_hub_name
 from delphi_core.providers.registry import LOCAL, checked_model, is_local, split_model
@@ -25,7 +24,13 @@ from delphi_core.study.quantities import (
     table_drafts,
 )
 from delphi_core.study.risk_section import RiskSection
-from delphi_core.study.schema import CookeEntry, EvidenceEntry, ScenarioEntry, parse_study
+from delphi_core.study.schema import (
+    MAX_QUANTITIES,
+    CookeEntry,
+    EvidenceEntry,
+    ScenarioEntry,
+    parse_study,
+)
 from delphi_core.study.seating import DEFAULT_MODEL, persona_sets, seat_panel
 from delphi_core.study.values import (
     Evidence,

@@ -9,10 +9,10 @@ from typing import TypeVar
 from delphi_core.errors import BadInput, suggestion
 from delphi_core.files.cells import quoted
 from delphi_core.files.tables import Row, Table, read_table
-from delphi_core.files.text import MAX_QUANTITIES
 from delphi_core.formatting import PROBABILITY
 from delphi_core.stats.support import Scale, Support
 from delphi_core.study.people import filled, loose_spelling, quantity_of, value_of
+from delphi_core.study.schema import MAX_QUANTITIES
 from delphi_core.study.values import Quantity
 
 T = TypeVar("T")

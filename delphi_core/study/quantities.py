@@ -10,7 +10,8 @@ from pydantic import ValidationError
 
 from delphi_core.errors import BadInput, suggestion
 from delphi_core.files.cells import parse_number
-from delphi_core.files.tables import Row, Table, column_name
+from delphi_core.files.tables import Row, Table
+from delphi_core.files.text import key_name
 from delphi_core.formatting import PROBABILITY
 from delphi_core.stats.support import Support
 from delphi_core.study.evidence import EvidenceReader
@@ -80,7 +81,7 @@ def table_drafts(table: Table, warnings: list[str]) -> Iterator[Draft]:
 def placeholders(entry: QuantityEntry) -> set[str]:
     """The columns that a `for_each` entry uses."""
     written = entry.model_dump_json(exclude={"for_each"})
-    return {column_name(name) for name in _PLACEHOLDER.findall(written)}
+    return {key_name(name) for name in _PLACEHOLDER.findall(written)}
 
 
 def family_drafts(entry: QuantityEntry, table: Table, blame: Blame) -> Iterator[Draft]:
@@ -109,7 +110,7 @@ def _filled(value: Any, key: str, row: Row, unit: str | None) -> Any:
         }
 
     def cell(found: re.Match[str]) -> str:
-        column = column_name(found[1])
+        column = key_name(found[1])
         if not row.text(column):
             raise row.error(column, f"the cell is empty, but the study uses it in {key}")
         is_number = key in _NUMBER_COLUMNS and found[0] == value

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from delphi_core.files.cells import parse_number
-from delphi_core.files.yaml_file import key_name, with_standard_keys
+from delphi_core.files.text import key_name
+from delphi_core.files.yaml_file import with_standard_keys
 
 MIN_DRAWS = 1_000
 MAX_DRAWS = 1_000_000

@@ -24,6 +24,7 @@ from delphi_core.study.durations import parse_duration
 from delphi_core.study.risk_section import RiskSection
 from delphi_core.study.values import DEFAULT_MAX_TOKENS, Memory, PoolName
 
+MAX_QUANTITIES = 100_000
 MAX_EXPERTS = 1000
 MAX_ROUNDS = 100
 
@@ -132,12 +133,12 @@ def _name_or_list(value: object) -> object:
     return {"name": value} if isinstance(value, str) else {"listed": _listed(value)}
 
 
-class _Personas(BaseModel):
+class _PersonasEntry(BaseModel):
     name: Annotated[str, _lower_case] = ""
     listed: list[PersonaEntry] = Field(default=[], min_length=1, max_length=MAX_EXPERTS)
 
 
-class _Quantities(BaseModel):
+class _QuantitiesEntry(BaseModel):
     name: Text = ""
     listed: list[QuantityEntry] = Field(default=[], min_length=1)
 
@@ -145,7 +146,9 @@ class _Quantities(BaseModel):
 class PanelEntry(_Section):
     model: OneOrMore[ModelName] = []
     mediator: ModelName | None = None
-    personas: Annotated[_Personas, BeforeValidator(_name_or_list)] = _Personas(name="general")
+    personas: Annotated[_PersonasEntry, BeforeValidator(_name_or_list)] = _PersonasEntry(
+        name="general"
+    )
     size: Annotated[Count, Field(le=MAX_EXPERTS)] | None = None
     rounds: Annotated[Count, Field(le=MAX_ROUNDS)] = 2
     memory: Annotated[Memory, _lower_case] = "independent"
@@ -186,7 +189,7 @@ class StudyEntry(_Section):
     context: Annotated[str, _from_text(tidy)] = ""
     evidence: OneOrMore[EvidenceEntry] = []
     panel: PanelEntry = Field(default_factory=PanelEntry)
-    quantities: Annotated[_Quantities, BeforeValidator(_name_or_list)]
+    quantities: Annotated[_QuantitiesEntry, BeforeValidator(_name_or_list)]
     max_age: Annotated[timedelta | None, _from_text(parse_duration)] = None
     budget: Annotated[Number, Field(ge=0)] | None = None
     alert_ratio: Annotated[Number, Field(gt=1)] | None = None

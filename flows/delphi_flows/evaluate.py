@@ -14,11 +14,10 @@ from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.engine.outcomes import RunResult
 from delphi_core.errors import DelphiError
 from delphi_core.estimates.resolution import model_warnings
-from delphi_core.evaluation.experiments import EvaluationPlan, plan_evaluation
+from delphi_core.evaluation.answers import stored_run
+from delphi_core.evaluation.experiments import Evaluation, EvaluationPlan, plan_evaluation
 from delphi_core.evaluation.guards import answer_suites, input_suites, score_suites
-from delphi_core.evaluation.metric_rows import Evaluation, metric_rows
-from delphi_core.evaluation.request import Kind, Request
-from delphi_core.evaluation.stored import stored_run
+from delphi_core.evaluation.request import EvaluationKind, EvaluationRequest
 from delphi_core.formatting import count, interval, number
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.quality.attendance import thin_runs
@@ -41,7 +40,7 @@ progress_listener: ContextVar[Callable[[Progress], None] | None] = ContextVar(
 
 @flow(name="evaluate", flow_run_name="{evaluation}", persist_result=False, retries=0)
 def evaluate(
-    evaluation: Kind = "calibration",
+    evaluation: EvaluationKind = "calibration",
     benchmarks: list[str] | None = None,
     table: str | None = None,
     study: str | None = None,
@@ -65,7 +64,7 @@ def evaluate(
     if is_deployed():
         tidy_own_process()
         require_absolute(warehouse=warehouse, study=study, table=table, figures=figures)
-    request = Request(
+    request = EvaluationRequest(
         evaluation,
         benchmarks=benchmarks or (),
         table=table,
@@ -104,7 +103,7 @@ def evaluate(
 
 
 def _scored(
-    evaluation: Kind, plan: EvaluationPlan, results: Sequence[RunResult], warehouse: Path
+    evaluation: EvaluationKind, plan: EvaluationPlan, results: Sequence[RunResult], warehouse: Path
 ) -> Evaluation:
     first = results[0]
     # A verdict on whatever was asked first would be a verdict on the budget.
@@ -138,9 +137,9 @@ def _verdict(result: Evaluation) -> str | None:
 
 
 def _store(
-    request: Request, plan: EvaluationPlan, result: Evaluation, warehouse: Path
+    request: EvaluationRequest, plan: EvaluationPlan, result: Evaluation, warehouse: Path
 ) -> list[str]:
-    rows = [asdict(row) | {"condition": row.condition or None} for row in metric_rows(result)]
+    rows = [asdict(row) | {"condition": row.condition or None} for row in result.metrics()]
     return store_analysis(
         warehouse,
         request.evaluation,
@@ -154,7 +153,7 @@ def _store(
     )
 
 
-def _publish(evaluation: Kind, plan: EvaluationPlan, result: Evaluation) -> None:
+def _publish(evaluation: EvaluationKind, plan: EvaluationPlan, result: Evaluation) -> None:
     rows = [
         {
             "data set": row.dataset,
@@ -164,7 +163,7 @@ def _publish(evaluation: Kind, plan: EvaluationPlan, result: Evaluation) -> None
             "value": number(row.value),
             "95% interval": interval(row.low, row.high),
         }
-        for row in metric_rows(result)
+        for row in result.metrics()
     ]
     notes = [
         f"Verdict: {_verdict(result) or 'none'}.",

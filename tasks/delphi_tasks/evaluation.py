@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from delphi_core.evaluation.metric_rows import Evaluation
+from delphi_core.evaluation.experiments import Evaluation
 from delphi_tasks.base import delphi_task
 
 

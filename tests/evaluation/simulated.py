@@ -2,7 +2,7 @@
 
 import random
 
-from delphi_core.evaluation.runs import Answer, Judgement, NoAnswer, Run
+from delphi_core.evaluation.answers import ExperimentRun, ExpertAnswer, NoAnswer, PanelAnswer
 from delphi_core.study.seating import persona_sets, seat_panel
 
 PANEL = seat_panel(persona_sets()["security"], ["chat:stand-in"])
@@ -15,13 +15,13 @@ def answer(estimate, half_width=0.05, support=None):
         for value in (estimate - half_width, estimate, estimate + half_width)
     )
     judgements = tuple(
-        Judgement(
+        ExpertAnswer(
             seat.label, round, low, middle, high, f"{seat.label} in round {round}", ("table",)
         )
         for round in (1, 2)
         for seat in PANEL.seats
     )
-    return Answer(middle, low, high, middle, middle, judgements)
+    return PanelAnswer(middle, low, high, middle, middle, judgements)
 
 
 def run(study, estimator, half_width=0.05):
@@ -33,7 +33,7 @@ def run(study, estimator, half_width=0.05):
         else answer(estimate, half_width, study.by_id[id].support)
         for id, estimate in estimates.items()
     }
-    return Run(study, outcomes)
+    return ExperimentRun(study, outcomes)
 
 
 def runs(studies, estimator, half_width=0.05):

@@ -4,11 +4,11 @@ from datetime import date
 import pytest
 
 from delphi_core.errors import BadInput, DelphiError
+from delphi_core.evaluation.answers import ExperimentRun, ExpertAnswer, PanelAnswer
 from delphi_core.evaluation.calibration import score_calibration
 from delphi_core.evaluation.datasets import BENCHMARKS, load_benchmark
-from delphi_core.evaluation.known import known_study, score_known
 from delphi_core.evaluation.leave_one_out import calibration_studies
-from delphi_core.evaluation.runs import Answer, Judgement, Run
+from delphi_core.evaluation.own_panel import known_study, score_known
 from delphi_core.evaluation.verdicts import possibly_memorised, worst
 from delphi_core.stats.support import Support
 from delphi_core.study.values import Quantity, Study
@@ -96,20 +96,22 @@ def test_a_panel_that_never_answers_has_no_scores():
 
 def test_a_quantity_with_no_stored_outcome_is_an_error():
     with pytest.raises(DelphiError, match="Claude 3 Opus"):
-        Run(calibration_studies(CYBENCH, PANEL)[0], {})
+        ExperimentRun(calibration_studies(CYBENCH, PANEL)[0], {})
 
 
 def test_rounds_and_experts_are_scored_apart():
     def outcome(truth):
         offsets = {("A", 1): 0.1, ("B", 1): 0.3, ("A", 2): 0.0, ("B", 2): 0.1}
         judgements = tuple(
-            Judgement(*seat, truth + offset - 0.01, truth + offset, truth + offset + 0.01)
+            ExpertAnswer(*seat, truth + offset - 0.01, truth + offset, truth + offset + 0.01)
             for seat, offset in offsets.items()
         )
-        return Answer(truth + 0.05, truth - 0.01, truth + 0.11, judgements=judgements)
+        return PanelAnswer(truth + 0.05, truth - 0.01, truth + 0.11, judgements=judgements)
 
     (study,) = calibration_studies(CYBENCH, PANEL)
-    done = Run(study, {quantity.id: outcome(quantity.known) for quantity in study.quantities})
+    done = ExperimentRun(
+        study, {quantity.id: outcome(quantity.known) for quantity in study.quantities}
+    )
     result = score_calibration(CYBENCH, [done], {})
     assert {s.method: (round(s.mae, 6), s.coverage) for s in result.rounds + result.experts} == {
         "round_1": (20, 0),

@@ -10,9 +10,9 @@ from prefect import flow
 
 import scalable_delphi as delphi
 from delphi_core.engine.options import RunOptions
+from delphi_core.evaluation.answers import stored_run
 from delphi_core.evaluation.experiments import plan_evaluation
-from delphi_core.evaluation.request import Request
-from delphi_core.evaluation.stored import stored_run
+from delphi_core.evaluation.request import EvaluationRequest
 from delphi_core.store.access import read_current
 from delphi_flows.elicitation import elicit_studies
 from delphi_flows.evaluate import evaluate
@@ -122,7 +122,7 @@ def test_a_panel_that_uses_evidence_passes_and_sees_no_leak(project, server, dep
 def test_a_panel_that_ignores_evidence_fails_both_verdicts(server, depots, estimator):
     server.respond = experts(estimator, half_width=0.5)
     # One run serves both verdicts, and the flow around it is tested above.
-    plans = [plan_evaluation(Request(kind, table=str(depots), **SMALL)) for kind in KINDS]
+    plans = [plan_evaluation(EvaluationRequest(kind, table=str(depots), **SMALL)) for kind in KINDS]
     studies, warehouse = plans[1].studies, depots.with_name("warehouse.duckdb")
     results = elicit_studies(studies, RunOptions(warehouse))
     with read_current(warehouse) as reading:

@@ -5,7 +5,13 @@ from statistics import fmean
 import pytest
 from scipy import stats
 
-from delphi_core.evaluation.datasets import BENCHMARKS, Benchmark, Cell, Described, load_benchmark
+from delphi_core.evaluation.datasets import (
+    BENCHMARKS,
+    Benchmark,
+    Described,
+    KnownCell,
+    load_benchmark,
+)
 from delphi_core.evaluation.leave_one_out import (
     CONDITIONS,
     calibration_studies,
@@ -26,11 +32,11 @@ GOSSIPY = Benchmark(
     ),
     tasks=(Described("Thaw", "Zephyr Max is the best."), Described("Freeze like Quill 2")),
     cells=(
-        Cell("Zephyr Max", "Thaw", 0.615),
-        Cell("Quill 2", "Thaw", 0.41),
-        Cell("Thaw Bot", "Thaw", 0.22),
-        Cell("Quill 2", "Freeze like Quill 2", 0.13),
-        Cell("Thaw Bot", "Freeze like Quill 2", 0.07),
+        KnownCell("Zephyr Max", "Thaw", 0.615),
+        KnownCell("Quill 2", "Thaw", 0.41),
+        KnownCell("Thaw Bot", "Thaw", 0.22),
+        KnownCell("Quill 2", "Freeze like Quill 2", 0.13),
+        KnownCell("Thaw Bot", "Freeze like Quill 2", 0.07),
     ),
 )
 

@@ -8,9 +8,8 @@ from matplotlib.figure import Figure
 from delphi_core.estimates.resolution import SMALL_MODEL_WARNING
 from delphi_core.evaluation.alignment import score_alignment
 from delphi_core.evaluation.calibration import score_calibration
-from delphi_core.evaluation.datasets import Cell, Described, load_benchmark, load_human_study
+from delphi_core.evaluation.datasets import Described, KnownCell, load_benchmark, load_human_study
 from delphi_core.evaluation.leave_one_out import sensitivity_studies
-from delphi_core.evaluation.metric_rows import metric_rows
 from delphi_core.evaluation.personas import persona_studies, score_personas
 from delphi_core.evaluation.sensitivity import score_sensitivity
 from delphi_core.report.evaluation_figures import (
@@ -41,14 +40,14 @@ def evaluations(estimator, benchmark=BOUNTYBENCH, humans=HUMANS):
 def test_undefined_scores_still_give_json_rows_and_figures(estimate):
     for result, draw in zip(evaluations(lambda quantity: estimate), FIGURES, strict=True):
         assert "NaN" not in json.dumps(asdict(result))
-        keys = [astuple(row)[:5] for row in metric_rows(result)]
+        keys = [astuple(row)[:5] for row in result.metrics()]
         assert len(set(keys)) == len(keys) > 0
         draw(result).savefig(io.BytesIO(), format="svg")
 
 
 def test_rows_carry_the_scores_and_the_verdict():
     calibration, _, alignment, _ = evaluations(guesser(0))
-    rows = {(row.method, row.metric): row for row in metric_rows(calibration)}
+    rows = {(row.method, row.metric): row for row in calibration.metrics()}
     score = calibration.results[0]
     assert astuple(rows["panel", "mae"])[5:] == (score.mae, score.mae_low, score.mae_high, 30)
     assert rows["panel", "passed"].value == 0
@@ -56,7 +55,7 @@ def test_rows_carry_the_scores_and_the_verdict():
     assert f"The MAE is {score.mae:.4g} " in error
     assert f"p = {score.coverage_p:.4g}," in coverage
     assert "no more than the 16.62 between" in alignment.verdicts[0].reasons[0].text
-    rows = {(row.method, row.metric): row for row in metric_rows(alignment)}
+    rows = {(row.method, row.metric): row for row in alignment.metrics()}
     assert rows["human_A vs human_B", "mad"].value == pytest.approx(16.62, abs=0.005)
 
 
@@ -82,7 +81,7 @@ def test_dollar_signs_stay_text():
         unit=text,
         tasks=(Described(text), *BOUNTYBENCH.tasks[1:]),
         cells=tuple(
-            Cell(c.subject, c.task.replace("Detect", text), c.value) for c in BOUNTYBENCH.cells
+            KnownCell(c.subject, c.task.replace("Detect", text), c.value) for c in BOUNTYBENCH.cells
         ),
     )
     quantity = replace(HUMANS.quantities[0], id=text, unit=text)

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
+from delphi_core.evaluation.answers import ExperimentRun
 from delphi_core.evaluation.datasets import BENCHMARKS, load_benchmark
 from delphi_core.evaluation.leave_one_out import CONDITIONS, sensitivity_studies
-from delphi_core.evaluation.runs import Run
 from delphi_core.evaluation.scores import Scorer
 from delphi_core.evaluation.sensitivity import score_sensitivity
 from tests.evaluation.simulated import PANEL, guesser, learner, runs
@@ -78,7 +78,7 @@ def test_only_evidence_that_was_supplied_counts_as_cited():
         return replace(answer, judgements=judgements)
 
     done = runs(sensitivity_studies(CYBENCH, PANEL), learner())
-    done = [Run(r.study, {id: citing(a) for id, a in r.answers.items()}) for r in done]
+    done = [ExperimentRun(r.study, {id: citing(a) for id, a in r.answers.items()}) for r in done]
     citations = score_sensitivity(CYBENCH, done, {}).citations
     assert [(c.n, c.any_evidence, c.descriptions) for c in citations] == [
         (160, 0.2, None),

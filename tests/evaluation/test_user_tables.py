@@ -4,10 +4,10 @@ import pytest
 
 from delphi_core.errors import BadInput
 from delphi_core.evaluation.alignment import score_alignment
+from delphi_core.evaluation.benchmark_table import read_benchmark_table
 from delphi_core.evaluation.calibration import score_calibration
-from delphi_core.evaluation.datasets import Cell, Described
+from delphi_core.evaluation.datasets import Described, KnownCell
 from delphi_core.evaluation.human_table import read_human_table
-from delphi_core.evaluation.known_table import read_known_table
 from delphi_core.stats.support import Support
 
 
@@ -22,7 +22,7 @@ def table(tmp_path):
 
 
 def test_known_values_with_every_column(table):
-    benchmark = read_known_table(
+    benchmark = read_benchmark_table(
         table(
             "Subject;Task;Value;Description;Aliases;Task description;Dataset;Unit;Scale;Published\n"
             "Alder;Spring;12,5;A coastal depot;Acme | Acme Ltd;March to May;Delays;days;log;"
@@ -34,7 +34,10 @@ def test_known_values_with_every_column(table):
     )
     assert benchmark.subjects[0] == Described("Alder", "A coastal depot", ("Acme", "Acme Ltd"))
     assert benchmark.tasks == (Described("Spring", "March to May"), Described("Winter"))
-    assert benchmark.cells[1:3] == (Cell("Alder", "Winter", 20), Cell("Birch", "Spring", 7.5))
+    assert benchmark.cells[1:3] == (
+        KnownCell("Alder", "Winter", 20),
+        KnownCell("Birch", "Spring", 7.5),
+    )
     assert (benchmark.unit, benchmark.support) == ("days", Support(0, scale="log"))
     assert (benchmark.about.name, benchmark.published) == ("Delays", date(2026, 3, 1))
     score = score_calibration([benchmark], None, {}).results[0]
@@ -42,7 +45,7 @@ def test_known_values_with_every_column(table):
 
 
 def test_known_values_are_probabilities_by_default(table):
-    benchmark = read_known_table(table("subject,value,notes\na,25%,x\nb,0.5,\n"))
+    benchmark = read_benchmark_table(table("subject,value,notes\na,25%,x\nb,0.5,\n"))
     assert [cell.value for cell in benchmark.cells] == [0.25, 0.5]
 
 
@@ -68,7 +71,7 @@ def test_known_values_are_probabilities_by_default(table):
 )
 def test_bad_known_values_are_refused(table, text, message):
     with pytest.raises(BadInput, match=message):
-        read_known_table(table(text))
+        read_benchmark_table(table(text))
 
 
 def test_human_panels_keep_each_persons_last_answer(table):

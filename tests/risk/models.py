@@ -3,7 +3,9 @@
 import math
 from statistics import NormalDist
 
-from delphi_core.risk import Member, load_model, propagate, simulate
+from delphi_core.risk.inputs import WeightedDistribution
+from delphi_core.risk.propagation import propagate, simulate
+from delphi_core.risk.risk_model import load_model
 from delphi_core.stats.distribution import Belief, Pert
 from delphi_core.stats.support import PROBABILITY_SUPPORT, Support
 from delphi_core.study.risk_section import RiskSection
@@ -33,7 +35,10 @@ def members(stated):
     """One distribution, or a dict of experts' distributions or members."""
     if isinstance(stated, Belief | Pert):
         stated = {"A": stated}
-    return {k: v if isinstance(v, Member) else Member(v) for k, v in stated.items()}
+    return {
+        k: v if isinstance(v, WeightedDistribution) else WeightedDistribution(v)
+        for k, v in stated.items()
+    }
 
 
 def _prepare(outputs, inputs, quantities, settings):

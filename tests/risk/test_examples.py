@@ -8,8 +8,9 @@ from importlib.resources import files
 import pytest
 
 from delphi_core.report.risk_figures import effects_figure, exceedance_figure, ranking_figure
-from delphi_core.risk import load_model, propagate
 from delphi_core.risk.inputs import stated_input
+from delphi_core.risk.propagation import propagate
+from delphi_core.risk.risk_model import load_model
 from delphi_core.stats.effects import quantity_effects
 from delphi_core.stress.design import plan_stress
 from delphi_core.study.loader import load_study

@@ -6,7 +6,8 @@ import random
 import pytest
 
 from delphi_core.errors import BadInput
-from delphi_core.risk import file_section, load_model, propagate
+from delphi_core.risk.propagation import propagate
+from delphi_core.risk.risk_model import file_section, load_model
 from tests.reference import reference
 from tests.risk.models import chance, draws, point, run
 

@@ -3,7 +3,8 @@ import math
 import pytest
 
 from delphi_core.errors import BadInput
-from delphi_core.risk import load_model, propagate
+from delphi_core.risk.propagation import propagate
+from delphi_core.risk.risk_model import load_model
 from delphi_core.study.risk_section import RiskSection
 from delphi_core.study.values import Quantity
 from tests.risk.models import draws, normal, point, run

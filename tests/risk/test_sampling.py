@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from delphi_core.risk import Member
+from delphi_core.risk.inputs import WeightedDistribution
 from delphi_core.risk.simulation import poisson_quantile
 from delphi_core.stats.distribution import Pert, mixture_quantile
 from delphi_core.study.values import Quantity
@@ -58,7 +58,10 @@ def test_draws_depend_on_the_seed_and_on_nothing_else_in_the_model(experts):
 def test_every_marginal_is_its_weighted_mixture_whoever_is_missing(experts):
     weights = {"a": {"A": 1, "B": 1, "C": 2, "D": 0}, "b": {"A": 3, "C": 1}}
     inputs = {
-        name: {label: Member(point(ord(label)), weight) for label, weight in panel.items()}
+        name: {
+            label: WeightedDistribution(point(ord(label)), weight)
+            for label, weight in panel.items()
+        }
         for name, panel in weights.items()
     }
     sample = draws({"x": "a", "y": "b"}, inputs, experts=experts)

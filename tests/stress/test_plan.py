@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from delphi_core.errors import BadInput
-from delphi_core.risk import load_model
+from delphi_core.risk.risk_model import load_model
 from delphi_core.stress.arms import Question
 from delphi_core.stress.design import plan_stress
 from delphi_core.stress.shifts import scenario_shifts, stress_effects

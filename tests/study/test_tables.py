@@ -4,7 +4,8 @@ import pytest
 import xlsxwriter
 
 from delphi_core.errors import BadInput
-from delphi_core.files.tables import column_name, read_table
+from delphi_core.files.tables import read_table
+from delphi_core.files.text import key_name
 
 
 @pytest.fixture
@@ -49,7 +50,7 @@ def test_every_way_of_saving_reads_alike(read, text, required):
 
 
 def test_names_places_and_absent_cells(read):
-    assert column_name(" Relative - To ") == "relative_to"
+    assert key_name(" Relative - To ") == "relative_to"
     table = read('Title\n\nname,value\n"two\nlines",1\n\nZoë,\n', encoding="cp1252")
     row = table.rows[1]
     assert (table.columns, row.text("name")) == (("name", "value"), "Zoë")

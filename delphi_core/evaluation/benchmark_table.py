@@ -6,7 +6,7 @@ from pathlib import Path
 from delphi_core.errors import BadInput
 from delphi_core.evaluation import columns
 from delphi_core.evaluation.columns import grouped, one_text
-from delphi_core.evaluation.datasets import Benchmark, Cell, Described
+from delphi_core.evaluation.datasets import Benchmark, Described, KnownCell
 from delphi_core.files.cells import quoted
 from delphi_core.files.tables import Row, read_table
 from delphi_core.formatting import PROBABILITY
@@ -18,7 +18,7 @@ _REQUIRED = ("subject", "value")
 _OPTIONAL = ("description", "aliases", "task", "task_description", "dataset", "dataset_description")
 
 
-def read_known_table(path: Path, encoding: str = "utf-8") -> Benchmark:
+def read_benchmark_table(path: Path, encoding: str = "utf-8") -> Benchmark:
     table = read_table(path, required=_REQUIRED, encoding=encoding)
     columns.check_header(table, (*_REQUIRED, *_OPTIONAL, *columns.SHARED_COLUMNS))
     rows = table.rows
@@ -32,12 +32,12 @@ def read_known_table(path: Path, encoding: str = "utf-8") -> Benchmark:
     tasks = grouped(rows, "task") if any(row.text("task") for row in rows) else {}
     task_at = {row.position: task for task, own in tasks.items() for row in own}
 
-    cells: dict[str, Cell] = {}
+    cells: dict[str, KnownCell] = {}
     for subject, own in subjects.items():
         if subject.casefold() in _SUMMARIES:
             raise own[0].error("subject", "a summary row would give the values away. Delete it")
         for row in own:
-            cell = Cell(subject, task_at.get(row.position, ""), _value(row, unit, support))
+            cell = KnownCell(subject, task_at.get(row.position, ""), _value(row, unit, support))
             if cells.setdefault(cell.id, cell) is not cell:
                 raise row.error("subject", f"{quoted(cell.id)} already has a value. Keep one row")
     for task, own in (tasks or {"": rows}).items():

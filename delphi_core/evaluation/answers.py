@@ -1,14 +1,26 @@
 """What scoring reads: an experiment's study, and what the panel made of each quantity."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from delphi_core.engine.outcomes import RunResult
 from delphi_core.errors import DelphiError
+from delphi_core.store.warehouse import Connection
 from delphi_core.study.values import Panel, Study
+
+_JUDGEMENTS = """
+    SELECT
+        elicitation_id, if(kind = 'person', expert || ' (person)', expert) AS label, round, low,
+        estimate, high, coalesce(rationale, ''), coalesce(evidence_ids, [])
+    FROM judgements WHERE list_contains($1::VARCHAR[], elicitation_id) ORDER BY round, label"""
+_RESULTS = """
+    SELECT quantity, elicitation_id, estimate, p05, p95, ci_low, ci_high
+    FROM results WHERE study = $1 AND experiment = $2 ORDER BY seq"""
 
 
 @dataclass(frozen=True)
-class Judgement:
+class ExpertAnswer:
     expert: str
     round: int
     low: float
@@ -19,7 +31,7 @@ class Judgement:
 
 
 @dataclass(frozen=True)
-class Answer:
+class PanelAnswer:
     """The pooled result, with the valid judgements of every round."""
 
     estimate: float
@@ -27,7 +39,7 @@ class Answer:
     p95: float
     ci_low: float | None = None
     ci_high: float | None = None
-    judgements: tuple[Judgement, ...] = ()
+    judgements: tuple[ExpertAnswer, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -46,11 +58,11 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Run:
+class ExperimentRun:
     """A study with an outcome for each of its quantities, by id."""
 
     study: Study
-    outcomes: Mapping[str, Answer | NoAnswer]
+    outcomes: Mapping[str, PanelAnswer | NoAnswer]
 
     def __post_init__(self) -> None:
         if missing := [id for id in self.study.by_id if id not in self.outcomes]:
@@ -60,8 +72,10 @@ class Run:
             )
 
     @property
-    def answers(self) -> dict[str, Answer]:
-        return {id: result for id, result in self.outcomes.items() if isinstance(result, Answer)}
+    def answers(self) -> dict[str, PanelAnswer]:
+        return {
+            id: result for id, result in self.outcomes.items() if isinstance(result, PanelAnswer)
+        }
 
     def failures(self, benchmark: str) -> list[Failure]:
         return [
@@ -71,11 +85,31 @@ class Run:
         ]
 
 
+def stored_run(db: Connection, study: Study, result: RunResult) -> ExperimentRun:
+    """The run says which elicitations count: the same experiment may hold other models' too."""
+    judgements = defaultdict(list)
+    elicitations = [quantity.elicitation_id for quantity in result.quantities]
+    for id, *fields, cited in db.execute(_JUDGEMENTS, [elicitations]).fetchall():
+        judgements[id].append(ExpertAnswer(*fields, cited=tuple(cited)))  # type: ignore[misc]
+    rows = db.execute(_RESULTS, [study.name, study.experiment]).fetchall()
+    latest = {
+        (name, id): PanelAnswer(estimate, p05, p95, ci_low, ci_high, tuple(judgements[id]))
+        for name, id, estimate, p05, p95, ci_low, ci_high in rows
+    }
+    outcomes: dict[str, PanelAnswer | NoAnswer] = {}
+    for quantity in result.quantities:
+        if quantity.estimate is None:
+            outcomes[quantity.quantity] = NoAnswer(quantity.reason)
+        elif answer := latest.get((quantity.quantity, quantity.elicitation_id)):
+            outcomes[quantity.quantity] = answer
+    return ExperimentRun(study, outcomes)
+
+
 def study_name(dataset: str) -> str:
     return f"evaluation-{dataset}"
 
 
-def find_run(runs: Sequence[Run], dataset: str, experiment: str) -> Run:
+def find_run(runs: Sequence[ExperimentRun], dataset: str, experiment: str) -> ExperimentRun:
     for run in runs:
         if (run.study.name, run.study.experiment) == (study_name(dataset), experiment):
             return run

@@ -1,40 +1,23 @@
-"""`delphi init`, `run` and `status`."""
+"""`delphi run`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 import scalable_delphi as delphi
 from delphi_cli import options
 from delphi_cli.progress import progress_bar
 from delphi_cli.run_output import print_forecast, print_run, report_problems
-from delphi_cli.terminal import print_json, print_table, say, warn
-from delphi_core.formatting import count
-
-
-def init(
-    directory: Annotated[Path, Argument(metavar="[DIR]", help="Where to write it.")] = Path(),
-    example: Annotated[
-        str, Option(help="phishing, cybench, ransomware or pump-station.")
-    ] = "phishing",
-    as_json: options.AsJson = False,
-) -> None:
-    """Write an example study and its evidence."""
-    study = delphi.init(directory, example=example)
-    if as_json:
-        print_json({"study": study})
-    else:
-        say(f"Wrote {study} and its evidence. Next: delphi run {study}")
+from delphi_cli.terminal import print_json, warn
 
 
 def run(
     study: options.StudyFile,
-    model: options.Model = None,
+    model: options.ModelOption = None,
     concurrency: options.Concurrency = options.CONCURRENCY,
     fresh: Annotated[bool, Option("--fresh", help="Ask again, even if nothing changed.")] = False,
     dry_run: options.DryRun = False,
-    budget: options.Budget = None,
+    budget: options.BudgetOption = None,
     offline: Annotated[bool, Option("--offline", help="Replay the journal; call nothing.")] = False,
     adopt: Annotated[bool, Option("--adopt", help="Bind the study's name to this file.")] = False,
     dask: Annotated[
@@ -74,28 +57,3 @@ def run(
     report_problems(result)
     if not result.ok:
         raise Exit(1)
-
-
-def status(
-    study: options.StudyFile,
-    model: options.Model = None,
-    warehouse: options.Warehouse = options.WAREHOUSE,
-    allow_path: options.AllowPath = None,
-    encoding: options.Encoding = "utf-8",
-    as_json: options.AsJson = False,
-) -> None:
-    """Say what is stale, and why. Calls nothing."""
-    found = delphi.status(
-        study, warehouse=warehouse, model=model, allow_path=allow_path or (), encoding=encoding
-    )
-    if as_json:
-        print_json(found)
-    else:
-        rows = [
-            [q.quantity, "stale" if q.stale else "current", q.reason or ""]
-            for q in found.quantities
-        ]
-        print_table(["quantity", "state", "reason"], rows)
-        stale = sum(quantity.stale for quantity in found.quantities)
-        say(f"\n{stale:,} of {count(len(rows), 'quantity', 'quantities')} stale.")
-    warn(found.warnings)

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from delphi_core.errors import BadInput
+from delphi_core.evaluation.answers import ExperimentRun, unweighted_by_truth
 from delphi_core.evaluation.baselines import task_mean
 from delphi_core.evaluation.calibration import Calibration, calibrate
-from delphi_core.evaluation.datasets import Cell
-from delphi_core.evaluation.runs import Run, unweighted_by_truth
+from delphi_core.evaluation.datasets import KnownCell
 from delphi_core.evaluation.scores import Scorer
 from delphi_core.evaluation.verdicts import Cutoffs, unjudged
 from delphi_core.study.values import Study
@@ -37,7 +37,7 @@ def known_study(study: Study) -> Study:
     )
 
 
-def score_known(study: Study, run: Run | None, cutoffs: Cutoffs) -> Calibration:
+def score_known(study: Study, run: ExperimentRun | None, cutoffs: Cutoffs) -> Calibration:
     """Score the run of `known_study(study)`, or with None the baseline alone."""
     cells = _known_cells(study)
     units = {study.by_id[cell.id].unit for cell in cells}
@@ -49,9 +49,9 @@ def score_known(study: Study, run: Run | None, cutoffs: Cutoffs) -> Calibration:
     return calibrate(scorer, run, beside, None, cutoffs)
 
 
-def _known_cells(study: Study) -> tuple[Cell, ...]:
+def _known_cells(study: Study) -> tuple[KnownCell, ...]:
     cells = tuple(
-        Cell(quantity.id, "", quantity.known)
+        KnownCell(quantity.id, "", quantity.known)
         for quantity in study.quantities
         if quantity.known is not None and quantity.given is None
     )

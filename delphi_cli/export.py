@@ -1,0 +1,51 @@
+"""`delphi export`."""
+
+from typing import Annotated
+
+from typer import Option
+
+import scalable_delphi as delphi
+from delphi_cli import options
+from delphi_cli.terminal import print_json, say, warn
+from delphi_core.formatting import count
+
+
+def export(
+    study: options.StoredStudy,
+    output: options.OutputFile = None,
+    format: Annotated[
+        str | None, Option(help="csv, parquet or xlsx. By default, the file's suffix.")
+    ] = None,
+    view: Annotated[
+        str | None,
+        Option(help="latest_estimates (default), estimates, judgements, calls or another view."),
+    ] = None,
+    questionnaire: Annotated[
+        bool, Option("--questionnaire", help="Write the table that awaited people fill in.")
+    ] = False,
+    model: options.ModelOption = None,
+    warehouse: options.Warehouse = options.WAREHOUSE,
+    allow_path: options.AllowPath = None,
+    encoding: options.Encoding = "utf-8",
+    as_json: options.AsJson = False,
+) -> None:
+    """Write a study's results, or its questionnaire, as a table."""
+    written = delphi.export(
+        study,
+        output,
+        view=view,
+        format=format,
+        questionnaire=questionnaire,
+        warehouse=warehouse,
+        model=model,
+        allow_path=allow_path or (),
+        encoding=encoding,
+    )
+    if as_json:
+        print_json(written)
+    elif questionnaire:
+        say(f"Wrote {written.path}, with {count(written.rows, 'row')} to fill in.")
+        say("Then name it as panel.humans, or add its rows to that table, and run again.")
+    else:
+        say(f"Wrote {count(written.rows, 'row')} of {written.view} to {written.path}.")
+    warn(written.warnings)

@@ -1,0 +1,55 @@
+"""`delphi report`."""
+
+from typing import Annotated
+
+from typer import Option
+
+import scalable_delphi as delphi
+from delphi_cli import options
+from delphi_cli.terminal import print_json, say, warn
+from delphi_core.formatting import count, moment
+
+
+def report(
+    study: options.StoredStudy,
+    output: options.OutputFile = None,
+    as_of: Annotated[
+        str | None, Option(metavar="DATE", help="Show the state at the end of this day, or time.")
+    ] = None,
+    summary: Annotated[bool, Option("--summary", help="One page on what changed.")] = False,
+    since: Annotated[
+        str | None, Option(metavar="DATE", help="The first day, or time, of the summary.")
+    ] = None,
+    model: options.ModelOption = None,
+    warehouse: options.Warehouse = options.WAREHOUSE,
+    allow_path: options.AllowPath = None,
+    encoding: options.Encoding = "utf-8",
+    as_json: options.AsJson = False,
+) -> None:
+    """Write the audit dossier: one HTML page that needs nothing else."""
+    written = delphi.report(
+        study,
+        output,
+        as_of=as_of,
+        summary=summary,
+        since=since,
+        warehouse=warehouse,
+        model=model,
+        allow_path=allow_path or (),
+        encoding=encoding,
+    )
+    if as_json:
+        print_json(written)
+    else:
+        quantities = count(written.quantities, "quantity", "quantities")
+        say(f"Wrote {written.path}: {quantities}, as of {moment(written.as_of)}.")
+    names_by_kind: dict[str, set[str]] = {}
+    for notice in written.notices:
+        names_by_kind.setdefault(notice.kind, set()).update(notice.quantities)
+    warn(notice.text for notice in written.notices if not notice.quantities)
+    warn(
+        f"{kind.lower()}: {count(len(names), 'quantity', 'quantities')}, named in the page."
+        for kind, names in names_by_kind.items()
+        if names
+    )
+    warn(written.warnings)
