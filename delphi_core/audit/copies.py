@@ -5,13 +5,12 @@ from collections.abc import Iterator
 import duckdb
 
 from delphi_core.audit.differences import Difference, mismatches
-from delphi_core.store.catalogue import RECORD_TYPES
-from delphi_core.store.warehouse import Connection
+from delphi_core.store.warehouse import Connection, tables
 
 
 def warehouse_differences(stored: Connection, fresh: Connection) -> Iterator[Difference]:
     """Every row of every study, and the views. Rows yet to be loaded are no difference."""
-    for table in (kind.TABLE for kind in RECORD_TYPES):
+    for table in tables(fresh):
         try:
             for seq, problem in _row_problems(stored, fresh, table):
                 yield Difference("warehouse", f"{table}, row {seq}", problem)

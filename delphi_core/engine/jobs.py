@@ -5,7 +5,12 @@ from dataclasses import asdict, dataclass
 
 from delphi_core.protocol.brief import Brief
 from delphi_core.protocol.steps import Ask, BelowQuorum, Close, Turn, next_step
-from delphi_core.protocol.transcript import ClosingRecord, FailureRecord, Transcript
+from delphi_core.protocol.transcript import (
+    ClosingRecord,
+    FailureRecord,
+    Transcript,
+    read_transcript,
+)
 from delphi_core.providers.prices import Prices
 from delphi_core.store.journal import Journal
 
@@ -33,7 +38,7 @@ class CallSettings:
 def advance(journal: Journal, job: Job, run_id: str) -> tuple[Transcript, tuple[Turn, ...]]:
     """Close what rounds can be closed, and return the calls that come next, if any do."""
     while True:
-        transcript = journal.transcript(job.elicitation_id)
+        transcript = read_transcript(journal, job.elicitation_id)
         step = next_step(job.brief, transcript)
         if isinstance(step, BelowQuorum):
             journal.append(

@@ -54,7 +54,9 @@ class Recorder:
                 self._publish(standing, standing.result)
                 continue
             # Marked now in case the run is killed; `finish` gives the reason.
-            mark = standing.stored and self._journal.status_of(standing.stored)
+            mark = standing.stored and self._journal.last(
+                MarkRecord, result_id=standing.stored.result_id
+            )
             if not (mark and mark.status == "outdated"):
                 self._mark_outdated(standing, "the refresh has not finished")
             if standing.state == "open" and name not in self._worked_on:
@@ -99,7 +101,7 @@ class Recorder:
         return [self._report(self.planner.standings[name], None) for name in names]
 
     def _mark(self, result: ResultRecord, status: Any, reason: str) -> bool:
-        last = self._journal.status_of(result)
+        last = self._journal.last(MarkRecord, result_id=result.result_id)
         is_same = (last.status, last.reason) == (status, reason) if last else status == "current"
         if is_same or not self._is_own:
             return False

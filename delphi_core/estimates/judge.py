@@ -17,7 +17,12 @@ from delphi_core.hashing import digest, text_hash
 from delphi_core.protocol.brief import Brief, Earlier
 from delphi_core.protocol.judgements import round_judgements, used_these_people
 from delphi_core.protocol.steps import Wait, next_step
-from delphi_core.protocol.transcript import ClosingRecord, ElicitationRecord, Transcript
+from delphi_core.protocol.transcript import (
+    ClosingRecord,
+    ElicitationRecord,
+    Transcript,
+    read_transcript,
+)
 from delphi_core.store.journal import Journal
 from delphi_core.study.values import Baseline, Quantity, Study
 
@@ -92,7 +97,7 @@ class Planner:
         return (
             choice.inherited
             if choice.is_new
-            else self._journal.transcript(choice.record.elicitation_id)
+            else read_transcript(self._journal, choice.record.elicitation_id)
         )
 
     def _assess(self, quantity: Quantity) -> Standing:

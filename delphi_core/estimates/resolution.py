@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from delphi_core.estimates.fingerprint import evidence_hashes, support_inputs
-from delphi_core.estimates.result import ResultRecord
+from delphi_core.estimates.result import MarkRecord, ResultRecord
 from delphi_core.estimates.reuse import Policy
 from delphi_core.hashing import digest
 from delphi_core.protocol.judgements import round_judgements
-from delphi_core.protocol.transcript import ElicitationRecord
+from delphi_core.protocol.transcript import ElicitationRecord, read_transcript
 from delphi_core.providers.registry import is_local
 from delphi_core.store.journal import Journal
 from delphi_core.study.values import Panel, Quantity, Study
@@ -88,7 +88,7 @@ class Resolver:
     def stored(self, quantity: Quantity) -> ResultRecord | None:
         """The quantity's last result, unless it was removed from the study since."""
         result = self._journal.last(ResultRecord, **self._identity(quantity))
-        mark = result and self._journal.status_of(result)
+        mark = result and self._journal.last(MarkRecord, result_id=result.result_id)
         return None if mark and mark.status == "removed" else result
 
     def use_seeds(self, seeds: Seeds) -> None:
@@ -166,7 +166,10 @@ class Resolver:
     def _panel_fields(self, quantity: Quantity, elicitation: ElicitationRecord) -> dict[str, Any]:
         from delphi_core.estimates.aggregation import panel_fields
 
-        panel, transcript = self._study.panel, self._journal.transcript(elicitation.elicitation_id)
+        panel, transcript = (
+            self._study.panel,
+            read_transcript(self._journal, elicitation.elicitation_id),
+        )
         if panel.pool != "cooke" or quantity.fixed_weights is not None:
             return panel_fields(panel, transcript, quantity.support, quantity.fixed_weights)
         scores = self._scores()
@@ -183,7 +186,10 @@ class Resolver:
             assert self._seeds
             panel, seeds = self._study.panel, self._seeds
             answers = [
-                (seed, round_judgements(self._journal.transcript(elicitation_id), panel.rounds))
+                (
+                    seed,
+                    round_judgements(read_transcript(self._journal, elicitation_id), panel.rounds),
+                )
                 for seed, elicitation_id in seeds.answered
             ]
             self._seed_scores = SeedScores(panel, answers, seeds.failed)

@@ -9,7 +9,13 @@ from delphi_core.estimates.fingerprint import with_people
 from delphi_core.hashing import digest
 from delphi_core.protocol.brief import Brief
 from delphi_core.protocol.judgements import used_these_people
-from delphi_core.protocol.transcript import MEDIATOR, ClosingRecord, ElicitationRecord, Transcript
+from delphi_core.protocol.transcript import (
+    MEDIATOR,
+    ClosingRecord,
+    ElicitationRecord,
+    Transcript,
+    read_transcript,
+)
 from delphi_core.store.codec import now
 from delphi_core.store.journal import Journal
 from delphi_core.study.values import Study
@@ -103,7 +109,7 @@ def _inherit(
     journal: Journal, parent: ElicitationRecord, heir: ElicitationRecord, rounds: int
 ) -> Transcript:
     """The closed `rounds`, and the models' answers in the next, which saw nothing that changed."""
-    transcript = journal.transcript(parent.elicitation_id)
+    transcript = read_transcript(journal, parent.elicitation_id)
     replies = [
         replace(
             reply,
@@ -126,7 +132,7 @@ def interrupted_fresh_run(journal: Journal, choices: Sequence[Choice]) -> dateti
     starts = []
     for choice in choices:
         if choice.record.fresh_since and not choice.is_complete:
-            failure = journal.transcript(choice.record.elicitation_id).standing_failure
+            failure = read_transcript(journal, choice.record.elicitation_id).standing_failure
             if failure is None or failure.cause == "transport":
                 starts.append(choice.record.fresh_since)
     return max(starts, default=None)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from delphi_core.store.codec import Record
+from delphi_core.store.journal import Journal
 
 MEDIATOR = "mediator"
 
@@ -121,3 +122,11 @@ class Transcript:
 
     def answer(self, round: int, seat: str) -> ReplyRecord | None:
         return next((r for r in self.attempts(round, seat) if r.status == "valid"), None)
+
+
+def read_transcript(journal: Journal, elicitation_id: str) -> Transcript:
+    return Transcript(
+        tuple(journal.select(ReplyRecord, elicitation_id=elicitation_id)),
+        tuple(journal.select(ClosingRecord, elicitation_id=elicitation_id)),
+        tuple(journal.select(FailureRecord, elicitation_id=elicitation_id)),
+    )

@@ -6,8 +6,8 @@ import polars
 
 from delphi_core.quality.recomputation import IN_SCOPE, recomputed_suite
 from delphi_core.quality.rules import Suite, ascending, between, equal, present, row_count, unique
-from delphi_core.store.catalogue import RECORD_TYPES
 from delphi_core.store.warehouse import Connection
+from delphi_core.store.warehouse import tables as stored_tables
 
 _QUANTITY = "concat_ws(' · ', study, nullif(experiment, ''), quantity)"
 _ELICITATION = f"concat({_QUANTITY}, ' · elicitation ', elicitation_id)"
@@ -70,11 +70,14 @@ _CONTENTS = f"""
         SELECT study, NULL AS kind FROM elicitations UNION ALL SELECT study, NULL FROM results
         UNION ALL SELECT study, kind FROM analyses WHERE kind <> 'check'
     ) WHERE {IN_SCOPE}"""
-_TABLES = " UNION ALL ".join(
-    f"SELECT '{kind.TABLE}' AS name, count(*) AS rows, count(DISTINCT seq) AS distinct_rows, "
-    f"coalesce(max(seq), 0) AS rows_loaded FROM {kind.TABLE}"
-    for kind in RECORD_TYPES
-)
+
+
+def _row_counts(db: Connection) -> str:
+    return " UNION ALL ".join(
+        f"SELECT '{table}' AS name, count(*) AS rows, count(DISTINCT seq) AS distinct_rows, "
+        f"coalesce(max(seq), 0) AS rows_loaded FROM {table}"
+        for table in stored_tables(db)
+    )
 
 
 def _table(db: Connection, studies: list[str] | None, query: str) -> polars.DataFrame:
@@ -90,7 +93,7 @@ def warehouse_suites(db: Connection, study: str | None) -> list[Suite]:
         Suite("contents", table(_CONTENTS), [row_count("a study or an analysis is stored", 1)]),
         Suite(
             "tables",
-            db.sql(_TABLES).pl(),
+            db.sql(_row_counts(db)).pl(),
             [
                 equal("every row that was loaded is there", "distinct_rows", "rows_loaded"),
                 equal("no row is there twice", "rows", "distinct_rows"),
@@ -153,12 +156,12 @@ def result_suites(db: Connection, studies: list[str] | None) -> list[Suite]:
 def journal_suite(db: Connection, rebuilt: Connection) -> Suite:
     """Compare each loaded row with that of a warehouse `rebuilt` from the journal."""
     tables = []
-    for kind in RECORD_TYPES:
-        query = f"SELECT seq, hash(row) AS checksum FROM {kind.TABLE} AS row"
+    for table in stored_tables(rebuilt):
+        query = f"SELECT seq, hash(row) AS checksum FROM {table} AS row"
         loaded, written = db.sql(query).pl(), rebuilt.sql(query).pl()
         tables.append(
             loaded.join(written, on="seq", how="left").select(
-                name=polars.format(f"{kind.TABLE} · seq {{}}", "seq"),
+                name=polars.format(f"{table} · seq {{}}", "seq"),
                 differs=polars.col("checksum").ne_missing(polars.col("checksum_right")).cast(int),
             )
         )

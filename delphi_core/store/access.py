@@ -64,10 +64,13 @@ def _create_journal(warehouse: Path, path: Path) -> None:
     for leftover in (f"{file}{end}" for file in (draft, path) for end in ("", "-wal", "-shm")):
         Path(leftover).unlink(missing_ok=True)
     try:
+        if warehouse.exists():
+            with (
+                duck.connect(warehouse, read_only=True, patience=_READER_PATIENCE) as source,
+                duck.restore_journal(source, warehouse, draft),
+            ):
+                pass
         with Journal(draft) as journal:
-            if warehouse.exists():
-                with duck.connect(warehouse, read_only=True, patience=_READER_PATIENCE) as source:
-                    duck.restore_journal(source, warehouse, journal)
             if not journal.last(OriginRecord):
                 journal.append(OriginRecord(journal_id=uuid.uuid4().hex))
         draft.rename(path)
@@ -128,9 +131,15 @@ def read_warehouse(warehouse: Path) -> Iterator[Reading]:
             warnings = catch_up(warehouse, journal)
     with duck.connect(warehouse, read_only=True, patience=_READER_PATIENCE) as db:
         if not has_journal and duck.is_behind(db, warehouse, None):
-            raise BadInput(
-                f"{warehouse}: this is not a warehouse of this version, and it has no journal."
-            )
+            if not duck.format_of(db):
+                raise BadInput(f"{warehouse}: this is not a warehouse, and it has no journal.")
+            with (
+                duck.restore_journal(db, warehouse, None) as journal,
+                duck.connect(Path(":memory:"), read_only=False, patience=0) as copy,
+            ):
+                duck.load(copy, warehouse, journal)
+                yield Reading(copy, warnings)
+            return
         db.execute("BEGIN TRANSACTION READ ONLY")
         yield Reading(db, warnings)
 

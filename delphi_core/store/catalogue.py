@@ -1,16 +1,8 @@
-"""The tables that belong to no single elicitation, and the list of all tables."""
+"""The tables that belong to no single elicitation."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from delphi_core.estimates.result import MarkRecord, ResultRecord
-from delphi_core.protocol.transcript import (
-    ClosingRecord,
-    ElicitationRecord,
-    FailureRecord,
-    LostCallRecord,
-    ReplyRecord,
-)
 from delphi_core.store.codec import Record
 
 
@@ -73,20 +65,3 @@ class ScoreRecord(Record):
     low: float | None
     high: float | None
     n: int | None
-
-
-RECORD_TYPES: tuple[type[Record], ...] = (
-    OriginRecord,
-    BindingRecord,
-    RunRecord,
-    TextRecord,
-    ElicitationRecord,
-    ReplyRecord,
-    LostCallRecord,
-    ClosingRecord,
-    FailureRecord,
-    ResultRecord,
-    MarkRecord,
-    AnalysisRecord,
-    ScoreRecord,
-)

@@ -8,14 +8,17 @@ from pathlib import Path
 from typing import Any, Self
 
 from delphi_core.errors import DelphiError
-from delphi_core.estimates.result import MarkRecord, ResultRecord
 from delphi_core.hashing import text_hash
-from delphi_core.protocol.transcript import ClosingRecord, FailureRecord, ReplyRecord, Transcript
-from delphi_core.store.catalogue import RECORD_TYPES, TextRecord
+from delphi_core.store.catalogue import TextRecord
 from delphi_core.store.codec import R, Record, column_list, columns, from_row, to_cell, to_row
 from delphi_core.store.migrate import pending_migrations
 
+Cells = tuple[Any, ...]
 _BUSY_SECONDS = 300
+
+
+def quoted(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
 
 
 def journal_path(warehouse: Path) -> Path:
@@ -25,14 +28,14 @@ def journal_path(warehouse: Path) -> Path:
 class Journal:
     """With no path, a journal in memory. One thread may use it at a time."""
 
-    def __init__(self, path: Path | None = None) -> None:
+    def __init__(self, path: Path | None = None, *, format: int | None = None) -> None:
         self.path = path
         self._stored_texts: set[str] = set()
         try:
             self._db = sqlite3.connect(
                 path or ":memory:", _BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
-            self._migrate()
+            self.migrate(format)
         except sqlite3.DatabaseError as error:
             raise DelphiError(f"{path}: cannot open the journal ({error}).") from None
 
@@ -42,9 +45,10 @@ class Journal:
     def __exit__(self, *_: object) -> None:
         self._db.close()
 
-    def _migrate(self) -> None:
+    def migrate(self, format: int | None = None) -> None:
+        """Bring the file up to a format, by default the newest."""
         version = self._db.execute("PRAGMA user_version").fetchone()[0]
-        scripts = pending_migrations("journal", self.path or Path(), version)
+        scripts = pending_migrations("journal", self.path or Path(), version, format)
         self._db.execute("PRAGMA journal_mode = WAL")
         self._db.execute("PRAGMA synchronous = FULL")
         for number, script in scripts:
@@ -100,16 +104,6 @@ class Journal:
     def last(self, kind: type[R], **where: Any) -> R | None:
         return next(self._query(kind, where, "seq DESC LIMIT 1"), None)
 
-    def transcript(self, elicitation_id: str) -> Transcript:
-        return Transcript(
-            tuple(self.select(ReplyRecord, elicitation_id=elicitation_id)),
-            tuple(self.select(ClosingRecord, elicitation_id=elicitation_id)),
-            tuple(self.select(FailureRecord, elicitation_id=elicitation_id)),
-        )
-
-    def status_of(self, result: ResultRecord) -> MarkRecord | None:
-        return self.last(MarkRecord, result_id=result.result_id)
-
     def quantities_with_results(self, study: str) -> list[str]:
         statement = "SELECT DISTINCT quantity FROM results WHERE study = ? AND experiment = ''"
         return [quantity for (quantity,) in self._db.execute(statement, [study])]
@@ -125,14 +119,28 @@ class Journal:
         found = self._db.execute(statement, {"study": study, "since": to_cell(since)})
         return float(found.fetchone()[0])
 
+    def tables(self) -> dict[str, list[str]]:
+        """Each table's columns. The first is `seq`, which numbers its rows."""
+        names = self._db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        return {
+            name: [column[1] for column in self._db.execute(f"PRAGMA table_info({name})")]
+            for (name,) in names
+            if not name.startswith("sqlite_")
+        }
+
     def positions(self) -> dict[str, int]:
         """The number of each table's last row."""
         return {
-            kind.TABLE: self._db.execute(f"SELECT max(seq) FROM {kind.TABLE}").fetchone()[0] or 0
-            for kind in RECORD_TYPES
+            table: self._db.execute(f"SELECT max(seq) FROM {table}").fetchone()[0] or 0
+            for table in self.tables()
         }
 
-    def rows_after(self, kind: type[Record], position: int) -> Iterator[Sequence[Any]]:
-        """Stored rows as they are, with `seq` first."""
-        statement = f"SELECT seq, {column_list(kind)} FROM {kind.TABLE} WHERE seq > ? ORDER BY seq"
-        return self._db.execute(statement, [position])
+    def cells(self, table: str, names: Sequence[str], after: int = 0) -> Iterator[Cells]:
+        """These columns of the rows after a position, as they are stored."""
+        statement = f"SELECT {quoted(names)} FROM {table} WHERE seq > ? ORDER BY seq"
+        return self._db.execute(statement, [after])
+
+    def insert_cells(self, table: str, names: Sequence[str], rows: Iterable[Cells]) -> None:
+        marks = ", ".join("?" * len(names))
+        with self.transaction():
+            self._db.executemany(f"INSERT INTO {table} ({quoted(names)}) VALUES ({marks})", rows)

@@ -1,7 +1,8 @@
 """The warehouse: a DuckDB copy of the journal, with views for people to query."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,8 @@ import duckdb
 import tenacity
 
 from delphi_core.errors import BadInput, DelphiError
-from delphi_core.store.catalogue import RECORD_TYPES, OriginRecord
-from delphi_core.store.codec import Record, column_list, columns, from_row
-from delphi_core.store.journal import Journal
+from delphi_core.store.catalogue import OriginRecord
+from delphi_core.store.journal import Cells, Journal, quoted
 from delphi_core.store.migrate import MIGRATIONS, pending_migrations
 
 Connection = duckdb.DuckDBPyConnection
@@ -57,26 +57,44 @@ def _value(connection: Connection, query: str) -> Any:
     return connection.execute(query).fetchall()[0][0]
 
 
-def _version(connection: Connection) -> int:
+def format_of(connection: Connection) -> int:
     has_table = "SELECT count(*) FROM duckdb_tables() WHERE table_name = 'schema_version'"
     if not _value(connection, has_table):
         return 0
     return int(_value(connection, "SELECT max(version) FROM schema_version"))
 
 
-def _positions(connection: Connection) -> dict[str, int]:
-    tables = {name for (name,) in connection.execute("SHOW TABLES").fetchall()}
-    return {
-        kind.TABLE: _value(connection, f"SELECT coalesce(max(seq), 0) FROM {kind.TABLE}")
-        if kind.TABLE in tables
-        else 0
-        for kind in RECORD_TYPES
-    }
+def tables(connection: Connection) -> dict[str, dict[str, str]]:
+    """The type of each column of the journal's tables, as far as the file has them."""
+    with Journal() as empty:
+        found: dict[str, dict[str, str]] = {table: {} for table in empty.tables()}
+    query = """SELECT table_name, column_name, data_type FROM duckdb_columns()
+        WHERE database_name = current_database() AND schema_name = 'main' ORDER BY column_index"""
+    for table, column, kind in connection.execute(query).fetchall():
+        if table in found:
+            found[table][column] = kind
+    return {table: columns for table, columns in found.items() if columns}
+
+
+def _positions(connection: Connection) -> Counter[str]:
+    last = "SELECT coalesce(max(seq), 0) FROM"
+    return Counter({table: _value(connection, f"{last} {table}") for table in tables(connection)})
+
+
+def cells(connection: Connection, table: str, columns: Mapping[str, str]) -> Iterator[Cells]:
+    """A table's rows, cell for cell as the journal stores them."""
+    selected = ", ".join(
+        f"strftime(\"{name}\", '%Y-%m-%dT%H:%M:%S.%f+00:00')" if "TIME" in kind else f'"{name}"'
+        for name, kind in columns.items()
+    )
+    found = connection.execute(f"SELECT {selected} FROM {table} ORDER BY seq")
+    while batch := found.fetchmany(_ROWS_PER_FETCH):
+        yield from batch
 
 
 def is_behind(connection: Connection, path: Path, journal: Journal | None) -> bool:
     """Whether a load would change the file. Refuses a newer one, and another journal's."""
-    version = _version(connection)
+    version = format_of(connection)
     is_old = bool(pending_migrations("warehouse", path, version))
     if journal is None or not version:
         return is_old
@@ -90,7 +108,7 @@ def is_behind(connection: Connection, path: Path, journal: Journal | None) -> bo
             f"{path} holds rows that {journal.path} lacks, so they are not a pair. Move one "
             "aside, and it is rebuilt from the other."
         )
-    return is_old or loaded != written
+    return is_old or loaded != Counter(written)
 
 
 def load(connection: Connection, path: Path, journal: Journal) -> None:
@@ -101,9 +119,10 @@ def load(connection: Connection, path: Path, journal: Journal) -> None:
         connection.begin()
         _migrate(connection, path)
         with journal.transaction("DEFERRED"):
-            for kind, position in zip(RECORD_TYPES, _positions(connection).values(), strict=True):
-                for batch in _batches(journal.rows_after(kind, position)):
-                    _insert(connection, kind, batch)
+            loaded = _positions(connection)
+            for table, names in journal.tables().items():
+                for batch in _batches(journal.cells(table, names, after=loaded[table])):
+                    _insert(connection, table, names, batch)
         connection.commit()
     except duckdb.Error as error:
         raise DelphiError(f"{path}: cannot load the journal into it ({error}).") from None
@@ -123,7 +142,7 @@ def _batches(rows: Iterable[Sequence[Any]]) -> Iterator[list[str]]:
 
 
 def _migrate(connection: Connection, path: Path) -> None:
-    scripts = pending_migrations("warehouse", path, _version(connection))
+    scripts = pending_migrations("warehouse", path, format_of(connection))
     for number, script in scripts:
         connection.execute(f"{script}; INSERT INTO schema_version VALUES ({number})")
     if scripts:
@@ -149,28 +168,29 @@ def _comment(connection: Connection) -> None:
     connection.execute(";".join(statements))
 
 
-def _insert(connection: Connection, kind: type[Record], rows: Sequence[str]) -> None:
+def _insert(connection: Connection, table: str, names: Sequence[str], rows: Sequence[str]) -> None:
     """One JSON parameter carries the batch: binding row by row is hundreds of times slower."""
-    names = ["seq", *columns(kind)]
-    cells = ", ".join(f"cells[{index + 1}]" for index in range(len(names)))
+    selected = ", ".join(f"cells[{index + 1}]" for index in range(len(names)))
     connection.execute(
-        f"INSERT INTO {kind.TABLE} (seq, {column_list(kind)}) SELECT {cells} "
+        f"INSERT INTO {table} ({quoted(names)}) SELECT {selected} "
         """FROM unnest(from_json($rows, '[["VARCHAR"]]')) AS batch(cells)""",
         {"rows": f"[{','.join(rows)}]"},
     )
 
 
-def restore_journal(connection: Connection, path: Path, journal: Journal) -> None:
-    """Fill an empty journal from its warehouse, so that nothing is paid for again."""
-    pending_migrations("warehouse", path, _version(connection))
-    if not _version(connection):
-        return
+def restore_journal(connection: Connection, path: Path, target: Path | None) -> Journal:
+    """A new journal with the warehouse's rows, written in the warehouse's format and migrated."""
+    version = format_of(connection)
+    pending_migrations("warehouse", path, version)
+    journal = Journal(target, format=version or None)
+    stored, loaded = tables(connection), _positions(connection)
     with journal.transaction():
-        for kind, position in zip(RECORD_TYPES, _positions(connection).values(), strict=True):
-            found = connection.execute(f"SELECT {column_list(kind)} FROM {kind.TABLE} ORDER BY seq")
-            while batch := found.fetchmany(_ROWS_PER_FETCH):
-                journal.append(*(from_row(kind, row) for row in batch))
-            if journal.positions()[kind.TABLE] != position:
+        for table, names in journal.tables().items() if version else ():
+            if _value(connection, f"SELECT count(*) FROM {table}") != loaded[table]:
                 raise DelphiError(
-                    f"{path}: rows of {kind.TABLE} were deleted, so it cannot restore the journal."
+                    f"{path}: rows of {table} were deleted, so it cannot restore the journal."
                 )
+            columns = {name: stored[table][name] for name in names}
+            journal.insert_cells(table, names, cells(connection, table, columns))
+    journal.migrate()
+    return journal

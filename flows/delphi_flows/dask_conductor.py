@@ -20,7 +20,7 @@ from delphi_core.engine.budget import Purse
 from delphi_core.engine.jobs import Job
 from delphi_core.engine.run import Run
 from delphi_core.errors import DelphiError
-from delphi_core.protocol.transcript import LostCallRecord, ReplyRecord
+from delphi_core.protocol.transcript import LostCallRecord, ReplyRecord, read_transcript
 from delphi_core.providers.client import Stopped
 from delphi_flows.conductor import Conductor, jobs_at_once
 from delphi_flows.shard import (
@@ -103,7 +103,9 @@ class _Dispatcher:
             if self.why:
                 break
             purse.take(allowance if math.isfinite(allowance) else 0)
-            assignment = Assignment(job, session.journal.transcript(job.elicitation_id), allowance)
+            assignment = Assignment(
+                job, read_transcript(session.journal, job.elicitation_id), allowance
+            )
             outcome: asyncio.Future[Returned | None] = asyncio.get_running_loop().create_future()
             self._pending.append((assignment, outcome))
             if returned := await outcome:

@@ -12,6 +12,7 @@ from delphi_core.engine.budget import Budget, OverBudget
 from delphi_core.engine.forecast import worst_case
 from delphi_core.engine.jobs import Job
 from delphi_core.engine.run import Run
+from delphi_core.protocol.transcript import read_transcript
 from delphi_core.providers.client import Stopped
 from delphi_flows.conductor import Conductor, in_process
 from delphi_flows.own_loop import Interruption, run_on_own_loop
@@ -51,7 +52,7 @@ class _Driver:
         if self._conductor.stopped_because():
             return
         if self._budget.is_limited:
-            transcript = session.journal.transcript(job.elicitation_id)
+            transcript = read_transcript(session.journal, job.elicitation_id)
             reserve = worst_case(job.brief, transcript, session.plan.prices) or 0.0
         await self._pace.wait_for_server()
         try:

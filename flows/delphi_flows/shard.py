@@ -16,7 +16,7 @@ from delphi_core.engine.budget import OverBudget, Purse
 from delphi_core.engine.caller import Caller
 from delphi_core.engine.jobs import CallSettings, Job
 from delphi_core.errors import DelphiError
-from delphi_core.protocol.transcript import LostCallRecord, Transcript
+from delphi_core.protocol.transcript import LostCallRecord, Transcript, read_transcript
 from delphi_core.providers.client import Stopped
 from delphi_core.store.catalogue import TextRecord
 from delphi_core.store.codec import Record
@@ -114,7 +114,7 @@ async def _elicit(caller: Caller, assignment: Assignment, sent_texts: set[str]) 
         await conduct(caller, job, purse)
     except (Stopped, OverBudget) as error:
         left_open = error
-    whole = journal.transcript(job.elicitation_id)
+    whole = read_transcript(journal, job.elicitation_id)
     replies = whole.replies[len(known.replies) :]
     parts = [(r.request["schema"], r.request["system"], *r.request["user"]) for r in replies]
     unsent = {sha256 for hashes in parts for sha256 in hashes} - sent_texts
