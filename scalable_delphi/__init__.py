@@ -20,24 +20,24 @@ if TYPE_CHECKING:
     from delphi_core.quality.findings import CheckResult
     from delphi_core.risk.risk_result import RiskResult
     from delphi_core.stress.stress_result import StressResult
-    from scalable_delphi.checking import check
-    from scalable_delphi.evaluating import (
+    from scalable_delphi.commands.check import check
+    from scalable_delphi.commands.evaluate import (
         evaluate_alignment,
         evaluate_calibration,
         evaluate_personas,
         evaluate_sensitivity,
     )
-    from scalable_delphi.examples import init
-    from scalable_delphi.exporting import Export, export
-    from scalable_delphi.histories import History, history
-    from scalable_delphi.pooling import pool
-    from scalable_delphi.propagating import risk
-    from scalable_delphi.querying import sql
-    from scalable_delphi.reporting import Report, report
-    from scalable_delphi.running import StudyStatus, run, status
-    from scalable_delphi.scheduling import serve
-    from scalable_delphi.stressing import stress
-    from scalable_delphi.verifying import Verification, verify
+    from scalable_delphi.commands.export import Export, export
+    from scalable_delphi.commands.history import History, history
+    from scalable_delphi.commands.init import init
+    from scalable_delphi.commands.pool import pool
+    from scalable_delphi.commands.report import Report, report
+    from scalable_delphi.commands.risk import risk
+    from scalable_delphi.commands.run import StudyStatus, run, status
+    from scalable_delphi.commands.serve import serve
+    from scalable_delphi.commands.sql import sql
+    from scalable_delphi.commands.stress import stress
+    from scalable_delphi.commands.verify import Verification, verify
 
 __all__ = [
     "Alignment",
@@ -93,24 +93,24 @@ _HOMES = {
     "delphi_core.quality.findings": ["CheckResult"],
     "delphi_core.risk.risk_result": ["RiskResult"],
     "delphi_core.stress.stress_result": ["StressResult"],
-    "scalable_delphi.checking": ["check"],
-    "scalable_delphi.evaluating": [
+    "scalable_delphi.commands.check": ["check"],
+    "scalable_delphi.commands.evaluate": [
         "evaluate_alignment",
         "evaluate_calibration",
         "evaluate_personas",
         "evaluate_sensitivity",
     ],
-    "scalable_delphi.examples": ["init"],
-    "scalable_delphi.exporting": ["Export", "export"],
-    "scalable_delphi.histories": ["History", "history"],
-    "scalable_delphi.pooling": ["pool"],
-    "scalable_delphi.propagating": ["risk"],
-    "scalable_delphi.querying": ["sql"],
-    "scalable_delphi.reporting": ["Report", "report"],
-    "scalable_delphi.running": ["StudyStatus", "run", "status"],
-    "scalable_delphi.scheduling": ["serve"],
-    "scalable_delphi.stressing": ["stress"],
-    "scalable_delphi.verifying": ["Verification", "verify"],
+    "scalable_delphi.commands.init": ["init"],
+    "scalable_delphi.commands.export": ["Export", "export"],
+    "scalable_delphi.commands.history": ["History", "history"],
+    "scalable_delphi.commands.pool": ["pool"],
+    "scalable_delphi.commands.risk": ["risk"],
+    "scalable_delphi.commands.sql": ["sql"],
+    "scalable_delphi.commands.report": ["Report", "report"],
+    "scalable_delphi.commands.run": ["StudyStatus", "run", "status"],
+    "scalable_delphi.commands.serve": ["serve"],
+    "scalable_delphi.commands.stress": ["stress"],
+    "scalable_delphi.commands.verify": ["Verification", "verify"],
 }
 
 if not TYPE_CHECKING:

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from delphi_core.errors import BadInput
-from scalable_delphi.pooling import pool
+from scalable_delphi.commands.pool import pool
 from tests.reference import reference
 
 JUDGEMENTS = """quantity,expert,round,unit,scale,low,estimate,high
