@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from delphi_cli.run_output import grouped
+from delphi_cli.run_output import note_lines
 from delphi_cli.terminal import print_table, say, tell, warn
 from delphi_core.formatting import correlation, count, dollars, number, percent
 
@@ -82,7 +82,7 @@ def _print_heading(verdict: "BenchmarkVerdict") -> None:
 def _print_verdict(verdict: "BenchmarkVerdict") -> None:
     if verdict.verdict is None:
         return
-    memorised = ", possibly memorised" * bool(verdict.possibly_memorised)
+    memorised = ", possibly memorised" if verdict.possibly_memorised else ""
     say(f"\nVerdict: {verdict.verdict}{memorised}", f"bold {_COLOURS[verdict.verdict]}")
     for reason in verdict.reasons:
         say(f"  {reason.status}: {reason.text}")
@@ -185,5 +185,5 @@ def print_personas(result: "PersonaAblation") -> None:
 def report_problems(result: "Evaluation") -> None:
     warn(result.warnings)
     notes = [(f.quantity, f"{f.reason} ({f.benchmark}, {f.experiment})") for f in result.failures]
-    for line in grouped(notes):
+    for line in note_lines(notes):
         tell(f"failed: {line}", "red")

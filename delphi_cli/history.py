@@ -38,7 +38,7 @@ def history(
 
 def _print_changes(changes: "tuple[Change, ...]") -> None:
     has_units = any(change.unit != PROBABILITY for change in changes)
-    headers = ["quantity", "from", "was", "estimate", "uncertainty", *["unit"] * has_units]
+    headers = ["quantity", "from", "was", "estimate", "uncertainty", "unit", "status", "reason"]
     rows = (
         [
             c.quantity,
@@ -46,13 +46,13 @@ def _print_changes(changes: "tuple[Change, ...]") -> None:
             number(c.previous_estimate),
             number(c.estimate),
             interval(c.p05, c.p95),
-            *[c.unit] * has_units,
-            c.status + " (override)" * (c.source == "override"),
+            c.unit,
+            f"{c.status} (override)" if c.source == "override" else c.status,
             c.reason + (f"; outdated as {c.outdated_because}" if c.outdated_because else ""),
         ]
         for c in changes
     )
-    print_table([*headers, "status", "reason"], rows, right=["was", "estimate"])
+    print_table(headers, rows, right=["was", "estimate"], omit=[] if has_units else ["unit"])
     # Shared evidence changes many quantities at once, and is shown once.
     first_seen = {item: c.valid_from for c in reversed(changes) for item in c.evidence if item.diff}
     for item, when in sorted(first_seen.items(), key=lambda pair: pair[1]):

@@ -81,7 +81,7 @@ def _describe(fits: "tuple[Fit, ...]") -> str:
     if not fits:
         return MISSING
     best = fits[0]
-    poor = f", poor: off by {number(best.misfit, 2)}" * best.poor
+    poor = f", poor: off by {number(best.misfit, 2)}" if best.poor else ""
     return distribution(best.family, best.parameters) + poor
 
 
@@ -94,13 +94,14 @@ def _print_quantities(result: "PoolResult") -> None:
         return [
             *(pooled.quantity, pooled.unit, str(pooled.round), str(pooled.n_experts)),
             number(pooled.estimate),
-            *[interval(pooled.ci_low, pooled.ci_high)] * show_interval,
+            interval(pooled.ci_low, pooled.ci_high),
             *(number(pooled.percentiles.get(level)) for level in levels),
             _describe(pooled.fits),
         ]
 
-    numbers = ["round", "experts", "estimate", *["disagreement"] * show_interval, *percentiles]
-    print_table(["quantity", "unit", *numbers, "best fit"], map(cells, result.quantities), numbers)
+    numbers = ["round", "experts", "estimate", "disagreement", *percentiles]
+    headers, rows = ["quantity", "unit", *numbers, "best fit"], map(cells, result.quantities)
+    print_table(headers, rows, right=numbers, omit=[] if show_interval else ["disagreement"])
     if show_interval:
         say(f"\n{DISAGREEMENT}", "dim")
 

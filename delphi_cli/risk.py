@@ -9,7 +9,7 @@ from typer import Argument, Option
 import scalable_delphi as delphi
 from delphi_cli import options
 from delphi_cli.progress import progress_bar
-from delphi_cli.run_output import grouped
+from delphi_cli.run_output import note_lines
 from delphi_cli.terminal import print_json, print_table, say, warn
 from delphi_core.formatting import count, interval, number, percent
 
@@ -61,7 +61,7 @@ def risk(
     else:
         _print_risk(result, figures)
     notes = [(each.quantity, note) for each in result.estimates for note in each.warnings]
-    warn(grouped([(name, note) for name, note in notes if note not in result.warnings]))
+    warn(note_lines([(name, note) for name, note in notes if note not in result.warnings]))
     warn(result.warnings)
 
 
@@ -118,9 +118,8 @@ def _print_rankings(outputs: Sequence["Output"]) -> None:
     rows = []
     for output in outputs[-_MOST_LISTED:]:
         for rank, entry in enumerate(output.ranking[:_MOST_RANKED]):
-            name = " + ".join(entry.quantities) + " (drawn per event)" * entry.per_event
             shares = (percent(entry.share), percent(entry.mc_error, 2))
-            rows.append(["" if rank else output.name, name, *shares])
+            rows.append(["" if rank else output.name, entry.title, *shares])
     say("\nThe share of an output's variance that knowing an input would remove", "bold")
     print_table(["output", "input", "share", "±"], rows, right=["share", "±"])
     if len(rows) < sum(len(output.ranking) for output in outputs):

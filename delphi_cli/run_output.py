@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from delphi_cli.terminal import print_table, say, tell, warn
 from delphi_core.formatting import (
     PROBABILITY,
+    abridged,
     count,
     distribution,
     dollars,
@@ -13,6 +14,7 @@ from delphi_core.formatting import (
     number,
     percent,
 )
+from delphi_core.grouping import grouped
 
 if TYPE_CHECKING:
     from scalable_delphi import Forecast, QuantityResult, RunResult
@@ -23,14 +25,10 @@ _MOST_DETAILED = 20
 _MOST_NAMED = 5
 
 
-def grouped(notes: Sequence[tuple[str, str]]) -> Iterator[str]:
+def note_lines(notes: Sequence[tuple[str, str]]) -> Iterator[str]:
     """One line for each distinct note, with the quantities that it is about."""
-    names_by_note: dict[str, list[str]] = {}
-    for name, note in notes:
-        names_by_note.setdefault(note, []).append(name)
-    for note, names in names_by_note.items():
-        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-        yield f"{', '.join(names[:_MOST_NAMED])}{more}: {note}"
+    for note, names in grouped((note, name) for name, note in notes).items():
+        yield f"{', '.join(abridged(names, _MOST_NAMED))}: {note}"
 
 
 def _details(quantity: "QuantityResult") -> Iterator[str]:
@@ -80,9 +78,9 @@ def _print_cooke(quantities: Sequence["QuantityResult"]) -> None:
 def print_run(result: "RunResult") -> None:
     quantities = result.quantities
     has_units = any(quantity.unit != PROBABILITY for quantity in quantities)
-    headers = ["quantity", "status", "estimate", "disagreement", "uncertainty", "experts"]
+    headers = ["quantity", "status", "estimate", "disagreement", "uncertainty", "experts", "unit"]
     print_table(
-        headers + ["unit"] * has_units,
+        headers,
         (
             [
                 q.quantity,
@@ -91,11 +89,12 @@ def print_run(result: "RunResult") -> None:
                 interval(q.ci_low, q.ci_high),
                 interval(q.p05, q.p95),
                 str(q.n_experts) if q.n_experts else "",
-                *[q.unit] * has_units,
+                q.unit,
             ]
             for q in quantities
         ),
         right=["estimate", "experts"],
+        omit=[] if has_units else ["unit"],
     )
     say(f"\n{DISAGREEMENT}", "dim")
     say("uncertainty:  the 5th to the 95th percentile of their pooled beliefs", "dim")
@@ -121,16 +120,16 @@ def report_problems(result: "RunResult") -> None:
     """Warnings, waits and failures, on standard error."""
     quantities = result.quantities
     warn(
-        grouped(
+        note_lines(
             [(q.quantity, w) for q in quantities for w in q.warnings if w not in result.warnings]
         )
     )
     warn(result.warnings)
     if waiting := [(q.quantity, q.reason) for q in quantities if q.status == "waiting"]:
-        for line in grouped(waiting):
+        for line in note_lines(waiting):
             tell(f"waiting: {line}")
         tell("Write their questionnaire with: delphi export STUDY --questionnaire")
-    for line in grouped([(q.quantity, q.reason) for q in quantities if q.status == "failed"]):
+    for line in note_lines([(q.quantity, q.reason) for q in quantities if q.status == "failed"]):
         tell(f"failed: {line}", "red")
 
 

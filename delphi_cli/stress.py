@@ -8,7 +8,7 @@ from typer import Exit, Option
 import scalable_delphi as delphi
 from delphi_cli import options
 from delphi_cli.progress import progress_bar
-from delphi_cli.run_output import grouped, print_forecast
+from delphi_cli.run_output import note_lines, print_forecast
 from delphi_cli.terminal import print_json, print_table, say, tell, warn
 from delphi_core.formatting import count, dollars, number, signed
 from delphi_core.stress.defaults import DEFAULT_REPLICATES
@@ -134,6 +134,6 @@ def _report_failures(result: "StressResult") -> None:
             "gets no verdict until all of its runs are in."
         )
         return
-    for line in grouped(runs):
+    for line in note_lines(runs):
         tell(f"failed: {line}", "red")
     tell("These runs are left out of their arms. Run the command again to retry them.")

@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Collection, Iterable, Sequence
+from itertools import compress
 
 from rich import box
 from rich.cells import cell_len
@@ -50,10 +51,15 @@ def warn(warnings: Iterable[str]) -> None:
 
 
 def print_table(
-    headers: Sequence[str], rows: Iterable[Sequence[str]], right: Collection[str] = ()
+    headers: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    right: Collection[str] = (),
+    omit: Collection[str] = (),
 ) -> None:
     """Print rows of text. Columns named in `right` hold numbers. No cell is ever cut short."""
-    lines = [[_printable(cell) for cell in row] for row in (headers, *rows)]
+    shown = [header not in omit for header in headers]
+    lines = [[_printable(cell) for cell in compress(row, shown)] for row in (headers, *rows)]
+    headers = list(compress(headers, shown))
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     screen = console()
     if sum(widths) + 2 * len(widths) > screen.width and screen.is_terminal:

@@ -26,7 +26,7 @@ def verify(
         if len(found.differences) > _MOST_DIFFERENCES:
             say("… --json lists them all.")
         checked = ", ".join(f"{kind} {n:,}" for kind, n in found.checked.items())
-        say(f"Checked {found.study}: {checked}.{' Nothing differs.' * found.ok}")
+        say(f"Checked {found.study}: {checked}.{' Nothing differs.' if found.ok else ''}")
     warn(found.warnings)
     if not found.ok:
         tell(f"failed: {count(len(found.differences), 'difference')}.", "red")

@@ -1,7 +1,7 @@
 """How numbers are written, so that every command, figure and page agrees."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 
@@ -24,7 +24,7 @@ def _enough(digits: int, value: float) -> int:
 
 
 def signed(value: float | None) -> str:
-    return "+" * (value is not None and value > 0) + number(value)
+    return f"+{number(value)}" if value is not None and value > 0 else number(value)
 
 
 def percent(share: float | None, digits: int = 3) -> str:
@@ -59,6 +59,13 @@ def dollars(value: float | None) -> str:
 
 def count(how_many: int, noun: str, plural: str | None = None) -> str:
     return f"{how_many:,} {noun if how_many == 1 else plural or noun + 's'}"
+
+
+def abridged(items: Sequence[str], most: int) -> list[str]:
+    """The first `most` items, and then "and 3 more" for any that are left out."""
+    if len(items) <= most:
+        return list(items)
+    return [*items[:most], f"and {len(items) - most:,} more"]
 
 
 def moment(when: datetime) -> str:

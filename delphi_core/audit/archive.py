@@ -1,8 +1,7 @@
 """All that a warehouse holds of one study, now or at an earlier time."""
 
 import json
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -13,6 +12,7 @@ from delphi_core.errors import BadInput, DelphiError, suggestion
 from delphi_core.estimates.result import MarkRecord, ResultRecord
 from delphi_core.files.text import key_name
 from delphi_core.files.yaml_file import read_yaml
+from delphi_core.grouping import grouped
 from delphi_core.hashing import text_hash
 from delphi_core.protocol.transcript import (
     ClosingRecord,
@@ -62,13 +62,6 @@ def study_file(db: Connection, study: str | Path, name: str) -> Path | None:
         return Path(study)
     query = "SELECT path FROM bindings WHERE study = ? ORDER BY seq DESC LIMIT 1"
     return next((Path(path) for (path,) in db.execute(query, [name]).fetchall()), None)
-
-
-def grouped(items: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
 
 
 def stored_support(stored: Mapping[str, Any]) -> Support:
@@ -126,7 +119,7 @@ class StudyArchive:
     def transcripts(self) -> dict[str, Transcript]:
         def by_elicitation(kind: Any) -> dict[str, list[Any]]:
             rows = self.select(kind, _OF_ELICITATIONS, study=self.name)
-            return grouped(rows, lambda row: row.elicitation_id)
+            return grouped((row.elicitation_id, row) for row in rows)
 
         parts = [by_elicitation(kind) for kind in (ReplyRecord, ClosingRecord, FailureRecord)]
         return {

@@ -7,9 +7,10 @@ from dataclasses import asdict, dataclass, replace
 from datetime import date, datetime
 from typing import Literal
 
-from delphi_core.audit.archive import StudyArchive, grouped
+from delphi_core.audit.archive import StudyArchive
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.formatting import count
+from delphi_core.grouping import grouped
 
 Status = Literal["current", "superseded", "removed", "outdated"]
 _DIFF_LINES = 12
@@ -54,7 +55,7 @@ class Change:
 
 def timelines(record: StudyArchive) -> dict[str, list[Change]]:
     """Each quantity's changes, oldest first, as they stood at the record's time."""
-    own = grouped((r for r in record.results if not r.experiment), lambda r: r.quantity)
+    own = grouped((r.quantity, r) for r in record.results if not r.experiment)
     return {
         quantity: [
             _change(record, *neighbours)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from delphi_core.evaluation.datasets import Benchmark, KnownCell
+from delphi_core.grouping import grouped
 
 
 def baselines(benchmark: Benchmark) -> dict[str, dict[str, float]]:
@@ -27,12 +28,9 @@ def task_mean(cells: Sequence[KnownCell]) -> dict[str, float]:
 def _mean_of_others(
     cells: Sequence[KnownCell], key: Callable[[KnownCell], str]
 ) -> dict[str, float]:
-    groups: dict[str, list[KnownCell]] = {}
-    for cell in cells:
-        groups.setdefault(key(cell), []).append(cell)
     return {
         cell.id: fmean([other.value for other in group if other is not cell])
-        for group in groups.values()
+        for group in grouped((key(cell), cell) for cell in cells).values()
         if len(group) > 1
         for cell in group
     }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from delphi_core.errors import BadInput
 from delphi_core.evaluation import columns
-from delphi_core.evaluation.columns import grouped, one_text
+from delphi_core.evaluation.columns import one_text, rows_by_name
 from delphi_core.evaluation.datasets import Benchmark, Described, KnownCell
 from delphi_core.files.cells import quoted
 from delphi_core.files.tables import Row, read_table
@@ -27,9 +27,9 @@ def read_benchmark_table(path: Path, encoding: str = "utf-8") -> Benchmark:
             f"{path}: {len(rows):,} values are over the limit of {MAX_VALUES} for leave-one-out, "
             "which puts the whole table in a prompt once for each value. Use a random sample."
         )
-    unit, support = columns.unit_and_support(table)
-    subjects = grouped(rows, "subject")
-    tasks = grouped(rows, "task") if any(row.text("task") for row in rows) else {}
+    unit, support = columns.common_support(table)
+    subjects = rows_by_name(rows, "subject")
+    tasks = rows_by_name(rows, "task") if any(row.text("task") for row in rows) else {}
     task_at = {row.position: task for task, own in tasks.items() for row in own}
 
     cells: dict[str, KnownCell] = {}

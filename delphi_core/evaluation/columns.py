@@ -1,20 +1,19 @@
 """Columns that the two kinds of evaluation table share."""
 
-import math
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from datetime import date
 from difflib import get_close_matches
-from functools import partial
-from typing import TypeVar
 
 from delphi_core.errors import BadInput
 from delphi_core.files.cells import quoted
-from delphi_core.files.tables import Row, Table
+from delphi_core.files.tables import Row, Table, one_value
 from delphi_core.formatting import PROBABILITY
+from delphi_core.grouping import grouped
 from delphi_core.stats.support import PROBABILITY_SUPPORT, Support
+from delphi_core.study.units import unit_and_support
 
 SHARED_COLUMNS = ("unit", "scale", "min", "max", "published")
-T = TypeVar("T")
 
 
 def check_header(table: Table, known: Collection[str]) -> None:
@@ -30,67 +29,30 @@ def check_header(table: Table, known: Collection[str]) -> None:
             )
 
 
-def filled(row: Row, column: str) -> str:
-    text = " ".join(row.text(column).split())
-    if not text:
-        raise row.error(column, "the cell is empty")
-    return text
-
-
-def grouped(rows: Iterable[Row], column: str) -> dict[str, list[Row]]:
-    """Rows by name. Names that differ only in case or spacing are one, in its first spelling."""
+def rows_by_name(rows: Iterable[Row], column: str) -> dict[str, list[Row]]:
+    """Names that differ only in case or spacing are one, in its first spelling."""
     spellings: dict[str, str] = {}
-    groups: dict[str, list[Row]] = {}
-    for row in rows:
-        name = filled(row, column)
-        groups.setdefault(spellings.setdefault(name.casefold(), name), []).append(row)
-    return groups
-
-
-def one_value(rows: Iterable[Row], column: str, read: Callable[[Row, str], T | None]) -> T | None:
-    """The value of a column that is filled in once for these rows, or the same each time."""
-    stated = [(row, read(row, column)) for row in rows if row.text(column)]
-    for row, value in stated:
-        if value != stated[0][1]:
-            first = stated[0][0]
-            raise row.error(
-                column,
-                f"{quoted(row.text(column))} differs from {quoted(first.text(column))} in row "
-                f"{first.position}, and there can be only one",
-            )
-    return stated[0][1] if stated else None
+    named = ((" ".join(row.filled(column).split()), row) for row in rows)
+    return grouped((spellings.setdefault(name.casefold(), name), row) for name, row in named)
 
 
 def one_text(rows: Iterable[Row], column: str) -> str:
-    return one_value(rows, column, filled) or ""
+    return one_value(rows, column, lambda row, _: " ".join(row.text(column).split()) or None) or ""
 
 
 def published(table: Table) -> date | None:
     return one_value(table.rows, "published", Row.date)
 
 
-def unit_and_support(table: Table) -> tuple[str, Support]:
+def common_support(table: Table) -> tuple[str, Support]:
     """Bounds come only from their columns: taken from the values, they would give one away."""
-    unit = one_value(table.rows, "unit", _folded) or PROBABILITY
-    scale = one_value(table.rows, "scale", _folded)
-    read = partial(Row.number, probability=unit == PROBABILITY)
-    lower, upper = (one_value(table.rows, column, read) for column in ("min", "max"))
-    if unit == PROBABILITY:
-        if scale not in (None, "logit") or lower not in (None, 0) or upper not in (None, 1):
-            raise BadInput(f"{table.path}: scale, min and max need a unit other than probability.")
-        return PROBABILITY, PROBABILITY_SUPPORT
-    if scale not in (None, "linear", "log"):
-        raise BadInput(f"{table.path}, column scale: write linear or log, not {scale!r}.")
-    least = 0.0 if scale == "log" else -math.inf
-    support = Support(
-        least if lower is None else lower,
-        math.inf if upper is None else upper,
-        "log" if scale == "log" else "linear",
-    )
-    if not least <= support.lower < support.upper:
-        raise BadInput(f"{table.path}: min must be below max, and not negative on a log scale.")
-    return next(filled(row, "unit") for row in table.rows if row.text("unit")), support
-
-
-def _folded(row: Row, column: str) -> str:
-    return filled(row, column).casefold()
+    # One line describes the whole table, so the others may end before these columns.
+    empty = dict.fromkeys(table.columns, "")
+    unit, support = unit_and_support([replace(row, cells=empty | row.cells) for row in table.rows])
+    for row in table.rows:
+        if (own := row.text("unit")) and own.casefold().split() != unit.casefold().split():
+            raise row.error("unit", f"{quoted(own)} differs from the table's unit, {quoted(unit)}")
+    # Scores and prompts take a probability to run from 0 to 1.
+    if unit == PROBABILITY and support != PROBABILITY_SUPPORT:
+        raise BadInput(f"{table.path}: scale, min and max need a unit other than probability.")
+    return " ".join(unit.split()), support

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from delphi_core.errors import BadInput
 from delphi_core.evaluation import columns
-from delphi_core.evaluation.columns import grouped, one_text
+from delphi_core.evaluation.columns import one_text, rows_by_name
 from delphi_core.evaluation.datasets import HumanStudy
 from delphi_core.files.cells import quoted
 from delphi_core.files.tables import Table, read_table
@@ -24,7 +24,7 @@ def read_human_table(path: Path, encoding: str = "utf-8") -> HumanStudy:
     columns.check_header(table, (*_REQUIRED, *_OPTIONAL, *columns.SHARED_COLUMNS))
     quantities = _quantities(table)
     has_groups = any(row.text("group") for row in table.rows)
-    groups = grouped(table.rows, "group") if has_groups else {"panel": table.rows}
+    groups = rows_by_name(table.rows, "group") if has_groups else {"panel": table.rows}
     return HumanStudy(
         name=path.stem,
         context=one_text(table.rows, "context"),
@@ -39,8 +39,8 @@ def read_human_table(path: Path, encoding: str = "utf-8") -> HumanStudy:
 
 def _quantities(table: Table) -> dict[str, Quantity]:
     """The quantities in order of first appearance, under each spelling of their ids."""
-    unit, support = columns.unit_and_support(table)
-    by_id = grouped(table.rows, "quantity")
+    unit, support = columns.common_support(table)
+    by_id = rows_by_name(table.rows, "quantity")
     if len(by_id) > MAX_QUESTIONS:
         raise BadInput(
             f"{table.path}: {len(by_id):,} questions are over the limit of {MAX_QUESTIONS} for "

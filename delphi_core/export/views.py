@@ -4,11 +4,11 @@ from pathlib import Path
 
 import duckdb
 
-from delphi_core.audit.archive import grouped
 from delphi_core.errors import BadInput, DelphiError, suggestion
 from delphi_core.estimates.resolution import SMALL_MODEL_WARNING, model_warnings
 from delphi_core.export.sheets import Sheet, write_csv, write_xlsx
-from delphi_core.formatting import count
+from delphi_core.formatting import abridged, count
+from delphi_core.grouping import grouped
 from delphi_core.store.warehouse import Connection
 
 FORMATS = ("csv", "parquet", "xlsx")
@@ -83,10 +83,9 @@ def export_warnings(db: Connection, study: str, rows: duckdb.DuckDBPyRelation) -
             AND quantity NOT IN (SELECT quantity FROM estimates WHERE study = $study)
         ORDER BY ALL"""
     stated = {warning for (warning,) in rows.select("unnest(warnings)").distinct().fetchall()}
-    warnings = [SMALL_MODEL_WARNING] * (SMALL_MODEL_WARNING in stated)
-    found = grouped(db.execute(query, {"study": study}).fetchall(), lambda row: row[0])
-    for state, members in found.items():
-        names = ", ".join(name for _, name in members[:_MOST_NAMED])
-        more = ", …" * (len(members) > _MOST_NAMED)
-        warnings.append(f"{count(len(members), 'quantity', 'quantities')} {state}: {names}{more}.")
+    warnings = [SMALL_MODEL_WARNING] if SMALL_MODEL_WARNING in stated else []
+    found: list[tuple[str, str]] = db.execute(query, {"study": study}).fetchall()
+    for state, names in grouped(found).items():
+        named = ", ".join(abridged(names, _MOST_NAMED))
+        warnings.append(f"{count(len(names), 'quantity', 'quantities')} {state}: {named}.")
     return warnings

@@ -6,12 +6,13 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from statistics import median_low
+from typing import TypeVar
 
 from delphi_core.errors import BadInput
 from delphi_core.files.cells import (
@@ -24,6 +25,7 @@ from delphi_core.files.cells import (
 from delphi_core.files.text import key_name, read_text
 from delphi_core.files.workbook import Cell, read_sheets
 
+T = TypeVar("T")
 Grid = Sequence[Sequence[Cell]]
 
 _HEADER_SEARCH_ROWS = 200
@@ -72,6 +74,11 @@ class Row:
             raise self.error(column, "the cell holds a spreadsheet error, not a value")
         return text
 
+    def filled(self, column: str) -> str:
+        if not (text := self.text(column)):
+            raise self.error(column, "the cell is empty")
+        return text
+
     def number(self, column: str, *, probability: bool = False) -> float | None:
         """The cell as a finite number. Only a probability may be written as `25%`."""
         text = self.text(column)
@@ -110,6 +117,19 @@ class Row:
                 "the row ends before this column, so its numbers may have shifted. "
                 "Keep a separator for each empty cell",
             )
+
+
+def one_value(rows: Iterable[Row], column: str, read: Callable[[Row, str], T | None]) -> T | None:
+    """The value of a column that is filled in once for these rows, or the same each time."""
+    stated = [(row, value) for row in rows if (value := read(row, column)) is not None]
+    if not stated:
+        return None
+    first, agreed = stated[0]
+    for row, value in stated:
+        if value != agreed:
+            this, other = quoted(row.text(column)), quoted(first.text(column))
+            raise row.error(column, f"{this} contradicts {other} in row {first.position}")
+    return agreed
 
 
 def read_table(path: Path, *, required: Collection[str] = (), encoding: str = "utf-8") -> Table:

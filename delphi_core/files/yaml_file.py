@@ -27,13 +27,6 @@ class _Sequence(list[Any]):
         self.lines: dict[int, int] = {}
 
 
-def with_standard_keys(written: dict[str, Any]) -> dict[str, Any]:
-    standard = {key_name(key): value for key, value in written.items()}
-    if len(standard) < len(written):
-        raise ValueError("duplicate key: two keys differ only in letter case")
-    return standard
-
-
 @dataclass(frozen=True)
 class Document:
     path: Path

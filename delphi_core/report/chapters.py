@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from delphi_core.audit.archive import StudyArchive, grouped, stored_support
+from delphi_core.audit.archive import StudyArchive, stored_support
 from delphi_core.audit.history import Change
 from delphi_core.estimates.result import ResultRecord
+from delphi_core.grouping import grouped
 from delphi_core.protocol.judgements import Judgement, round_judgements
 from delphi_core.protocol.replies import parse_summary
 from delphi_core.protocol.transcript import MEDIATOR, ReplyRecord, Transcript
@@ -64,7 +65,7 @@ def chapter(record: StudyArchive, result: ResultRecord, history: list[Change]) -
         inputs=elicitation.inputs if elicitation else {},
         experts=[
             Expert(own, weights.get((own[0].judgement.expert, own[0].judgement.kind)))
-            for own in grouped(answers, lambda answer: answer.judgement.label).values()
+            for own in grouped((answer.judgement.label, answer) for answer in answers).values()
         ],
         feedback={
             closing.round: parse_summary(reply.text)

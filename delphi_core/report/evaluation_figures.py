@@ -16,6 +16,7 @@ from delphi_core.evaluation.personas import PersonaAblation
 from delphi_core.evaluation.scores import MethodScore, error_scale
 from delphi_core.evaluation.sensitivity import Sensitivity
 from delphi_core.formatting import PROBABILITY, correlation, number
+from delphi_core.grouping import grouped
 from delphi_core.report.figure_files import save_figures
 from delphi_core.report.figure_style import COLOURS, GREY, wrapped
 
@@ -54,11 +55,9 @@ def calibration_figure(result: Calibration) -> Figure:
 
 def sensitivity_figure(result: Sensitivity) -> Figure:
     """Pearson's r under each condition, with its 95% interval."""
-    scores = [score for score in result.results if score.method == PANEL]
-    benchmarks = list(dict.fromkeys(score.benchmark for score in scores))
+    benchmarks = grouped((s.benchmark, s) for s in result.results if s.method == PANEL)
     figure, plots = _plots(len(benchmarks), "Correlation with known values, and its 95% interval")
-    for axes, benchmark in zip(plots, benchmarks, strict=False):
-        own = [score for score in scores if score.benchmark == benchmark]
+    for axes, (benchmark, own) in zip(plots, benchmarks.items(), strict=False):
         for place, score in enumerate(own):
             if score.pearson is None:
                 axes.text(place, 0.05, "undefined", ha="center", color=GREY, fontsize=9)
@@ -107,10 +106,9 @@ def alignment_figure(result: Alignment | PersonaAblation) -> Figure:
 
 def _scatter(axes: Axes, points: Sequence[Prediction]) -> None:
     scale, unit = error_scale(points[0].unit), _axis_unit(points[0].unit)
-    tasks = list(dict.fromkeys(point.task for point in points))
+    by_task = grouped((point.task, point) for point in points)
     # More tasks than colours could not be told apart.
-    series = {task: [p for p in points if p.task == task] for task in tasks}
-    series = series if len(tasks) <= len(COLOURS) else {"": list(points)}
+    series = by_task if len(by_task) <= len(COLOURS) else {"": list(points)}
     handles = []
     for index, own in enumerate(series.values()):
         actual = [point.actual * scale for point in own]

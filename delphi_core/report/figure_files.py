@@ -27,7 +27,7 @@ def save_figure(
 ) -> None:
     """A figure travels alone, so its caption carries a small model's warning."""
     is_small = SMALL_MODEL_WARNING in warnings
-    lines = [wrapped(", ".join(models), 80), SMALL_MODEL_WARNING * is_small]
+    lines = [wrapped(", ".join(models), 80), SMALL_MODEL_WARNING if is_small else ""]
     if caption := "\n".join(filter(None, lines)):
         # It goes below the figure's edge. A legend that is not pinned would follow it down,
         # and a pinned one is given no room, so the layout is settled first.

@@ -9,9 +9,9 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from delphi_core.audit.archive import grouped
 from delphi_core.audit.history import Change
 from delphi_core.formatting import number
+from delphi_core.grouping import grouped
 from delphi_core.report.figure_style import BLUE, RED
 from delphi_core.stats.summary import move_factor
 
@@ -22,7 +22,7 @@ def history_figure(changes: Sequence[Change], until: datetime) -> Figure:
     """A panel for each quantity or, if there are many, for those that moved most."""
     timelines = [
         [change for change in timeline if change.unit == timeline[-1].unit]
-        for timeline in grouped(changes, lambda change: change.quantity).values()
+        for timeline in grouped((change.quantity, change) for change in changes).values()
     ]
     title = "Estimates, with the 5th to the 95th percentile. Red: the evidence changed."
     if len(timelines) > MAX_PANELS:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from delphi_core.audit.archive import StudyArchive, grouped
+from delphi_core.audit.archive import StudyArchive
 from delphi_core.engine.forecast import total
 from delphi_core.estimates.result import ResultRecord
+from delphi_core.grouping import grouped
 from delphi_core.protocol.transcript import MEDIATOR, ReplyRecord
 
 _EVIDENCE = re.compile(r'(<evidence id="[^"]*">\n).*?(\n</evidence>)', re.DOTALL)
@@ -29,12 +30,12 @@ class ModelUsage:
 
 def usage(record: StudyArchive) -> list[ModelUsage]:
     """Every reply that was paid for, whether or not a current result uses it."""
-    groups: dict[tuple[str, bool], list[ReplyRecord]] = {}
-    for name, transcript in record.transcripts.items():
-        is_experiment = bool(record.elicitations[name].experiment)
-        for reply in transcript.replies:
-            if not reply.copied_from:
-                groups.setdefault((reply.model, is_experiment), []).append(reply)
+    groups = grouped(
+        ((reply.model, bool(record.elicitations[name].experiment)), reply)
+        for name, transcript in record.transcripts.items()
+        for reply in transcript.replies
+        if not reply.copied_from
+    )
     return [
         ModelUsage(
             model=model,
@@ -60,7 +61,7 @@ def prompts(record: StudyArchive, results: Iterable[ResultRecord]) -> list[tuple
         for sha256, reply in sorted(systems.items(), key=lambda pair: pair[1].seat)
     ]
     for quantity, transcript in list(asked.items())[:1]:
-        turns = grouped(transcript.replies, _turn)
+        turns = grouped((_turn(reply), reply) for reply in transcript.replies)
         parts += [(f"{turn}, on {quantity}", turns[turn][0].request["user"]) for turn in turns]
     texts = record.intact_texts(sha256 for _, hashes in parts for sha256 in hashes)
     return [
@@ -79,7 +80,4 @@ def versions(record: StudyArchive) -> dict[str, list[str]]:
     found = [pair for run in record.runs for pair in run.versions.items()]
     replies = (reply for transcript in record.transcripts.values() for reply in transcript.replies)
     found += [("prompt templates", reply.request["templates"]) for reply in replies]
-    return {
-        name: [version for _, version in pairs]
-        for name, pairs in grouped(dict.fromkeys(found), lambda pair: pair[0]).items()
-    }
+    return grouped(dict.fromkeys(found))

@@ -9,6 +9,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from delphi_core.formatting import count, number, percent
+from delphi_core.grouping import grouped
 from delphi_core.report.figure_style import BLUE, GREY, PALE, RED, wrapped
 from delphi_core.risk.risk_result import Output, RiskResult
 from delphi_core.stats.effects import Effect
@@ -73,10 +74,7 @@ def exceedance_figure(outputs: Sequence[Output]) -> Figure:
 def ranking_figure(output: Output) -> Figure:
     """Each input's share of an output's variance, with its 95% Monte Carlo interval."""
     shown = output.ranking[:MAX_BARS]
-    labels = [
-        " + ".join(entry.quantities) + (" (drawn per event)" if entry.per_event else "")
-        for entry in shown
-    ]
+    labels = [entry.title for entry in shown]
     bars = [(entry.share, 1.96 * entry.mc_error, BLUE) for entry in shown]
     if rest := output.ranking[MAX_BARS:]:
         labels.append(count(len(rest), "other input"))
@@ -91,18 +89,16 @@ def ranking_figure(output: Output) -> Figure:
     axes.set_xlim(0, 112 * max([0.01, *(share + error for share, error, _ in bars)]))
     # Not a bar: in a model of rare events, chance would dwarf every input.
     unexplained = round(max(1 - sum(entry.share for entry in output.ranking), 0), 3)
-    chance = " and chance" * (output.label == "outcomes, with chance events")
+    chance = " and chance" if output.label == "outcomes, with chance events" else ""
     remainder = f"\nThe other {percent(unexplained)} is interactions{chance}"
-    axes.set_xlabel("Share of the variance (%)" + remainder * bool(unexplained))
+    axes.set_xlabel("Share of the variance (%)" + (remainder if unexplained else ""))
     figure.suptitle(wrapped(f"What {output.name} depends on", 70), parse_math=False)
     return figure
 
 
 def effects_figure(effects: Sequence[Effect]) -> Figure:
     """A panel for each quantity: every change's shift, against the shifts too small to find."""
-    by_quantity: dict[str, list[Effect]] = {}
-    for effect in effects:
-        by_quantity.setdefault(effect.quantity, []).append(effect)
+    by_quantity = grouped((effect.quantity, effect) for effect in effects)
     # If some must be left out, keep those with findings.
     ordered = sorted(by_quantity.values(), key=lambda group: not any(e.load_bearing for e in group))
     groups = ordered[:MAX_PANELS]

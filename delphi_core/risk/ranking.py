@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 from scipy import special
 
+from delphi_core.grouping import grouped
 from delphi_core.risk.graph import Graph
 from delphi_core.risk.outputs import standard_error
 from delphi_core.risk.risk_result import InputShare
@@ -26,9 +27,7 @@ def cells_by_input(
     Quantities with the same root share a percentile, and so come as one group. Bands are of equal
     width in normal scores, which keeps them narrow in the tails, where losses are.
     """
-    groups: dict[str, list[str]] = {}
-    for name in names:
-        groups.setdefault(roots[name], []).append(name)
+    groups = grouped((roots[name], name) for name in names)
     draws = len(sampler.rows)
     width = 0.25 * (100_000 / draws) ** 0.25
     outermost = int(-special.ndtri(_DRAWS_IN_A_TAIL_BIN / draws) / width)

@@ -33,6 +33,10 @@ class InputShare:
     mc_error: float
     per_event: bool
 
+    @property
+    def title(self) -> str:
+        return " + ".join(self.quantities) + (" (drawn per event)" if self.per_event else "")
+
 
 @dataclass(frozen=True)
 class Output:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from delphi_core.errors import BadInput, suggestion
 from delphi_core.files.cells import parse_number
 from delphi_core.files.text import key_name
+from delphi_core.grouping import grouped
 from delphi_core.study.values import Quantity
 
 _COLUMN = re.compile(r"\{([^{}]+)\}")
@@ -13,10 +14,7 @@ _COLUMN = re.compile(r"\{([^{}]+)\}")
 
 class Families:
     def __init__(self, quantities: Iterable[Quantity]) -> None:
-        self.members: dict[str, list[Quantity]] = {}
-        for quantity in quantities:
-            if quantity.family is not None:
-                self.members.setdefault(quantity.family, []).append(quantity)
+        self.members = grouped((q.family, q) for q in quantities if q.family is not None)
 
     def rows(self, names: Sequence[str], place: str) -> dict[str, dict[str, str | float]]:
         """For each member of the largest family named, what each pattern stands for in its row.

@@ -54,7 +54,7 @@ def caveats(items: Sequence[Item]) -> list[str]:
         ],
     }
     return [
-        f"{count(len(cases), noun)} {what}: {', '.join(cases[:3])}{', …' * (len(cases) > 3)}."
+        f"{count(len(cases), noun)} {what}: {', '.join(cases[:3])}{', …' if cases[3:] else ''}."
         for (noun, what), cases in kinds.items()
         if cases
     ]

@@ -49,10 +49,11 @@ class Effect:
     def finding(self) -> str:
         """The verdict for a reader, with a wrong direction shown even where it is untested."""
         if self.wrong_direction:
-            untested = ", noise not measurable" * (self.load_bearing is None)
+            untested = ", noise not measurable" if self.load_bearing is None else ""
             return f"wrong direction (expected {self.expected}){untested}"
-        is_as_expected = bool(self.expected and self.load_bearing)
-        return self.verdict + f", {self.expected} as expected" * is_as_expected
+        if self.expected and self.load_bearing:
+            return f"{self.verdict}, {self.expected} as expected"
+        return self.verdict
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from delphi_core.grouping import grouped
 from delphi_core.stats.effects import Direction
 from delphi_core.study.values import Quantity, Scenario
 
@@ -21,10 +22,7 @@ class StressChange:
 
 def evidence_changes(quantities: Sequence[Quantity]) -> Iterator[StressChange]:
     """Each piece of evidence removed in turn, and then all of it."""
-    holders: dict[str, list[Quantity]] = {}
-    for quantity in quantities:
-        for item in quantity.evidence:
-            holders.setdefault(item.id, []).append(quantity)
+    holders = grouped((item.id, each) for each in quantities for item in each.evidence)
     for item_id, affected in holders.items():
         yield StressChange(
             f"without:{item_id}", {each.id: _without(each, item_id) for each in affected}

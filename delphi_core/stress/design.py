@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from delphi_core.errors import BadInput, suggestion
+from delphi_core.grouping import grouped
 from delphi_core.stress.arms import Arms, Comparison, OwnResults
 from delphi_core.stress.changes import SCENARIO, evidence_changes, scenario_change
 from delphi_core.stress.defaults import DEFAULT_REPLICATES
@@ -111,9 +112,7 @@ def _require_among(names: Iterable[str], known: Collection[str], cause: str) -> 
 
 def _chains(asked: Mapping[str, Quantity]) -> Iterator[list[Quantity]]:
     """Each quantity that follows no asked one, with all that follow it."""
-    followers: dict[str | None, list[Quantity]] = {}
-    for quantity in asked.values():
-        followers.setdefault(quantity.relative_to, []).append(quantity)
+    followers = grouped((quantity.relative_to, quantity) for quantity in asked.values())
     for head in asked.values():
         if head.relative_to not in asked:
             chain = [head]

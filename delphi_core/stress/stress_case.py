@@ -192,5 +192,6 @@ def _risk_shifts(
             warnings.append(_left_out(change, str(error)))
             continue
         shifts += found
-        warnings += [_left_out(change, "no run has all of its estimates.")] * (not found)
+        if not found:
+            warnings.append(_left_out(change, "no run has all of its estimates."))
     return shifts, warnings

@@ -41,7 +41,7 @@ def judgements_in(
     found: dict[tuple[str, str, int], tuple[Row, PersonJudgement]] = {}
     for row in table.rows:
         quantity = quantity_of(row, quantities)
-        name = " ".join(filled(row, "expert").split())
+        name = " ".join(row.filled("expert").split())
         expert = spellings.setdefault(loose_spelling(name), name)
         stated = _stated(row, columns, quantity)
         if not allow_partial:
@@ -75,7 +75,7 @@ def read_overrides(
         if expires is None:
             raise row.error("expires", "an override needs the date on which it ends")
         low, estimate, high = (stated.get(column, stated["estimate"]) for column in _THREE_POINTS)
-        override = Override(low, estimate, high, filled(row, "by"), filled(row, "reason"), expires)
+        override = Override(low, estimate, high, row.filled("by"), row.filled("reason"), expires)
         first_row, first = found.setdefault(quantity.id, (row, override))
         if first != override:
             raise row.error(
@@ -117,7 +117,7 @@ def percentile_columns(table: Table) -> dict[str, float]:
 
 
 def quantity_of(row: Row, quantities: Mapping[str, Quantity]) -> Quantity:
-    name = filled(row, "quantity")
+    name = row.filled("quantity")
     if name not in quantities:
         hint = suggestion(name, quantities)
         raise row.error("quantity", f"there is no quantity {quoted(name)}.{hint}")
@@ -134,13 +134,6 @@ def value_of(row: Row, column: str, quantity: Quantity) -> float | None:
             column, f"{quantity.id} must be {quantity.support.describe()}, not {value:.15g}"
         )
     return value
-
-
-def filled(row: Row, column: str) -> str:
-    text = row.text(column)
-    if not text:
-        raise row.error(column, "the cell is empty")
-    return text
 
 
 def _round(row: Row) -> int:

@@ -1,8 +1,7 @@
 """Turns a study's entries, table rows and `for_each` families into quantities."""
 
-import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,10 +11,10 @@ from delphi_core.errors import BadInput, suggestion
 from delphi_core.files.cells import parse_number
 from delphi_core.files.tables import Row, Table
 from delphi_core.files.text import key_name
-from delphi_core.formatting import PROBABILITY
 from delphi_core.stats.support import Support
 from delphi_core.study.evidence import EvidenceReader
 from delphi_core.study.schema import GivenEntry, QuantityEntry, first_fault
+from delphi_core.study.units import Blame, is_probability, out_of_bounds, standard_unit, support_of
 from delphi_core.study.values import Evidence, Given, Quantity
 
 _PLACEHOLDER = re.compile(r"\{([\w][\w -]*)\}")
@@ -29,9 +28,6 @@ _GIVEN_SHAPES = {
     ("min", "mode", "max"): "pert",
 }
 
-# Makes the error for a key of one entry, with the entry's file and place.
-Blame = Callable[[str, str], BadInput]
-
 
 @dataclass(frozen=True)
 class Draft:
@@ -39,10 +35,6 @@ class Draft:
     blame: Blame
     family: str | None = None
     attributes: Mapping[str, str] = field(default_factory=dict)
-
-
-def _is_probability(unit: str | None) -> bool:
-    return not unit or unit.casefold() == PROBABILITY
 
 
 def _validated(written: dict[str, Any], blame: Blame) -> QuantityEntry:
@@ -54,7 +46,7 @@ def _validated(written: dict[str, Any], blame: Blame) -> QuantityEntry:
 
 
 def _number_text(row: Row, column: str, unit: str | None) -> str:
-    number = row.number(column, probability=_is_probability(unit))
+    number = row.number(column, probability=is_probability(unit))
     return "" if number is None else f"{number:.17e}"
 
 
@@ -133,7 +125,9 @@ def build_quantity(draft: Draft, reader: EvidenceReader, shared: Sequence[Eviden
         raise blame("question", f"{entry.id!r} needs a question, or a given value")
     if entry.given and (entry.known or entry.relative_to):
         raise blame("given", "a given quantity is not asked, so it has no known or relative_to")
-    support = _support(draft)
+    lower = _number(draft, "min", entry.min) if entry.min else None
+    upper = _number(draft, "max", entry.max) if entry.max else None
+    support = support_of(entry.unit, entry.scale, lower, upper, blame)
     try:
         evidence = reader.read(entry.evidence, () if entry.given else shared)
     except ValueError as error:
@@ -141,7 +135,7 @@ def build_quantity(draft: Draft, reader: EvidenceReader, shared: Sequence[Eviden
     return Quantity(
         id=entry.id,
         question=entry.question or "",
-        unit=PROBABILITY if _is_probability(entry.unit) else str(entry.unit),
+        unit=standard_unit(entry.unit),
         support=support,
         evidence=evidence,
         given=_given(entry.given, draft, support) if entry.given else None,
@@ -152,30 +146,18 @@ def build_quantity(draft: Draft, reader: EvidenceReader, shared: Sequence[Eviden
     )
 
 
-def _value(draft: Draft, key: str, text: str, within: Support) -> float:
-    is_probability = _is_probability(draft.entry.unit)
+def _number(draft: Draft, key: str, text: str) -> float:
+    percent_allowed = is_probability(draft.entry.unit)
     try:
-        value = parse_number(text, points_may_group=False, percent_allowed=is_probability)
+        return parse_number(text, points_may_group=False, percent_allowed=percent_allowed)
     except ValueError as error:
         raise draft.blame(key, str(error)) from None
-    if value not in within:
-        hint = ". With no unit, a quantity is a probability" if draft.entry.unit is None else ""
-        raise draft.blame(key, f"{value:.15g} is out of bounds: {within.describe()}{hint}")
+
+
+def _value(draft: Draft, key: str, text: str, support: Support) -> float:
+    if (value := _number(draft, key, text)) not in support:
+        raise draft.blame(key, out_of_bounds(value, support, draft.entry.unit))
     return value
-
-
-def _support(draft: Draft) -> Support:
-    entry = draft.entry
-    is_probability = _is_probability(entry.unit)
-    scale = entry.scale or ("logit" if is_probability else "linear")
-    if scale == "logit" and not is_probability:
-        raise draft.blame("scale", "logit is for probabilities; use linear or log")
-    widest = Support(0.0, 1.0) if is_probability else Support(0.0 if scale == "log" else -math.inf)
-    lower = _value(draft, "min", entry.min, widest) if entry.min else widest.lower
-    upper = _value(draft, "max", entry.max, widest) if entry.max else widest.upper
-    if lower >= upper:
-        raise draft.blame("max" if entry.max else "min", "max must be above min")
-    return Support(lower, upper, scale)
 
 
 def _given(entry: GivenEntry, draft: Draft, support: Support) -> Given:

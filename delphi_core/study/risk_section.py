@@ -2,13 +2,13 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from delphi_core.files.cells import parse_number
 from delphi_core.files.text import key_name
-from delphi_core.files.yaml_file import with_standard_keys
+from delphi_core.study.entry import Entry, as_list
 
 MIN_DRAWS = 1_000
 MAX_DRAWS = 1_000_000
@@ -42,30 +42,15 @@ Formula = Annotated[str, Field(min_length=1, max_length=MAX_FORMULA_CHARACTERS)]
 ExpertPick = Literal["per_draw", "per_input"]
 _Whole = Annotated[int, BeforeValidator(_whole_number)]
 _Named = Annotated[dict[str, T], BeforeValidator(_all_filled)]
-_OneOrMore = Annotated[
-    tuple[T, ...],
-    BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value),
-]
 
 
-class _Strict(BaseModel):
-    """Keys may be in any letter case. The names of outputs, variables and states may not."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _any_case(cls, written: Any) -> Any:
-        return with_standard_keys(written) if isinstance(written, dict) else written
-
-
-class DecisionSection(_Strict):
+class DecisionSection(Entry):
     """A loss formula for each option. The best option has the least expected loss."""
 
     options: _Named[Formula] = Field(min_length=2, max_length=MAX_FORMULAS)
 
 
-class NetworkCell(_Strict):
+class NetworkCell(Entry):
     """The quantity that stands for P(variable = state | the parents' states)."""
 
     quantity: str
@@ -74,7 +59,7 @@ class NetworkCell(_Strict):
     parents: _Named[str] = {}
 
 
-class RiskSection(_Strict):
+class RiskSection(Entry):
     draws: _Whole = Field(default=100_000, ge=MIN_DRAWS, le=MAX_DRAWS)
     seed: _Whole = Field(default=0, ge=0)
     experts: Annotated[ExpertPick, BeforeValidator(lambda value: key_name(str(value)))] = "per_draw"
@@ -82,10 +67,10 @@ class RiskSection(_Strict):
     decision: DecisionSection | None = None
     fault_tree: Path | None = None
     network: Path | None = None
-    cells: _OneOrMore[NetworkCell] = ()
+    cells: Annotated[tuple[NetworkCell, ...], BeforeValidator(as_list)] = ()
     observe: _Named[str] = {}
     # The network's variables to report. Without any, all that are not observed.
-    queries: _OneOrMore[str] = ()
+    queries: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
 
     @model_validator(mode="after")
     def _has_a_model(self) -> Self:

@@ -10,7 +10,6 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     ValidationError,
     model_validator,
@@ -18,9 +17,10 @@ from pydantic import (
 
 from delphi_core.errors import BadInput, suggestion
 from delphi_core.files.cells import parse_date, parse_number
-from delphi_core.files.yaml_file import Document, with_standard_keys
+from delphi_core.files.yaml_file import Document
 from delphi_core.providers.registry import checked_model
 from delphi_core.study.durations import parse_duration
+from delphi_core.study.entry import Entry, as_list
 from delphi_core.study.risk_section import RiskSection
 from delphi_core.study.values import DEFAULT_MAX_TOKENS, Memory, PoolName
 
@@ -41,10 +41,6 @@ def _from_text(parse: Callable[[str], object]) -> BeforeValidator:
     return BeforeValidator(lambda value: parse(value.strip()) if isinstance(value, str) else value)
 
 
-def _listed(value: object) -> object:
-    return value if isinstance(value, list) else [value]
-
-
 _number = partial(parse_number, points_may_group=False, percent_allowed=False)
 _lower_case = _from_text(str.lower)
 
@@ -53,27 +49,12 @@ Number = Annotated[float, _from_text(_number)]
 Count = Annotated[int, _from_text(_number), Field(ge=1)]
 Share = Annotated[float, _from_text(partial(_number, percent_allowed=True)), Field(ge=0, le=1)]
 ModelName = Annotated[str, AfterValidator(checked_model)]
-OneOrMore = Annotated[list[T], BeforeValidator(_listed)]
+OneOrMore = Annotated[list[T], BeforeValidator(as_list)]
 # Read once the unit is known, since only a probability may be written as a percentage.
 Value = Text
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
-
-    @classmethod
-    def from_text(cls, text: str) -> object:
-        return text
-
-    @model_validator(mode="before")
-    @classmethod
-    def _standard_keys(cls, written: Any) -> Any:
-        if isinstance(written, str):
-            return cls.from_text(written)
-        return with_standard_keys(written) if isinstance(written, dict) else written
-
-
-class EvidenceEntry(_Section):
+class EvidenceEntry(Entry):
     id: Text | None = None
     text: Text | None = None
     file: Text | None = None
@@ -89,7 +70,7 @@ class EvidenceEntry(_Section):
         return self
 
 
-class GivenEntry(_Section):
+class GivenEntry(Entry):
     value: Value | None = None
     low: Value | None = None
     estimate: Value | None = None
@@ -104,7 +85,7 @@ class GivenEntry(_Section):
         return {"value": text}
 
 
-class QuantityEntry(_Section):
+class QuantityEntry(Entry):
     id: Text
     question: Text | None = None
     evidence: OneOrMore[EvidenceEntry] = []
@@ -118,19 +99,19 @@ class QuantityEntry(_Section):
     for_each: Text | None = None
 
 
-class PersonaEntry(_Section):
+class PersonaEntry(Entry):
     role: Text
     background: Text
     approach: Text
 
 
-class CookeEntry(_Section):
+class CookeEntry(Entry):
     weights: Annotated[Literal["global", "item"], _lower_case] = "global"
     optimise: bool = False
 
 
 def _name_or_list(value: object) -> object:
-    return {"name": value} if isinstance(value, str) else {"listed": _listed(value)}
+    return {"name": value} if isinstance(value, str) else {"listed": as_list(value)}
 
 
 class _PersonasEntry(BaseModel):
@@ -143,7 +124,7 @@ class _QuantitiesEntry(BaseModel):
     listed: list[QuantityEntry] = Field(default=[], min_length=1)
 
 
-class PanelEntry(_Section):
+class PanelEntry(Entry):
     model: OneOrMore[ModelName] = []
     mediator: ModelName | None = None
     personas: Annotated[_PersonasEntry, BeforeValidator(_name_or_list)] = _PersonasEntry(
@@ -162,7 +143,7 @@ class PanelEntry(_Section):
     human_share: Share | None = None
 
 
-class ModelEntry(_Section):
+class ModelEntry(Entry):
     input_price: Annotated[Number, Field(ge=0)] | None = None
     output_price: Annotated[Number, Field(ge=0)] | None = None
     cutoff: Annotated[date | None, _from_text(parse_date)] = None
@@ -175,7 +156,7 @@ class ModelEntry(_Section):
         return self
 
 
-class ScenarioEntry(_Section):
+class ScenarioEntry(Entry):
     name: Text
     quantities: OneOrMore[Text] = []
     assume: OneOrMore[Text] = []
@@ -184,7 +165,7 @@ class ScenarioEntry(_Section):
     expect: Annotated[Literal["higher", "lower"] | None, _lower_case] = None
 
 
-class StudyEntry(_Section):
+class StudyEntry(Entry):
     name: Text
     context: Annotated[str, _from_text(tidy)] = ""
     evidence: OneOrMore[EvidenceEntry] = []
