@@ -10,7 +10,7 @@ from delphi_core.hashing import digest
 from delphi_core.protocol.judgements import round_judgements, stated
 from delphi_core.protocol.replies import InvalidReply, parse_answer, parse_summary
 from delphi_core.protocol.transcript import MEDIATOR, ElicitationRecord, ReplyRecord, Transcript
-from delphi_core.providers.registry import LOCAL, is_local
+from delphi_core.providers.model import Model
 from delphi_core.study.seating import letter_label
 from delphi_core.study.values import Panel, Persona, Seat
 
@@ -26,10 +26,12 @@ def stored_panel(elicitation: ElicitationRecord) -> Panel:
     """With equal weights and the default pool, which are no part of an elicitation."""
     panel, models = elicitation.inputs["panel"], elicitation.inputs["models"]
     seats = tuple(
-        Seat(letter_label(index), Persona(**persona), models[index][0])
+        Seat(letter_label(index), Persona(**persona), Model(models[index][0]))
         for index, persona in enumerate(panel["personas"])
     )
-    return Panel(seats, mediator=models[-1][0], quorum=panel["quorum"], rounds=panel["rounds"])
+    return Panel(
+        seats, mediator=Model(models[-1][0]), quorum=panel["quorum"], rounds=panel["rounds"]
+    )
 
 
 def fingerprint_problems(elicitation: ElicitationRecord, siblings: int) -> Iterator[str]:
@@ -73,8 +75,8 @@ def read_again(
             *mismatches("persona", reply.persona, seat and seat.persona.role),
             *mismatches(
                 "model",
-                LOCAL if is_local(reply.model) else reply.model,
-                seat.model if seat else panel.mediator,
+                Model(reply.model).identity("")[0],
+                (seat.model if seat else panel.mediator).name,
             ),
         ]
         if reply.copied_from:

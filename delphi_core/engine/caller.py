@@ -15,8 +15,11 @@ from delphi_core.protocol.steps import Turn
 from delphi_core.protocol.transcript import MEDIATOR, LostCallRecord, ReplyRecord, Transcript
 from delphi_core.providers.client import ModelClient
 from delphi_core.providers.contract import Fatal, ProviderError, Request, Transient
-from delphi_core.providers.prices import LOCAL_CONTEXT
-from delphi_core.providers.registry import hosted_endpoint, is_local, open_hosted, split_model
+from delphi_core.providers.local import SLOTS
+from delphi_core.providers.local.weights import prepare_weights
+from delphi_core.providers.model import Model
+from delphi_core.providers.prices import LOCAL_CONTEXT, call_cost, cost_ceiling
+from delphi_core.providers.registry import hosted_endpoint, open_hosted
 from delphi_core.providers.tokens import most_tokens
 from delphi_core.store.journal import Journal
 
@@ -33,27 +36,23 @@ class Caller:
         # Why no further call can succeed, once that is so.
         self.fatal: str | None = None
         self._on_reply = on_reply
-        self._clients = {model: self._open(model) for model in settings.endpoints}
+        self._clients = {model.name: self._open(model) for model in settings.models}
 
-    def _open(self, model: str) -> ModelClient:
+    def _open(self, model: Model) -> ModelClient:
         concurrency = self.settings.concurrency
-        if is_local(model):
-            from delphi_core.providers.local import SLOTS, adapter, weights
+        if model.is_local:
+            from delphi_core.providers.local.adapter import EmbeddedAdapter
 
-            prepared = weights.prepare_weights(split_model(model)[1], lambda _: None)
-            context = self.settings.prices.context_window(model) or LOCAL_CONTEXT
-            endpoint = prepared.sha256
-            client = ModelClient(
-                adapter.Adapter(prepared.gguf, context),
-                min(concurrency, SLOTS),
-                self.stopping,
-            )
+            weights = prepare_weights(model.id, lambda _: None)
+            endpoint = weights.sha256
+            adapter = EmbeddedAdapter(weights.gguf, model.context or LOCAL_CONTEXT)
+            client = ModelClient(adapter, min(concurrency, SLOTS), self.stopping)
         else:
             endpoint = hosted_endpoint(model)
             client = ModelClient(open_hosted(model), concurrency, self.stopping)
         # A worker on another machine has its own environment.
-        if endpoint != self.settings.endpoints[model]:
-            raise Fatal(f"{model} is at {endpoint} here, not at {self.settings.endpoints[model]}")
+        if endpoint != (planned := self.settings.endpoints[model.name]):
+            raise Fatal(f"{model} is at {endpoint} here, not at {planned}")
         return client
 
     async def close(self) -> None:
@@ -66,8 +65,8 @@ class Caller:
 
     async def ask(self, job: Job, transcript: Transcript, turn: Turn, purse: Purse) -> ReplyRecord:
         request = build_request(job.brief, transcript, turn, job.elicitation_id)
-        prices, started = self.settings.prices, time.monotonic()
-        ceiling = prices.ceiling(request.model, most_tokens(request.texts), request.max_tokens)
+        started = time.monotonic()
+        ceiling = cost_ceiling(request.model, most_tokens(request.texts), request.max_tokens)
 
         @contextmanager
         def each_try() -> Iterator[None]:
@@ -89,11 +88,11 @@ class Caller:
                 raise
 
         try:
-            reply = await self._clients[request.model].complete(request, each_try)
+            reply = await self._clients[request.model.name].complete(request, each_try)
         except Fatal as error:
             self.stop(f"{request.model}: {error}")
             raise
-        verdict, cost = check_reply(request, reply), prices.cost(request.model, reply.usage)
+        verdict, cost = check_reply(request, reply), call_cost(request.model, reply.usage)
         charged = ceiling if cost is None else cost
         purse.give((ceiling or 0.0) - (charged or 0.0))
         with self.journal.transaction():
@@ -106,7 +105,7 @@ class Caller:
                 persona=None
                 if turn.seat == MEDIATOR
                 else job.brief.panel.seat(turn.seat).persona.role,
-                model=request.model,
+                model=request.model.name,
                 served_model=reply.served_model,
                 request=self._stored_request(request),
                 text=storable(reply.text),
@@ -128,7 +127,7 @@ class Caller:
             [json.dumps(request.schema), *request.texts]
         )
         return {
-            "endpoint": self.settings.endpoints[request.model],
+            "endpoint": self.settings.endpoints[request.model.name],
             "max_tokens": request.max_tokens,
             "templates": templates_version(),
             "schema": schema,
@@ -140,7 +139,7 @@ class Caller:
         self.journal.append(
             LostCallRecord(
                 elicitation_id=job.elicitation_id,
-                model=request.model,
+                model=request.model.name,
                 problem=problem,
                 charged_usd=ceiling,
                 run_id=self.settings.run_id,

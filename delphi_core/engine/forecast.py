@@ -11,7 +11,8 @@ from delphi_core.protocol.prompts import mediator_blocks, opening_blocks, system
 from delphi_core.protocol.steps import MAX_ATTEMPTS, Turn, turns_ahead
 from delphi_core.protocol.transcript import MEDIATOR, Transcript
 from delphi_core.providers.contract import Usage
-from delphi_core.providers.prices import Prices
+from delphi_core.providers.model import Model
+from delphi_core.providers.prices import call_cost, context_window, cost_ceiling
 from delphi_core.providers.tokens import fewest_tokens, likely_tokens, most_tokens
 from delphi_core.study.values import Persona, Quantity
 
@@ -52,7 +53,7 @@ class _Call:
     """A call to come. `carried` replies, yet to be written, will be part of its prompt."""
 
     turn: Turn
-    model: str
+    model: Model
     fewest: int
     likely: int
     most: int
@@ -86,11 +87,11 @@ def total(costs: Iterable[float | None]) -> float | None:
     return None if None in listed else sum(cost or 0.0 for cost in listed)
 
 
-def _worst_case(calls: Iterable[_Call], base_cap: int, prices: Prices) -> float | None:
+def _worst_case(calls: Iterable[_Call], base_cap: int) -> float | None:
     """Every call is cut off and asked again, with its cap doubled, as often as is allowed."""
     largest_cap = base_cap * 2 ** (MAX_ATTEMPTS - 1)
     return total(
-        prices.ceiling(
+        cost_ceiling(
             call.model,
             call.most + call.carried * base_cap,
             min(call.turn.max_tokens * 2**attempt, largest_cap),
@@ -100,10 +101,10 @@ def _worst_case(calls: Iterable[_Call], base_cap: int, prices: Prices) -> float 
     )
 
 
-def worst_case(brief: Brief, transcript: Transcript, prices: Prices) -> float | None:
+def worst_case(brief: Brief, transcript: Transcript) -> float | None:
     seen = [text for earlier in brief.history for text in _own_texts(brief, earlier.quantity)]
     calls = _calls(brief, transcript, len(brief.history), likely_tokens(seen))
-    return _worst_case(calls, brief.panel.max_tokens, prices)
+    return _worst_case(calls, brief.panel.max_tokens)
 
 
 def _own_texts(brief: Brief, quantity: Quantity) -> list[str]:
@@ -131,9 +132,9 @@ def count_calls(planners: Iterable[Planner]) -> int:
     )
 
 
-def _planned_calls(planner: Planner, prices: Prices) -> Iterator[tuple[Standing, list[_Call]]]:
+def _planned_calls(planner: Planner) -> Iterator[tuple[Standing, list[_Call]]]:
     """Each pending quantity's calls. Refuses a prompt that will not fit its model's context."""
-    study, window_of = planner.study, cache(prices.context_window)
+    study, window_of = planner.study, cache(context_window)
     # Under sequential memory, a blocked quantity's brief does not yet hold the history before it.
     history, tokens = {}, 0
     if study.panel.memory == "sequential":
@@ -153,23 +154,23 @@ def _planned_calls(planner: Planner, prices: Prices) -> Iterator[tuple[Standing,
         yield standing, calls
 
 
-def require_room(planners: Iterable[Planner], prices: Prices) -> None:
+def require_room(planners: Iterable[Planner]) -> None:
     for planner in planners:
-        for _ in _planned_calls(planner, prices):
+        for _ in _planned_calls(planner):
             pass
 
 
-def forecast(planners: Iterable[Planner], prices: Prices) -> Forecast:
+def forecast(planners: Iterable[Planner]) -> Forecast:
     quantities, worst_cases = [], []
     low, likely, high = [], [], []
     for planner in planners:
         cap = planner.study.panel.max_tokens
         usual = min(_USUAL_REPLY_TOKENS, cap)
-        for standing, calls in _planned_calls(planner, prices):
+        for standing, calls in _planned_calls(planner):
             quantities.append(
                 QuantityForecast(standing.quantity.id, planner.study.experiment, len(calls))
             )
-            worst_cases.append(_worst_case(calls, cap, prices))
+            worst_cases.append(_worst_case(calls, cap))
             for call in calls:
                 short = min(_SHORT_REPLY_TOKENS, cap)
                 low.append((call.model, Usage(call.fewest, short, cache_read_tokens=call.fewest)))
@@ -179,9 +180,9 @@ def forecast(planners: Iterable[Planner], prices: Prices) -> Forecast:
         calls=len(likely),
         input_tokens=sum(usage.input_tokens for _, usage in likely),
         output_tokens=sum(usage.output_tokens for _, usage in likely),
-        cost_low=total(prices.cost(*call) for call in low),
-        cost_likely=total(prices.cost(*call) for call in likely),
-        cost_high=total(prices.ceiling(*call) for call in high),
+        cost_low=total(call_cost(*call) for call in low),
+        cost_likely=total(call_cost(*call) for call in likely),
+        cost_high=total(cost_ceiling(*call) for call in high),
         worst_case=None if None in worst_cases else max(filter(None, worst_cases), default=0.0),
         quantities=tuple(quantity for quantity in quantities if quantity.calls),
     )

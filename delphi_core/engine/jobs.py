@@ -11,7 +11,7 @@ from delphi_core.protocol.transcript import (
     Transcript,
     read_transcript,
 )
-from delphi_core.providers.prices import Prices
+from delphi_core.providers.model import Model
 from delphi_core.store.journal import Journal
 
 
@@ -30,8 +30,9 @@ class CallSettings:
     """Plain data, so that it can be sent to another machine. It holds no key."""
 
     run_id: str
+    models: tuple[Model, ...]
+    # By the model's name.
     endpoints: Mapping[str, str]
-    prices: Prices
     concurrency: int
 
 

@@ -7,8 +7,8 @@ from delphi_core.estimates.judge import Planner
 from delphi_core.estimates.reuse import Policy, interrupted_fresh_run
 from delphi_core.protocol.transcript import ReplyRecord
 from delphi_core.providers.local.weights import prepared_weights
-from delphi_core.providers.prices import Prices
-from delphi_core.providers.registry import hosted_endpoint, is_local, split_model
+from delphi_core.providers.model import Model
+from delphi_core.providers.registry import hosted_endpoint
 from delphi_core.store.catalogue import BindingRecord
 from delphi_core.store.journal import Journal
 from delphi_core.study.values import Study
@@ -18,28 +18,27 @@ from delphi_core.study.values import Study
 class Plan:
     planners: list[Planner]
     endpoints: dict[str, str]
-    prices: Prices
 
 
-def _endpoint(model: str, journal: Journal) -> str:
+def _endpoint(model: Model, journal: Journal) -> str:
     """Where a model is. Without its weights or its address, where it was when it last answered."""
-    if is_local(model):
-        weights = prepared_weights(split_model(model)[1])
+    if model.is_local:
+        weights = prepared_weights(model.id)
         endpoint = weights.sha256 if weights else ""
     else:
         endpoint = hosted_endpoint(model)
-    last = None if endpoint else journal.last(ReplyRecord, model=model)
+    last = None if endpoint else journal.last(ReplyRecord, model=model.name)
     return last.request["endpoint"] if last else endpoint
 
 
-def models_of(studies: Iterable[Study]) -> list[str]:
+def models_of(studies: Iterable[Study]) -> list[Model]:
     return list(dict.fromkeys(model for study in studies for model in study.panel.models))
 
 
 def make_plan(
     studies: Sequence[Study], journal: Journal, policy: Policy, *, fresh: bool = False
 ) -> Plan:
-    endpoints = {model: _endpoint(model, journal) for model in models_of(studies)}
+    endpoints = {model.name: _endpoint(model, journal) for model in models_of(studies)}
     with journal.transaction("DEFERRED"):
         planners = [Planner(study, journal, endpoints, policy) for study in studies]
         if fresh:
@@ -47,8 +46,7 @@ def make_plan(
             since = interrupted_fresh_run(journal, choices) or policy.started_at
             policy = replace(policy, fresh_since=since)
             planners = [Planner(study, journal, endpoints, policy) for study in studies]
-    facts = {model: facts for study in studies for model, facts in study.models.items()}
-    return Plan(planners, endpoints, Prices(facts))
+    return Plan(planners, endpoints)
 
 
 def binding_conflict(study: Study, journal: Journal) -> str | None:

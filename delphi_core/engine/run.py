@@ -22,16 +22,15 @@ from delphi_core.engine.plan import binding_conflict, make_plan, models_of
 from delphi_core.engine.recorder import Recorder
 from delphi_core.errors import BadInput, DelphiError
 from delphi_core.estimates.judge import Standing
-from delphi_core.estimates.resolution import model_warnings
 from delphi_core.estimates.reuse import Policy
 from delphi_core.protocol.judgements import round_judgements
 from delphi_core.protocol.steps import turns_ahead
 from delphi_core.protocol.transcript import ReplyRecord
 from delphi_core.providers.local.weights import prepare_weights, prepared_weights
+from delphi_core.providers.model import model_warnings
+from delphi_core.providers.prices import is_priced
 from delphi_core.providers.registry import (
-    is_local,
     require_access,
-    split_model,
 )
 from delphi_core.store.access import catch_up, open_journal, require_pair, study_lock
 from delphi_core.store.catalogue import BindingRecord, RunRecord
@@ -54,8 +53,8 @@ def dry_run(studies: Sequence[Study], options: RunOptions) -> Forecast:
     """What a run would spend. Takes no lock, and stores nothing."""
     with open_journal(options.warehouse, create=False) as journal:
         plan = make_plan(studies, journal, Policy(), fresh=options.fresh)
-        warnings = [*studies[0].warnings, *model_warnings(plan.endpoints)]
-        return replace(forecast(plan.planners, plan.prices), warnings=tuple(warnings))
+        warnings = [*studies[0].warnings, *model_warnings(models_of(studies))]
+        return replace(forecast(plan.planners), warnings=tuple(warnings))
 
 
 @contextmanager
@@ -131,10 +130,9 @@ class Run:
     def _prepare_models(self) -> None:
         models = models_of(self.studies)
         for model in models:
-            if not is_local(model):
-                require_access(model)
-        require_room(self.plan.planners, self.plan.prices)
-        local = [split_model(model)[1] for model in models if is_local(model)]
+            require_access(model)
+        require_room(self.plan.planners)
+        local = [model.id for model in models if model.is_local]
         if unprepared := [name for name in local if not prepared_weights(name)]:
             for name in unprepared:
                 prepare_weights(name, self.tell)
@@ -145,8 +143,8 @@ class Run:
         limit = study.budget if self.options.budget is None else self.options.budget
         if limit is None:
             return None
-        for model in self.plan.endpoints:
-            if self.plan.prices.ceiling(model, 1, 1) is None:
+        for model in models_of(self.studies):
+            if not is_priced(model):
                 raise BadInput(
                     f"{study.path or study.name}: a budget needs the price of {model}, which is "
                     f'unknown. State it in the study: models: {{"{model}": {{input_price: …, '
@@ -175,8 +173,8 @@ class Run:
 
     @property
     def call_settings(self) -> CallSettings:
-        plan = self.plan
-        return CallSettings(self.run_id, plan.endpoints, plan.prices, self.options.concurrency)
+        models = tuple(models_of(self.studies))
+        return CallSettings(self.run_id, models, self.plan.endpoints, self.options.concurrency)
 
     def tell(self, message: str | None = None) -> None:
         if self.options.on_progress:

@@ -12,7 +12,6 @@ from typing import Any
 from delphi_core.hashing import digest
 from delphi_core.protocol.brief import Brief
 from delphi_core.protocol.judgements import standing_answers, stated
-from delphi_core.providers.registry import LOCAL, is_local
 from delphi_core.study.values import Panel, Quantity
 
 _CHANGES = {
@@ -38,7 +37,7 @@ def support_inputs(quantity: Quantity) -> dict[str, Any]:
 
 
 def panel_inputs(panel: Panel, endpoints: Mapping[str, str]) -> dict[str, Any]:
-    """The panel without its pool. A local model is its weights, whatever their name or place."""
+    """The panel without its pool."""
     models = [seat.model for seat in panel.seats] + [panel.mediator] * (panel.rounds > 1)
     return {
         "panel": {
@@ -48,7 +47,7 @@ def panel_inputs(panel: Panel, endpoints: Mapping[str, str]) -> dict[str, Any]:
             "quorum": panel.quorum,
             "max_tokens": panel.max_tokens,
         },
-        "models": [[LOCAL if is_local(model) else model, endpoints[model]] for model in models],
+        "models": [model.identity(endpoints[model.name]) for model in models],
     }
 
 

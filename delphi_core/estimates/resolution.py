@@ -1,7 +1,7 @@
 """From a finished elicitation, or a given value, to the result that should be stored."""
 
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,14 +11,13 @@ from delphi_core.estimates.reuse import Policy
 from delphi_core.hashing import digest
 from delphi_core.protocol.judgements import round_judgements
 from delphi_core.protocol.transcript import ElicitationRecord, read_transcript
-from delphi_core.providers.registry import is_local
+from delphi_core.providers.model import model_warnings
 from delphi_core.store.journal import Journal
 from delphi_core.study.values import Panel, Quantity, Study
 
 if TYPE_CHECKING:
     from delphi_core.estimates.seeds import SeedScores
 
-SMALL_MODEL_WARNING = "A small model made these numbers. They are not fit for decisions."
 _BASIS_CHANGES = {
     "pool": "the pool changed",
     "seeds": "the seed questions changed",
@@ -26,11 +25,6 @@ _BASIS_CHANGES = {
     "given": "the given value changed",
     "attributes": "its table row changed",
 }
-
-
-def model_warnings(models: Iterable[str]) -> list[str]:
-    is_small = any(is_local(model) and "smollm" in model.lower() for model in models)
-    return [SMALL_MODEL_WARNING] * is_small
 
 
 @dataclass(frozen=True)
@@ -128,7 +122,7 @@ class Resolver:
             run_id=self._policy.run_id,
             **fields,
         )
-        notices = [*model_warnings(m["model"] or "" for m in result.members), result.override_flag]
+        notices = [*model_warnings(result.models), result.override_flag]
         return replace(result, warnings=[*result.warnings, *filter(None, notices)])
 
     def _basis(self, quantity: Quantity, elicitation: ElicitationRecord | None) -> dict[str, Any]:

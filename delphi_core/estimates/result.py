@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from delphi_core.providers.model import Model
 from delphi_core.stats.summary import NUMBERS, Numbers
 from delphi_core.store.codec import Record
 
@@ -48,6 +49,10 @@ class ResultRecord(Record):
     fits: list[dict[str, Any]] = field(default_factory=list)
     diagnostics: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def models(self) -> list[Model]:
+        return [Model(name) for name in dict.fromkeys(m["model"] for m in self.members) if name]
 
     @property
     def is_overridden(self) -> bool:

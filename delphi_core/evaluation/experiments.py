@@ -1,12 +1,13 @@
 """From a request to the studies to run and the way to score them. Reads files, calls nothing."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
+from typing import Any
 
 from delphi_core.errors import BadInput
 from delphi_core.evaluation.alignment import Alignment, alignment_study, score_alignment
@@ -21,11 +22,12 @@ from delphi_core.evaluation.personas import PersonaAblation, persona_studies, sc
 from delphi_core.evaluation.request import EvaluationRequest
 from delphi_core.evaluation.sensitivity import Sensitivity, score_sensitivity
 from delphi_core.evaluation.verdicts import Cutoffs
-from delphi_core.providers.prices import Prices
+from delphi_core.providers.model import Model
+from delphi_core.providers.prices import is_priced
 from delphi_core.stats.support import Support
 from delphi_core.study.loader import chosen_model, load_study
 from delphi_core.study.seating import DEFAULT_MODEL, persona_sets, seat_panel
-from delphi_core.study.values import ModelFacts, Panel, Study
+from delphi_core.study.values import Panel, Study
 
 Evaluation = Calibration | Sensitivity | Alignment | PersonaAblation
 
@@ -53,11 +55,11 @@ class EvaluationPlan:
 
     @property
     def models(self) -> list[str]:
-        return self.studies[0].panel.models if self.studies else []
+        return self.studies[0].panel.model_names if self.studies else []
 
     def require_prices(self) -> None:
-        for model in self.models:
-            if Prices(self.studies[0].models).ceiling(model, 1, 1) is None:
+        for model in (model for study in self.studies for model in study.panel.models):
+            if not is_priced(model):
                 raise BadInput(
                     f"--budget needs the price of {model}, which is unknown. State it with "
                     "--input-price and --output-price, in USD per million tokens."
@@ -68,11 +70,9 @@ def plan_evaluation(request: EvaluationRequest) -> EvaluationPlan:
     if request.study:
         plan = _of_study(request, request.study)
     else:
-        panel = _panel(request)
-        facts = _facts(request, panel, {})
+        panel = _with_options(_panel(request), request)
         build = _of_humans if request.is_of_humans else _of_benchmarks
-        plan = build(request, panel, _cutoffs(facts))
-        plan = replace(plan, studies=[replace(study, models=facts) for study in plan.studies])
+        plan = build(request, panel, _cutoffs(panel))
     return replace(plan, studies=()) if request.baselines_only else plan
 
 
@@ -84,37 +84,37 @@ def _panel(request: EvaluationRequest) -> Panel:
     return seat_panel(personas, [chosen_model(request.model) if request.model else DEFAULT_MODEL])
 
 
-def _facts(
-    request: EvaluationRequest, panel: Panel, written: Mapping[str, ModelFacts]
-) -> dict[str, ModelFacts]:
+def _with_options(panel: Panel, request: EvaluationRequest) -> Panel:
     """What the options say of each model, else the study file, else the paper."""
     options = {
         "cutoff": request.cutoff,
         "input_price": request.input_price,
         "output_price": request.output_price,
     }
-    stated = {name: value for name, value in options.items() if value is not None}
+    stated: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     if stated and len(panel.models) > 1:
         raise BadInput(
             f"{request.study}: the panel has several models, so state cutoffs and prices under "
             "models: in the study."
         )
-    facts = {}
-    for model in panel.models:
-        own = replace(written.get(model, ModelFacts()), **stated)  # type: ignore[arg-type]
-        facts[model] = replace(own, cutoff=own.cutoff or _CUTOFFS.get(_SNAPSHOT.sub("", model)))
-    return facts
+
+    def settled(model: Model) -> Model:
+        published = _CUTOFFS.get(_SNAPSHOT.sub("", model.name))
+        return replace(replace(model, cutoff=model.cutoff or published), **stated)
+
+    seats = tuple(replace(seat, model=settled(seat.model)) for seat in panel.seats)
+    return replace(panel, seats=seats, mediator=settled(panel.mediator))
 
 
-def _cutoffs(facts: Mapping[str, ModelFacts]) -> Cutoffs:
-    return {model: own.cutoff for model, own in facts.items()}
+def _cutoffs(panel: Panel) -> Cutoffs:
+    return {model.name: model.cutoff for model in panel.models}
 
 
 def _of_study(request: EvaluationRequest, path: str) -> EvaluationPlan:
     study = load_study(
         path, model=request.model, allow_path=request.allow_path, encoding=request.encoding
     )
-    study = replace(study, models=_facts(request, study.panel, study.models))
+    study = replace(study, panel=_with_options(study.panel, request))
     if request.baselines_only and not score_known(study, None, {}).results:
         raise BadInput(
             f"--baselines-only: {path} has no baseline, which needs two or more `known:` values, "
@@ -125,7 +125,7 @@ def _of_study(request: EvaluationRequest, path: str) -> EvaluationPlan:
         [study.name],
         truths,
         [known_study(study)],
-        lambda runs: score_known(study, runs[0] if runs else None, _cutoffs(study.models)),
+        lambda runs: score_known(study, runs[0] if runs else None, _cutoffs(study.panel)),
     )
 
 

@@ -70,7 +70,7 @@ def judged(
         benchmark,
         published.isoformat() if published else None,
         worst(reason.status for reason in reasons),
-        possibly_memorised(published, map(cutoffs.get, panel.models)),
+        possibly_memorised(published, map(cutoffs.get, panel.model_names)),
         tuple(reasons),
     )
 

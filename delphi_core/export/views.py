@@ -5,10 +5,10 @@ from pathlib import Path
 import duckdb
 
 from delphi_core.errors import BadInput, DelphiError, suggestion
-from delphi_core.estimates.resolution import SMALL_MODEL_WARNING, model_warnings
 from delphi_core.export.sheets import Sheet, write_csv, write_xlsx
 from delphi_core.formatting import abridged, count
 from delphi_core.grouping import grouped
+from delphi_core.providers.model import SMALL_MODEL_WARNING, Model, model_warnings
 from delphi_core.store.warehouse import Connection
 
 FORMATS = ("csv", "parquet", "xlsx")
@@ -44,11 +44,18 @@ VIEWS = {
         ("evaluation_scores", _BY_ANALYSIS, "dataset, condition, method, metric"),
     ]
 }
+_MODELS_BEHIND = {
+    "elicitation_id": "SELECT elicitation_id, model FROM replies",
+    "result_id": "SELECT result_id, r.model FROM results JOIN replies r USING (elicitation_id)",
+    "analysis_id": """
+        SELECT analysis_id, r.model FROM analyses a
+        JOIN (SELECT DISTINCT model FROM replies) r ON contains(a.model, r.model)""",
+}
 
 
 def _small_models(db: Connection, study: str) -> list[str]:
     query = "SELECT DISTINCT model FROM calls WHERE study = ?"
-    return [model for (model,) in db.execute(query, [study]).fetchall() if model_warnings([model])]
+    return [model for (model,) in db.execute(query, [study]).fetchall() if Model(model).is_small]
 
 
 def study_rows(db: Connection, study: str, view: str) -> duckdb.DuckDBPyRelation:
@@ -82,8 +89,9 @@ def export_warnings(db: Connection, study: str, rows: duckdb.DuckDBPyRelation) -
         WHERE study = $study AND experiment = ''
             AND quantity NOT IN (SELECT quantity FROM estimates WHERE study = $study)
         ORDER BY ALL"""
-    stated = {warning for (warning,) in rows.select("unnest(warnings)").distinct().fetchall()}
-    warnings = [SMALL_MODEL_WARNING] if SMALL_MODEL_WARNING in stated else []
+    key = next(column for column in _MODELS_BEHIND if column in rows.columns)
+    behind = db.sql(_MODELS_BEHIND[key]).join(rows.select(key), key, "semi").select("model")
+    warnings = model_warnings(Model(name) for (name,) in behind.distinct().fetchall())
     found: list[tuple[str, str]] = db.execute(query, {"study": study}).fetchall()
     for state, names in grouped(found).items():
         named = ", ".join(abridged(names, _MOST_NAMED))

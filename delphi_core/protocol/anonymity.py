@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from delphi_core.providers.registry import split_model
 from delphi_core.study.values import Panel, Quantity
 
 _REMOVED = "[name removed]"
@@ -37,11 +36,11 @@ def anonymiser(panel: Panel, quantity: Quantity, context: str) -> Callable[[str]
     A model family that the question or the evidence mentions is the subject, and stays.
     """
     people = {row.expert for row in (*quantity.people, *quantity.prior)}
-    names = {*people, *panel.models}
+    names = {*people, *panel.model_names}
     for seat in panel.seats:
         names |= {seat.persona.role, seat.persona.background.rstrip(".")}
     for model in panel.models:
-        names |= {split_model(model)[1], model.rpartition("/")[2]}
+        names |= {model.id, model.name.rpartition("/")[2]}
     patterns = [
         _phrase(name)
         for name in sorted(names, key=lambda name: (-len(name), name))
@@ -53,7 +52,7 @@ def anonymiser(panel: Panel, quantity: Quantity, context: str) -> Callable[[str]
     parts = {part for person in people for part in person.split() if part[0].isupper()}
     patterns += [f"(?-i:{re.escape(part)})" for part in sorted(parts) if _is_wordlike(part)]
 
-    models = " ".join(panel.models).lower()
+    models = " ".join(panel.model_names).lower()
     if aliases := [alias for word, known in _FAMILIES.items() if word in models for alias in known]:
         texts = [context, quantity.question, *(item.text for item in quantity.evidence)]
         patterns += [

@@ -3,14 +3,13 @@
 import anthropic
 from anthropic.types import Message, TextBlockParam
 
-from delphi_core.providers.contract import Block, Ending, Reply, Request, Usage
+from delphi_core.providers.contract import Block, Ending, Provider, Reply, Request, Usage
 from delphi_core.providers.http_errors import (
     UNREADABLE,
     connection_error,
     status_error,
     timeout_seconds,
 )
-from delphi_core.providers.registry import Provider
 
 _ENDINGS: dict[str | None, Ending] = {
     "end_turn": "complete",
@@ -20,10 +19,9 @@ _ENDINGS: dict[str | None, Ending] = {
 }
 
 
-class Adapter:
-    def __init__(self, provider: Provider, model_id: str) -> None:
+class MessagesAdapter:
+    def __init__(self, provider: Provider) -> None:
         self.provider = provider
-        self.model_id = model_id
         self.client = anthropic.AsyncAnthropic(
             base_url=provider.url,
             api_key=provider.key,
@@ -36,7 +34,7 @@ class Adapter:
     async def complete(self, request: Request) -> Reply:
         try:
             message = await self.client.messages.create(
-                model=self.model_id,
+                model=request.model.id,
                 system=request.system,
                 messages=[{"role": "user", "content": [_block(b) for b in request.blocks]}],
                 output_config={"format": {"type": "json_schema", "schema": request.schema}},

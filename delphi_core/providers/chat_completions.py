@@ -12,10 +12,10 @@ _ENDINGS: dict[str, Ending] = {
 }
 
 
-class Adapter(OpenAIClient):
+class ChatAdapter(OpenAIClient):
     async def send(self, request: Request) -> Reply:
         completion = await self.client.chat.completions.create(
-            model=self.model_id,
+            model=request.model.id,
             messages=[
                 {"role": "system", "content": request.system},
                 {"role": "user", "content": request.user},

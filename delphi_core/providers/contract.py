@@ -1,9 +1,11 @@
 """What every adapter takes, returns and raises."""
 
+import os
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from delphi_core.errors import DelphiError
+from delphi_core.providers.model import Model
 from delphi_core.stats.support import Support
 
 Role = Literal["expert", "mediator"]
@@ -21,7 +23,7 @@ class Block:
 @dataclass(frozen=True)
 class Request:
     role: Role
-    model: str
+    model: Model
     system: str
     blocks: tuple[Block, ...]
     schema: dict[str, Any]
@@ -57,6 +59,25 @@ class Reply:
     usage: Usage | None
     detail: str = ""
     served_model: str | None = None
+
+
+@dataclass(frozen=True)
+class Provider:
+    """A hosted API, and the variables that hold its address and key."""
+
+    api: Literal["responses", "messages", "chat"]
+    url_variable: str
+    default_url: str
+    key_variable: str
+    needs_key: bool = True
+
+    @property
+    def url(self) -> str:
+        return (os.environ.get(self.url_variable) or self.default_url).strip().rstrip("/")
+
+    @property
+    def key(self) -> str:
+        return os.environ.get(self.key_variable, "").strip()
 
 
 class Adapter(Protocol):

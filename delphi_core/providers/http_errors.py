@@ -12,8 +12,7 @@ from typing import Any
 import aiohttp
 
 from delphi_core.errors import BadInput
-from delphi_core.providers.contract import Fatal, ProviderError, Rejected, Transient
-from delphi_core.providers.registry import Provider
+from delphi_core.providers.contract import Fatal, Provider, ProviderError, Rejected, Transient
 
 _OUT_OF_CREDIT_CODES = re.compile(
     r"insufficient_quota|credit_balance_exhausted|billing_|_(spend|usage)_limit_exceeded"

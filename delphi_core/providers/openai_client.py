@@ -5,20 +5,18 @@ from typing import Any
 
 import openai
 
-from delphi_core.providers.contract import Reply, Request, Usage
+from delphi_core.providers.contract import Provider, Reply, Request, Usage
 from delphi_core.providers.http_errors import (
     UNREADABLE,
     connection_error,
     status_error,
     timeout_seconds,
 )
-from delphi_core.providers.registry import Provider
 
 
 class OpenAIClient(ABC):
-    def __init__(self, provider: Provider, model_id: str) -> None:
+    def __init__(self, provider: Provider) -> None:
         self.provider = provider
-        self.model_id = model_id
         self.client = openai.AsyncOpenAI(
             base_url=provider.url,
             # Given no key, the SDK would send OPENAI_API_KEY to someone else's server.

@@ -10,11 +10,11 @@ from delphi_core.providers.openai_client import OpenAIClient, inclusive_usage
 _INCOMPLETE: dict[str, Ending] = {"max_output_tokens": "truncated", "content_filter": "refused"}
 
 
-class Adapter(OpenAIClient):
+class ResponsesAdapter(OpenAIClient):
     async def send(self, request: Request) -> Reply:
         shared_prefix = request.system + request.blocks[0].text
         response = await self.client.responses.create(
-            model=self.model_id,
+            model=request.model.id,
             instructions=request.system,
             input=request.user,
             text={

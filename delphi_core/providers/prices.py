@@ -1,14 +1,13 @@
 """What a model costs and how much it can read: the user's word first, then the price library's."""
 
-from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import UTC, date, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from delphi_core.providers.contract import Usage
-from delphi_core.providers.registry import hosted_endpoint, is_local, split_model
-from delphi_core.study.values import ModelFacts
+from delphi_core.providers.model import Model
+from delphi_core.providers.registry import hosted_endpoint
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
@@ -19,54 +18,53 @@ _CACHE_WRITE_SURCHARGE = 0.25
 
 
 @lru_cache(maxsize=1024)
-def _library_price(model: str, address: str, usage: Usage, day: date) -> "PriceCalculation | None":
+def _library_price(
+    model: Model, address: str, usage: Usage, day: date
+) -> "PriceCalculation | None":
     """`day` keeps a long-lived process from holding on to yesterday's price."""
     import genai_prices
 
-    provider, model_id = split_model(model)
     counted = genai_prices.Usage(**asdict(usage))
     try:
-        if provider == "chat":
+        if model.provider == "chat":
             # The same model costs different amounts at different hosts, so the name is not enough.
-            return genai_prices.calc_price(counted, model_id, provider_api_url=address or "unset")
-        return genai_prices.calc_price(counted, model_id, provider_id=provider)
+            return genai_prices.calc_price(counted, model.id, provider_api_url=address or "unset")
+        return genai_prices.calc_price(counted, model.id, provider_id=model.provider)
     except (LookupError, ValueError):  # an unlisted model, or counts that do not add up
         return None
 
 
-def _listed(model: str, usage: Usage) -> "PriceCalculation | None":
+def _listed(model: Model, usage: Usage) -> "PriceCalculation | None":
     return _library_price(model, hosted_endpoint(model), usage, datetime.now(UTC).date())
 
 
-class Prices:
-    def __init__(self, stated: Mapping[str, ModelFacts]) -> None:
-        self._stated = stated
+def call_cost(model: Model, usage: Usage | None) -> float | None:
+    """USD for one call, or None if the price or the usage is unknown."""
+    if usage is None:
+        return None
+    if model.input_price is not None and model.output_price is not None:
+        surcharge = _CACHE_WRITE_SURCHARGE if model.provider in ("openai", "anthropic") else 0
+        read = usage.input_tokens + surcharge * usage.cache_write_tokens
+        return (read * model.input_price + usage.output_tokens * model.output_price) / 1e6
+    if model.is_local:
+        return 0.0
+    price = _listed(model, usage)
+    return float(price.total_price) if price else None
 
-    def cost(self, model: str, usage: Usage | None) -> float | None:
-        """USD for one call, or None if the price or the usage is unknown."""
-        facts = self._stated.get(model, ModelFacts())
-        if usage is None:
-            return None
-        if facts.input_price is not None and facts.output_price is not None:
-            surcharge = (
-                _CACHE_WRITE_SURCHARGE if split_model(model)[0] in ("openai", "anthropic") else 0
-            )
-            read = usage.input_tokens + surcharge * usage.cache_write_tokens
-            spent = read * facts.input_price + usage.output_tokens * facts.output_price
-            return spent / 1e6
-        if is_local(model):
-            return 0.0
-        price = _listed(model, usage)
-        return float(price.total_price) if price else None
 
-    def ceiling(self, model: str, input_tokens: int, output_tokens: int) -> float | None:
-        """The most that these tokens can cost: when all the input is written to a cache."""
-        return self.cost(model, Usage(input_tokens, output_tokens, cache_write_tokens=input_tokens))
+def cost_ceiling(model: Model, input_tokens: int, output_tokens: int) -> float | None:
+    """The most that these tokens can cost: when all the input is written to a cache."""
+    return call_cost(model, Usage(input_tokens, output_tokens, cache_write_tokens=input_tokens))
 
-    def context_window(self, model: str) -> int | None:
-        if stated := self._stated.get(model, ModelFacts()).context:
-            return stated
-        if is_local(model):
-            return LOCAL_CONTEXT
-        price = _listed(model, Usage(1, 1))
-        return price.model.context_window if price else None
+
+def is_priced(model: Model) -> bool:
+    return cost_ceiling(model, 1, 1) is not None
+
+
+def context_window(model: Model) -> int | None:
+    if model.context:
+        return model.context
+    if model.is_local:
+        return LOCAL_CONTEXT
+    price = _listed(model, Usage(1, 1))
+    return price.model.context_window if price else None

@@ -7,7 +7,6 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from delphi_core.estimates.resolution import model_warnings
 from delphi_core.evaluation.alignment import Alignment
 from delphi_core.evaluation.calibration import Calibration, Prediction
 from delphi_core.evaluation.experiments import Evaluation
@@ -17,6 +16,7 @@ from delphi_core.evaluation.scores import MethodScore, error_scale
 from delphi_core.evaluation.sensitivity import Sensitivity
 from delphi_core.formatting import PROBABILITY, correlation, number
 from delphi_core.grouping import grouped
+from delphi_core.providers.model import Model
 from delphi_core.report.figure_files import save_figures
 from delphi_core.report.figure_style import COLOURS, GREY, wrapped
 
@@ -32,7 +32,7 @@ def write_figure(result: Evaluation, folder: Path, subjects: Sequence[str]) -> P
     else:
         figure = sensitivity_figure(result)
     name = "-".join([*subjects, *(model.rpartition("/")[2] for model in result.models)])
-    (path,) = save_figures([(name, figure)], folder, model_warnings(result.models), result.models)
+    (path,) = save_figures([(name, figure)], folder, [*map(Model, result.models)], named=True)
     return path
 
 

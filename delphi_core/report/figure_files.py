@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from delphi_core.errors import BadInput
-from delphi_core.estimates.resolution import SMALL_MODEL_WARNING
 from delphi_core.export.destination import replacing
+from delphi_core.providers.model import Model, model_warnings
 from delphi_core.report.figure_style import GREY, RED, wrapped
 
 if TYPE_CHECKING:
@@ -23,11 +23,11 @@ def require_folder(folder: Path) -> None:
 
 
 def save_figure(
-    figure: "Figure", path: Path, warnings: Collection[str], models: Sequence[str] = ()
+    figure: "Figure", path: Path, models: Sequence[Model], *, named: bool = False
 ) -> None:
-    """A figure travels alone, so its caption carries a small model's warning."""
-    is_small = SMALL_MODEL_WARNING in warnings
-    lines = [wrapped(", ".join(models), 80), SMALL_MODEL_WARNING if is_small else ""]
+    """A figure travels alone, so its caption warns of a small model. `named` lists the models."""
+    warnings = model_warnings(models)
+    lines = [wrapped(", ".join(map(str, models)), 80), *warnings] if named else warnings
     if caption := "\n".join(filter(None, lines)):
         # It goes below the figure's edge. A legend that is not pinned would follow it down,
         # and a pinned one is given no room, so the layout is settled first.
@@ -35,7 +35,7 @@ def save_figure(
         figure.set_layout_engine("none")
         for legend in figure.legends:
             legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
-        colour = RED if is_small else GREY
+        colour = RED if warnings else GREY
         figure.supxlabel(caption, y=0, va="top", fontsize=9, color=colour, parse_math=False)
     with replacing(path) as draft:
         figure.savefig(draft, dpi=130, bbox_inches="tight")
@@ -44,8 +44,9 @@ def save_figure(
 def save_figures(
     figures: Iterable[tuple[str, "Figure"]],
     folder: Path,
-    warnings: Collection[str],
-    models: Sequence[str] = (),
+    models: Sequence[Model],
+    *,
+    named: bool = False,
 ) -> tuple[Path, ...]:
     """Save each as NAME.png."""
     paths: list[Path] = []
@@ -53,7 +54,7 @@ def save_figures(
         stem = _stem(name)
         while (path := folder / f"{stem}.png") in paths:
             stem += "_"
-        save_figure(figure, path, warnings, models)
+        save_figure(figure, path, models, named=named)
         paths.append(path)
     return tuple(paths)
 

@@ -64,8 +64,8 @@ def _is_same(
     return bool(used["fingerprint"] == result.fingerprint)
 
 
-def models_in(analysis: AnalysisRecord) -> list[str]:
-    return analysis.model.split(", ") if analysis.model else []
+def models_in(evaluation: AnalysisRecord) -> list[str]:
+    return list(evaluation.document["models"])
 
 
 def evaluations_of(record: StudyArchive, models: Collection[str]) -> list[AnalysisRecord]:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from delphi_core.estimates.resolution import SMALL_MODEL_WARNING, model_warnings
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.formatting import amount, moment
 from delphi_core.protocol.steps import describe_missing
+from delphi_core.providers.model import SMALL_MODEL_WARNING, Model, model_warnings
 from delphi_core.report.latest_analyses import models_in
 from delphi_core.report.state import ReportState
 from delphi_core.risk.study_inputs import section_fingerprint
@@ -61,7 +61,9 @@ def _of_study(state: ReportState) -> Iterator[tuple[str, str, list[str]]]:
 
 
 def _of_models(state: ReportState) -> Iterator[tuple[str, str, list[str]]]:
-    yield from (("Small model", warning, []) for warning in model_warnings(state.models))
+    yield from (
+        ("Small model", warning, []) for warning in model_warnings(map(Model, state.models))
+    )
     for model in state.models:
         judged = [one for one in state.evaluations if one.verdict and model in models_in(one)]
         if failed := dict.fromkeys(one.kind for one in judged if one.verdict == "fail"):

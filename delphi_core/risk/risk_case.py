@@ -8,8 +8,8 @@ from typing import Any
 
 from delphi_core.engine.plan import binding_conflict, make_plan
 from delphi_core.errors import BadInput
-from delphi_core.estimates.resolution import SMALL_MODEL_WARNING
 from delphi_core.estimates.reuse import Policy
+from delphi_core.providers.model import model_warnings
 from delphi_core.risk.propagation import check_draws, propagate
 from delphi_core.risk.risk_model import RiskModel, file_section, load_model, with_observations
 from delphi_core.risk.risk_result import RiskResult
@@ -50,7 +50,7 @@ class RiskCase:
         with _blamed_on(self.study):
             result = propagate(self.model, self.estimates.inputs)
         used = self.estimates.used
-        small = [SMALL_MODEL_WARNING] * any(SMALL_MODEL_WARNING in each.warnings for each in used)
+        small = model_warnings(self.estimates.models)
         own = self.study.warnings if self.study else ()
         return replace(
             result,

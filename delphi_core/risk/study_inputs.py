@@ -12,6 +12,7 @@ from delphi_core.estimates.judge import Planner, Standing
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.files.text import read_bytes
 from delphi_core.hashing import digest
+from delphi_core.providers.model import Model
 from delphi_core.risk.inputs import RiskInput, WeightedDistribution, stated_input
 from delphi_core.risk.risk_result import Estimate
 from delphi_core.study.risk_section import RiskSection
@@ -69,16 +70,20 @@ class StudyEstimates:
     inputs: dict[str, RiskInput]
     used: tuple[Estimate, ...]
     warnings: tuple[str, ...]
+    # Those whose numbers are in use.
+    models: tuple[Model, ...] = ()
 
 
 def read_estimates(planner: Planner, names: Iterable[str]) -> StudyEstimates:
     """Raises `BadInput`, naming those that are missing or stale."""
-    inputs, used, lacking = {}, [], []
+    inputs, used, lacking, models = {}, [], [], set()
     for name in names:
         standing = planner.standings[name]
         if result := current_result(standing):
             inputs[name] = result_input(result, standing.quantity)
             used.append(_estimate(result))
+            if not result.is_overridden:
+                models.update(result.models)
         elif standing.stored:
             lacking.append(f"{name} is stale: {staleness(planner, standing).reason}")
         else:
@@ -95,7 +100,7 @@ def read_estimates(planner: Planner, names: Iterable[str]) -> StudyEstimates:
             f"The study's estimates use the {pool} pool, but the draws use the linear pool: the "
             "mixture of the experts' distributions. An outlying expert counts in full here."
         )
-    return StudyEstimates(inputs, tuple(used), tuple(warnings))
+    return StudyEstimates(inputs, tuple(used), tuple(warnings), tuple(models))
 
 
 def _estimate(result: ResultRecord) -> Estimate:

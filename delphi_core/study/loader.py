@@ -11,7 +11,8 @@ from delphi_core.errors import BadInput, suggestion
 from delphi_core.files.tables import Table, read_table
 from delphi_core.files.yaml_file import read_yaml
 from delphi_core.providers.local.weights import is_hub_name
-from delphi_core.providers.registry import LOCAL, checked_model, is_local, split_model
+from delphi_core.providers.model import LOCAL, Model
+from delphi_core.providers.registry import checked_model
 from delphi_core.study.evidence import EvidenceReader
 from delphi_core.study.folder import StudyFolder, allowed_paths
 from delphi_core.study.links import check_links
@@ -34,7 +35,6 @@ from delphi_core.study.schema import (
 from delphi_core.study.seating import DEFAULT_MODEL, persona_sets, seat_panel
 from delphi_core.study.values import (
     Evidence,
-    ModelFacts,
     Panel,
     Persona,
     PersonJudgement,
@@ -57,17 +57,16 @@ def load_study(
     return _Loader(Path(path), allowed_paths(allow_path), encoding).study(model)
 
 
-def chosen_model(written: str) -> str:
-    """The standard name of a `--model`. Local weights on disk get their absolute path."""
+def chosen_model(written: str) -> Model:
+    """The model that `--model` names. Local weights on disk get their absolute path."""
     try:
-        model = checked_model(written)
+        model = Model(checked_model(written))
     except ValueError as error:
         raise BadInput(f"--model: {error}") from None
-    name = split_model(model)[1]
-    if is_local(model) and (path := Path(name).expanduser()).exists():
-        return f"{LOCAL}:{path.absolute()}"
-    if is_local(model) and not is_hub_name(name):
-        raise BadInput(f"--model: {name!r} is neither a file, a folder nor a hub's OWNER/NAME.")
+    if model.is_local and (path := Path(model.id).expanduser()).exists():
+        return Model(f"{LOCAL}:{path.absolute()}")
+    if model.is_local and not is_hub_name(model.id):
+        raise BadInput(f"--model: {model.id!r} is neither a file, a folder nor a hub's OWNER/NAME.")
     return model
 
 
@@ -118,10 +117,6 @@ class _Loader:
             max_age=entry.max_age,
             budget=entry.budget,
             alert_ratio=entry.alert_ratio,
-            models={
-                self._model(["models", name], name): ModelFacts(**facts.model_dump())
-                for name, facts in entry.models.items()
-            },
             scenarios=scenarios,
             risk=self._risk(),
             warnings=tuple(self.warnings),
@@ -140,11 +135,18 @@ class _Loader:
         except ValueError as error:
             raise self.document.error(steps, str(error)) from None
 
-    def _model(self, steps: Steps, model: str) -> str:
-        name = split_model(model)[1]
-        if not is_local(model) or (is_hub_name(name) and not (self.folder.root / name).exists()):
+    def _model(self, steps: Steps, name: str) -> Model:
+        model = Model(name)
+        is_on_hub = is_hub_name(model.id) and not (self.folder.root / model.id).exists()
+        if not model.is_local or is_on_hub:
             return model
-        return f"{LOCAL}:{self._file(steps, name).absolute()}"
+        return Model(f"{LOCAL}:{self._file(steps, model.id).absolute()}")
+
+    def _with_settings(self, model: Model) -> Model:
+        for name, settings in self.entry.models.items():
+            if self._model(["models", name], name) == model:
+                return replace(model, **settings.model_dump())
+        return model
 
     def _personas(self) -> list[Persona]:
         written, sets = self.entry.panel.personas, persona_sets()
@@ -154,7 +156,7 @@ class _Loader:
         personas = [Persona(**item.model_dump()) for item in written.listed] or sets[written.name]
         return list(islice(cycle(personas), self.entry.panel.size or len(personas)))
 
-    def _panel(self, override: str | None) -> Panel:
+    def _panel(self, override: Model | None) -> Panel:
         entry, personas = self.entry.panel, self._personas()
         size, weights = len(personas), entry.weights
         faults = {
@@ -180,10 +182,11 @@ class _Loader:
             mediator = (
                 self._model(["panel", "mediator"], entry.mediator) if entry.mediator else models[0]
             )
+        models = list(map(self._with_settings, models))
         panel, cooke = seat_panel(personas, models, weights), entry.cooke or CookeEntry()
         return replace(
             panel,
-            mediator=mediator,
+            mediator=self._with_settings(mediator),
             quorum=entry.quorum or panel.quorum,
             rounds=entry.rounds,
             memory=entry.memory,

@@ -8,9 +8,10 @@ from string import ascii_uppercase
 
 import yaml
 
+from delphi_core.providers.model import Model
 from delphi_core.study.values import Panel, Persona, Seat
 
-DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_MODEL = Model("local:HuggingFaceTB/SmolLM2-360M-Instruct")
 
 
 @cache
@@ -26,7 +27,7 @@ def letter_label(index: int) -> str:
 
 
 def seat_panel(
-    personas: Sequence[Persona], models: Sequence[str], weights: Sequence[float] | None = None
+    personas: Sequence[Persona], models: Sequence[Model], weights: Sequence[float] | None = None
 ) -> Panel:
     """Deal the models to the personas in turn. The first mediates, and the quorum is a majority."""
     dealt = zip(personas, cycle(models), weights or cycle([1.0]), strict=False)

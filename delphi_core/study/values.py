@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal
 
 from delphi_core.formatting import PROBABILITY
 from delphi_core.hashing import text_hash
+from delphi_core.providers.model import Model
 from delphi_core.stats.support import PROBABILITY_SUPPORT, Support
 
 if TYPE_CHECKING:
@@ -45,14 +46,14 @@ class Seat:
 
     label: str
     persona: Persona
-    model: str
+    model: Model
     weight: float = 1.0
 
 
 @dataclass(frozen=True)
 class Panel:
     seats: tuple[Seat, ...]
-    mediator: str
+    mediator: Model
     quorum: int
     rounds: int = 2
     memory: Memory = "independent"
@@ -67,10 +68,14 @@ class Panel:
         return next(seat for seat in self.seats if seat.label == label)
 
     @property
-    def models(self) -> list[str]:
+    def models(self) -> list[Model]:
         """Every model that the panel calls, the experts' first."""
         mediators = [self.mediator] if self.rounds > 1 else []
         return list(dict.fromkeys([*(seat.model for seat in self.seats), *mediators]))
+
+    @property
+    def model_names(self) -> list[str]:
+        return [model.name for model in self.models]
 
 
 @dataclass(frozen=True)
@@ -152,16 +157,6 @@ class Scenario:
 
 
 @dataclass(frozen=True)
-class ModelFacts:
-    """What a user states about a model. Prices are in USD per million tokens."""
-
-    input_price: float | None = None
-    output_price: float | None = None
-    cutoff: date | None = None
-    context: int | None = None
-
-
-@dataclass(frozen=True)
 class Study:
     name: str
     panel: Panel
@@ -178,7 +173,6 @@ class Study:
     max_age: timedelta | None = None
     budget: float | None = None
     alert_ratio: float | None = None
-    models: Mapping[str, ModelFacts] = field(default_factory=dict)
     scenarios: tuple[Scenario, ...] = ()
     risk: "RiskSection | None" = None
     warnings: tuple[str, ...] = ()

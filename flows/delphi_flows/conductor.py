@@ -11,7 +11,6 @@ from delphi_core.engine.caller import Caller
 from delphi_core.engine.jobs import Job
 from delphi_core.engine.run import Run
 from delphi_core.providers.local import SLOTS
-from delphi_core.providers.registry import is_local
 from delphi_core.study.values import Panel
 from delphi_flows.conduct import conduct
 
@@ -28,7 +27,7 @@ class Conductor:
 
 def jobs_at_once(concurrency: int, panel: Panel) -> int:
     """Enough quantities to keep the calls busy while some are with their mediator."""
-    if all(map(is_local, panel.models)):
+    if all(model.is_local for model in panel.models):
         # More would push each other's prompts out of the embedded server's memory.
         return max(1, SLOTS // (len(panel.seats) + 1))
     return math.ceil(1.5 * concurrency / len(panel.seats)) + 1

@@ -116,7 +116,7 @@ class _Dispatcher:
             session.journal.append(
                 LostCallRecord(
                     elicitation_id=job.elicitation_id,
-                    model=job.brief.panel.seats[0].model,
+                    model=job.brief.panel.seats[0].model.name,
                     problem="its Dask worker was lost",
                     charged_usd=allowance if math.isfinite(allowance) else None,
                     run_id=session.run_id,

@@ -53,7 +53,7 @@ class _Driver:
             return
         if self._budget.is_limited:
             transcript = read_transcript(session.journal, job.elicitation_id)
-            reserve = worst_case(job.brief, transcript, session.plan.prices) or 0.0
+            reserve = worst_case(job.brief, transcript) or 0.0
         await self._pace.wait_for_server()
         try:
             async with self._budget.purse(reserve) as purse:

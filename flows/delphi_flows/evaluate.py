@@ -13,12 +13,12 @@ from prefect.runtime import flow_run
 from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.engine.outcomes import RunResult
 from delphi_core.errors import DelphiError
-from delphi_core.estimates.resolution import model_warnings
 from delphi_core.evaluation.answers import stored_run
 from delphi_core.evaluation.experiments import Evaluation, EvaluationPlan, plan_evaluation
 from delphi_core.evaluation.guards import answer_suites, input_suites, score_suites
 from delphi_core.evaluation.request import EvaluationKind, EvaluationRequest
 from delphi_core.formatting import count, interval, number
+from delphi_core.providers.model import Model, model_warnings
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.quality.attendance import thin_runs
 from delphi_core.report.evaluation_figures import write_figure
@@ -168,6 +168,6 @@ def _publish(evaluation: EvaluationKind, plan: EvaluationPlan, result: Evaluatio
     notes = [
         f"Verdict: {_verdict(result) or 'none'}.",
         f"{count(len(result.failures), 'question')} without a result.",
-        *model_warnings(result.models),
+        *model_warnings(map(Model, result.models)),
     ]
     publish_table(evaluation, "-".join(plan.datasets), rows, " ".join(notes))

@@ -8,8 +8,8 @@ from pathlib import Path
 from prefect import flow
 from prefect.runtime import flow_run
 
-from delphi_core.estimates.resolution import SMALL_MODEL_WARNING
 from delphi_core.formatting import count, number
+from delphi_core.providers.model import model_warnings
 from delphi_core.risk.risk_case import RiskCase
 from delphi_core.risk.risk_result import Output, RiskResult
 from delphi_core.store.analyses import store_analysis
@@ -24,7 +24,7 @@ def _row(name: str, output: Output) -> dict[str, str]:
     return {"output": name} | cells | {"spread": output.label}
 
 
-def _publish(name: str, result: RiskResult) -> None:
+def _publish(case: RiskCase, result: RiskResult) -> None:
     rows = [_row(output.name, output) for output in result.outputs]
     if decision := result.decision:
         rows += [
@@ -34,8 +34,9 @@ def _publish(name: str, result: RiskResult) -> None:
     summary = (
         f"{count(len(result.outputs), 'output')} from {count(len(result.estimates), 'input')}."
     )
-    small = f" {SMALL_MODEL_WARNING}" * (SMALL_MODEL_WARNING in result.warnings)
-    publish_table("risk", name, rows, summary + small)
+    publish_table(
+        "risk", case.name, rows, " ".join([summary, *model_warnings(case.estimates.models)])
+    )
 
 
 def run_risk_flow(case: RiskCase, warehouse_file: Path, tell: Callable[[str], None]) -> RiskResult:
@@ -52,12 +53,12 @@ def run_risk_flow(case: RiskCase, warehouse_file: Path, tell: Callable[[str], No
             "risk",
             result,
             study=result.study,
-            model=", ".join(case.study.panel.models) if case.study else None,
+            model=", ".join(case.study.panel.model_names) if case.study else None,
             inputs=case.provenance,
             flow_run_id=str(flow_run.id),
         )
         behind = store_outcome(f"{study} · store", store)
-        _publish(study, result)
+        _publish(case, result)
         results.append(replace(result, warnings=(*result.warnings, *behind)))
 
     with prefect_api(tell):

@@ -12,8 +12,8 @@ from prefect.states import Completed, Failed
 
 from delphi_core.engine.options import RunOptions
 from delphi_core.engine.outcomes import RunResult
-from delphi_core.estimates.resolution import SMALL_MODEL_WARNING
 from delphi_core.formatting import count, dollars, number
+from delphi_core.providers.model import model_warnings
 from delphi_core.stats.effects import Effect
 from delphi_core.store.access import open_journal
 from delphi_core.store.analyses import store_analysis
@@ -67,7 +67,7 @@ def run_stress_flow(case: StressCase, options: RunOptions) -> StressResult:
                 "stress",
                 result,
                 study=study,
-                model=", ".join(case.study.panel.models),
+                model=", ".join(case.study.panel.model_names),
                 inputs=case.provenance,
                 flow_run_id=str(flow_run.id),
             )
@@ -75,8 +75,8 @@ def run_stress_flow(case: StressCase, options: RunOptions) -> StressResult:
             result = replace(result, warnings=tuple(dict.fromkeys([*result.warnings, *behind])))
         results.append(result)
         rows = list(map(_row, result.effects))
-        small = f" {SMALL_MODEL_WARNING}" * (SMALL_MODEL_WARNING in result.warnings)
-        publish_table("stress", study, rows, _summary(result) + small)
+        small = model_warnings(case.study.panel.models)
+        publish_table("stress", study, rows, " ".join([_summary(result), *small]))
         return (Completed if result.ok else Failed)(message=_summary(result))
 
     with prefect_api(options.tell):

@@ -8,7 +8,6 @@ from delphi_core.audit.archive import study_name
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.engine.plan import binding_conflict, make_plan
 from delphi_core.errors import BadInput
-from delphi_core.estimates.resolution import model_warnings
 from delphi_core.estimates.reuse import Policy
 from delphi_core.export import questionnaire as forms
 from delphi_core.export import views
@@ -20,6 +19,7 @@ from delphi_core.export.destination import (
 )
 from delphi_core.export.sheets import write_csv, write_xlsx
 from delphi_core.files.tables import Table
+from delphi_core.providers.model import model_warnings
 from delphi_core.store.access import open_journal, read_current
 from delphi_core.study.folder import allowed_paths
 from delphi_core.study.loader import load_study

@@ -8,8 +8,8 @@ from delphi_core.audit.archive import StudyArchive, study_name
 from delphi_core.audit.history import Change, diffs, timelines
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.errors import BadInput, DelphiError, suggestion
-from delphi_core.estimates.resolution import model_warnings
 from delphi_core.export.destination import format_of
+from delphi_core.providers.model import model_warnings
 from delphi_core.report.figure_files import save_figure
 from delphi_core.stats.summary import NUMBERS
 from delphi_core.store.access import read_current
@@ -65,12 +65,13 @@ def history(
             hint = suggestion(quantity, found)
             raise BadInput(f"{record.name} has no estimate of {quantity!r}.{hint}")
         changes = found[quantity] if quantity else [c for one in found.values() for c in one]
+        shown = {change.result_id for change in changes}
+        models = [m for one in record.results if one.result_id in shown for m in one.models]
         if diff or quantity:
             full = diffs(record, [item for change in changes for item in change.evidence])
             changes = [replace(c, evidence=tuple(full[e] for e in c.evidence)) for c in changes]
-    small = model_warnings(m for change in changes for m in (change.model or "").split(", "))
     if plot:
         from delphi_core.report.history_figure import history_figure
 
-        save_figure(history_figure(changes, record.time), Path(plot), small)
-    return History(record.name, tuple(changes), (*small, *reading.warnings))
+        save_figure(history_figure(changes, record.time), Path(plot), models)
+    return History(record.name, tuple(changes), (*model_warnings(models), *reading.warnings))

@@ -58,7 +58,7 @@ def report(
     end, start = _moment("--as-of", as_of, time.max), _moment("--since", since, time.min)
     if output:
         format_of(Path(output), ("html", "htm"))
-    model = chosen_model(model) if model else None
+    model = chosen_model(model).name if model else None
     with read_current(Path(warehouse)) as reading:
         record = StudyArchive(reading.db, study_name(reading.db, study, encoding), end)
         if start and start > record.time:

@@ -49,4 +49,4 @@ def risk(
     from delphi_core.report.risk_figures import risk_figures
 
     named = ((f"{case.name}-{name}", figure) for name, figure in risk_figures(result))
-    return replace(result, figures=save_figures(named, Path(figures), result.warnings))
+    return replace(result, figures=save_figures(named, Path(figures), case.estimates.models))

@@ -10,8 +10,8 @@ from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.engine.outcomes import QuantityStatus, RunResult, staleness
 from delphi_core.engine.plan import binding_conflict, make_plan
 from delphi_core.engine.run import dry_run as forecast_run
-from delphi_core.estimates.resolution import model_warnings
 from delphi_core.estimates.reuse import Policy
+from delphi_core.providers.model import model_warnings
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.store.access import catch_up, open_journal
 from delphi_core.study.loader import load_study

@@ -8,8 +8,8 @@ from typing import Any
 from delphi_core.engine.options import DEFAULT_WAREHOUSE, RunOptions
 from delphi_core.engine.plan import binding_conflict
 from delphi_core.errors import BadInput
-from delphi_core.estimates.resolution import model_warnings
-from delphi_core.providers.registry import DEFAULT_CONCURRENCY, is_local, require_access
+from delphi_core.providers.model import model_warnings
+from delphi_core.providers.registry import DEFAULT_CONCURRENCY, require_access
 from delphi_core.store.access import open_journal, require_pair
 from delphi_core.study.durations import parse_duration
 from delphi_core.study.folder import allowed_paths
@@ -51,7 +51,7 @@ def serve(
     interval = _interval(every)
     options = RunOptions(Path(warehouse).absolute(), concurrency, budget)
     shared: dict[str, Any] = {
-        "model": chosen_model(model) if model else None,
+        "model": chosen_model(model).name if model else None,
         "allow_path": [str(path.absolute()) for path in allowed_paths(allow_path)],
         "encoding": encoding,
     }
@@ -64,9 +64,8 @@ def serve(
                 raise BadInput(f"{path}: another of these studies is also named {study.name!r}.")
             if conflict := binding_conflict(study, journal):
                 raise BadInput(conflict)
-            for name in study.panel.models:
-                if not is_local(name):
-                    require_access(name)
+            for seated in study.panel.models:
+                require_access(seated)
             for warning in (*study.warnings, *model_warnings(study.panel.models)):
                 on_message(f"warning: {warning}")
             parameters[study.name] = shared | {

@@ -5,10 +5,10 @@ import polars
 import pytest
 
 import scalable_delphi as delphi
-from delphi_core.estimates.resolution import SMALL_MODEL_WARNING
 from delphi_core.export import sheets
 from delphi_core.export.views import VIEWS
 from delphi_core.files.workbook import read_sheets
+from delphi_core.providers.model import SMALL_MODEL_WARNING
 from tests.audit.damage import in_both
 from tests.loopback import Failure, Reply, answer
 from tests.project import question

@@ -3,9 +3,10 @@
 import random
 
 from delphi_core.evaluation.answers import ExperimentRun, ExpertAnswer, NoAnswer, PanelAnswer
+from delphi_core.providers.model import Model
 from delphi_core.study.seating import persona_sets, seat_panel
 
-PANEL = seat_panel(persona_sets()["security"], ["chat:stand-in"])
+PANEL = seat_panel(persona_sets()["security"], [Model("chat:stand-in")])
 
 
 def answer(estimate, half_width=0.05, support=None):

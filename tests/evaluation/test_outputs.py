@@ -5,13 +5,13 @@ from dataclasses import asdict, astuple, replace
 import pytest
 from matplotlib.figure import Figure
 
-from delphi_core.estimates.resolution import SMALL_MODEL_WARNING
 from delphi_core.evaluation.alignment import score_alignment
 from delphi_core.evaluation.calibration import score_calibration
 from delphi_core.evaluation.datasets import Described, KnownCell, load_benchmark, load_human_study
 from delphi_core.evaluation.leave_one_out import sensitivity_studies
 from delphi_core.evaluation.personas import persona_studies, score_personas
 from delphi_core.evaluation.sensitivity import score_sensitivity
+from delphi_core.providers.model import SMALL_MODEL_WARNING
 from delphi_core.report.evaluation_figures import (
     alignment_figure,
     calibration_figure,
@@ -97,7 +97,7 @@ def test_a_small_models_figure_carries_its_warning(tmp_path, monkeypatch):
     monkeypatch.setattr(
         Figure, "savefig", lambda self, *_, **__: captions.append(self.get_supxlabel())
     )
-    result = replace(score_alignment(load_human_study(), None, {}), models=(DEFAULT_MODEL,))
+    result = replace(score_alignment(load_human_study(), None, {}), models=(DEFAULT_MODEL.name,))
     path = write_figure(result, tmp_path, ["alignment"])
     assert path.name == "alignment-smollm2-360m-instruct.png"
     assert captions == [f"{DEFAULT_MODEL}\n{SMALL_MODEL_WARNING}"]

@@ -1,6 +1,7 @@
 import re
 
 from delphi_core.protocol.anonymity import anonymiser
+from delphi_core.providers.model import Model
 from delphi_core.study.seating import persona_sets, seat_panel
 from delphi_core.study.values import Evidence, PersonJudgement, Quantity
 from tests.loopback import SUMMARY, answer
@@ -70,7 +71,7 @@ def test_users_text_is_data_and_no_placeholder_is_left(project, server):
 
 
 def test_a_model_family_that_is_the_subject_is_not_hidden():
-    panel = seat_panel(persona_sets()["general"], MODELS)
+    panel = seat_panel(persona_sets()["general"], [*map(Model, MODELS)])
     people = (PersonJudgement("a", "Risk Owner", 1, (), ()), PersonJudgement("a", "7", 1, (), ()))
     quantity = Quantity("a", "Q", evidence=(Evidence("e", "Claude 4 scored 0.4."),), people=people)
     hidden = anonymiser(panel, quantity, "")(

@@ -8,14 +8,15 @@ from email.utils import formatdate
 
 import pytest
 
+from delphi_core.errors import BadInput
 from delphi_core.protocol.replies import EXPERT_SCHEMA
 from delphi_core.providers.client import MAX_TRIES, ModelClient
 from delphi_core.providers.contract import Block, Fatal, Rejected, Request, Transient, Usage
 from delphi_core.providers.http_errors import retry_after
-from delphi_core.providers.prices import Prices
+from delphi_core.providers.model import Model
+from delphi_core.providers.prices import call_cost
 from delphi_core.providers.registry import hosted_endpoint, open_hosted
 from delphi_core.stats.support import PROBABILITY_SUPPORT
-from delphi_core.study.values import ModelFacts
 from tests.loopback import DROP, Failure, Reply
 
 every_api = pytest.mark.parametrize("model", ["openai:m", "anthropic:m", "chat:m"])
@@ -26,11 +27,19 @@ def ask(model, *, times=1, concurrency=None):
     """Through the adapter alone or, with a concurrency, through the retry policy too."""
     blocks = (Block("Shared.", cached=True), Block("Own."))
     request = Request(
-        "expert", model, "Your role: x", blocks, EXPERT_SCHEMA, 30_000, PROBABILITY_SUPPORT, (), 0
+        "expert",
+        Model(model),
+        "Your role: x",
+        blocks,
+        EXPERT_SCHEMA,
+        30_000,
+        PROBABILITY_SUPPORT,
+        (),
+        0,
     )
 
     async def send():
-        adapter = open_hosted(model)
+        adapter = open_hosted(request.model)
         client = ModelClient(adapter, concurrency or 1, asyncio.Event())
         try:
             if concurrency is None:
@@ -68,7 +77,27 @@ def test_openais_key_never_goes_to_another_server(server, monkeypatch):
 
 def test_an_endpoint_is_recorded_without_credentials(monkeypatch):
     monkeypatch.setenv("DELPHI_CHAT_BASE_URL", "http://user:secret@127.0.0.1:9/v1/")
-    assert hosted_endpoint("chat:m") == "http://127.0.0.1:9/v1"
+    assert hosted_endpoint(Model("chat:m")) == "http://127.0.0.1:9/v1"
+
+
+@every_api
+@pytest.mark.parametrize(
+    ("address", "cause"),
+    [
+        ("http://user:secret@127.0.0.1:9", "a user name or a password"),
+        ("http://user:secret/x@127.0.0.1:9", "no valid host and port"),
+        ("http://127.0.0.1:99999", "no valid host and port"),
+        ("http://[::1", "no valid host and port"),
+        ("http:///v1", "server's http"),
+    ],
+)
+def test_an_unusable_address_is_refused_in_one_line(server, monkeypatch, model, address, cause):
+    for name in server.environment:
+        if name.endswith("_URL"):
+            monkeypatch.setenv(name, address)
+    with pytest.raises(BadInput, match=cause) as refusal:
+        ask(model)
+    assert "secret" not in str(refusal.value)
 
 
 @every_api
@@ -97,16 +126,19 @@ def test_absent_usage_is_unknown(server, model):
 
 def test_cached_tokens_are_priced_once_and_an_unknown_price_is_not_zero():
     usage = Usage(1200, 40, cache_read_tokens=1024)
-    prices = Prices({"chat:house": ModelFacts(0.4, 1.6)})
-    assert prices.cost("openai:gpt-5.1", usage) == pytest.approx(
+    assert call_cost(Model("openai:gpt-5.1"), usage) == pytest.approx(
         (176 * 1.25 + 1024 * 0.125 + 40 * 10) / 1e6
     )
-    assert prices.cost("chat:house", usage) == pytest.approx((1200 * 0.4 + 40 * 1.6) / 1e6)
-    stated = Prices({"anthropic:new": ModelFacts(4, 0)})
-    assert stated.cost("anthropic:new", Usage(1_000_000, 0, cache_write_tokens=500_000)) == 4.5
-    assert prices.cost("anthropic:unlisted", usage) is None
-    assert prices.cost("chat:gpt-5.1", usage) is None
-    assert prices.cost("openai:gpt-5.1", None) is None
+    assert call_cost(Model("chat:house", 0.4, 1.6), usage) == pytest.approx(
+        (1200 * 0.4 + 40 * 1.6) / 1e6
+    )
+    assert (
+        call_cost(Model("anthropic:new", 4, 0), Usage(1_000_000, 0, cache_write_tokens=500_000))
+        == 4.5
+    )
+    assert call_cost(Model("anthropic:unlisted"), usage) is None
+    assert call_cost(Model("chat:gpt-5.1"), usage) is None
+    assert call_cost(Model("openai:gpt-5.1"), None) is None
 
 
 @pytest.mark.parametrize(

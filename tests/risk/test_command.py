@@ -10,7 +10,7 @@ import pytest
 import scalable_delphi as delphi
 from delphi_cli.risk import risk
 from delphi_cli.stress import stress
-from delphi_core.estimates import resolution
+from delphi_core.providers.model import SMALL_MODEL_WARNING, Model
 from delphi_core.risk.risk_case import file_case, study_case, study_model
 from delphi_core.study.loader import load_study
 from tests.loopback import answer
@@ -76,7 +76,7 @@ def test_only_the_models_own_missing_or_stale_inputs_are_refused(project):
 
 
 def test_an_override_is_used_until_it_expires_and_flags_are_carried(project, server, monkeypatch):
-    monkeypatch.setattr(resolution, "is_local", lambda _: True)
+    monkeypatch.setattr(Model, "is_small", True)
     server.respond = lambda _: near(0.2)
     panel = PANEL | {"model": "chat:smollm", "pool": "median"}
     project.study([question("a"), COST], panel, risk=RISK)
@@ -95,7 +95,7 @@ def test_an_override_is_used_until_it_expires_and_flags_are_carried(project, ser
     assert expired.outputs[0].mean == pytest.approx(200, abs=1)
     assert "expired" in expired.estimates[0].warnings[-1]
     assert "median pool, but the draws use the linear pool" in expired.warnings[0]
-    assert expired.warnings[1] == resolution.SMALL_MODEL_WARNING
+    assert expired.warnings[1] == SMALL_MODEL_WARNING
 
 
 def test_equal_answers_give_an_uplift_of_exactly_one(project, server):

@@ -5,6 +5,7 @@ from datetime import date
 import pytest
 
 from delphi_core.errors import BadInput
+from delphi_core.providers.model import Model
 from delphi_core.risk.risk_model import load_model
 from delphi_core.stress.arms import Question
 from delphi_core.stress.design import plan_stress
@@ -23,7 +24,7 @@ from delphi_core.study.values import (
 )
 from tests.risk.models import members, point
 
-PANEL = seat_panel(persona_sets()["general"][:3], ["chat:stand-in"])
+PANEL = seat_panel(persona_sets()["general"][:3], [Model("chat:stand-in")])
 BASELINE = Baseline("base?", "probability", 0.2, 0.1, 0.4)
 
 

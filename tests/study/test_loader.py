@@ -36,16 +36,18 @@ def test_defaults(folder):
     study = load(folder, ONE)
     panel = study.panel
     assert (len(panel.seats), panel.rounds, panel.quorum, panel.pool) == (5, 2, 3, "mean")
-    assert panel.models == ["local:HuggingFaceTB/SmolLM2-360M-Instruct"]
+    assert panel.model_names == ["local:HuggingFaceTB/SmolLM2-360M-Instruct"]
     assert study.quantities[0].support == Support(0, 1, "logit")
 
 
 def test_models_are_dealt_in_turn_and_the_option_replaces_them_all(folder):
     text = ONE + "panel: {model: ['openai:x', 'anthropic:y'], mediator: 'chat:z', size: 7}"
     panel = load(folder, text).panel
-    assert [seat.model for seat in panel.seats] == ["openai:x", "anthropic:y"] * 3 + ["openai:x"]
-    assert (panel.mediator, panel.quorum) == ("chat:z", 4)
-    assert load(folder, text, model="Chat:other").panel.models == ["chat:other"]
+    assert [seat.model.name for seat in panel.seats] == ["openai:x", "anthropic:y"] * 3 + [
+        "openai:x"
+    ]
+    assert (panel.mediator.name, panel.quorum) == ("chat:z", 4)
+    assert load(folder, text, model="Chat:other").panel.model_names == ["chat:other"]
 
 
 def test_numbers_bounds_and_given_values(folder):

@@ -35,7 +35,7 @@ def _shared(remembered: str, prompt: str) -> int:
     return length if length > len(prompt) // 5 else 0
 
 
-class Adapter:
+class EmbeddedAdapter:
     def __init__(self, weights: Path, context: int) -> None:
         self._arguments = [str(weights), str(context), str(SLOTS), _KEY_VARIABLE]
         self._starting = asyncio.Lock()
