@@ -1,4 +1,4 @@
-"""`delphi evaluate`. Each command's parameters carry the names of its Python function's."""
+"""`delphi evaluate`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -39,8 +39,8 @@ EvaluationFigures = Annotated[
 
 
 def _run(evaluate: Callable[..., Any], show: Callable[[Any], None], given: dict[str, Any]) -> None:
-    as_json, require_pass = given.pop("as_json"), given.pop("require_pass", False)
-    arguments = {name: value for name, value in given.items() if value is not None}
+    as_json, require_pass = given["as_json"], given.pop("require_pass", False)
+    arguments = options.passed_on(given)
     if require_pass and (given["dry_run"] or given["baselines_only"]):
         from delphi_core.evaluation.request import NO_VERDICT
 
@@ -56,7 +56,7 @@ def _run(evaluate: Callable[..., Any], show: Callable[[Any], None], given: dict[
     with progress_bar() as on_progress:
         result = evaluate(**arguments, on_progress=on_progress)
     (print_json if as_json else show)(result)
-    output.report_problems(result)
+    output.report_failures(result)
     if require_pass and result.verdict != "pass":
         tell(f"failed: --require-pass, and the verdict is {result.verdict}.", "red")
         raise Exit(1)

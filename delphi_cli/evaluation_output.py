@@ -182,7 +182,7 @@ def print_personas(result: "PersonaAblation") -> None:
     _print_ending(result)
 
 
-def report_problems(result: "Evaluation") -> None:
+def report_failures(result: "Evaluation") -> None:
     warn(result.warnings)
     notes = [(f.quantity, f"{f.reason} ({f.benchmark}, {f.experiment})") for f in result.failures]
     for line in note_lines(notes):

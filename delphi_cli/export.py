@@ -30,17 +30,7 @@ def export(
     as_json: options.AsJson = False,
 ) -> None:
     """Write a study's results, or its questionnaire, as a table."""
-    written = delphi.export(
-        study,
-        output,
-        view=view,
-        format=format,
-        questionnaire=questionnaire,
-        warehouse=warehouse,
-        model=model,
-        allow_path=allow_path or (),
-        encoding=encoding,
-    )
+    written = delphi.export(**options.passed_on(locals()))
     if as_json:
         print_json(written)
     elif questionnaire:

@@ -24,9 +24,7 @@ def history(
     as_json: options.AsJson = False,
 ) -> None:
     """Show each change of an estimate, and the evidence that changed."""
-    found = delphi.history(
-        study, quantity, diff=diff, plot=plot, warehouse=warehouse, encoding=encoding
-    )
+    found = delphi.history(**options.passed_on(locals()))
     if as_json:
         print_json(found)
     else:

@@ -1,7 +1,8 @@
 """Arguments and options that mean the same on every command."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -33,3 +34,8 @@ DryRun = Annotated[bool, Option("--dry-run", help="Count calls, tokens and cost;
 FiguresOption = Annotated[
     Path | None, Option(metavar="DIR", help="A folder to write plots to, as PNG.")
 ]
+
+
+def passed_on(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """A command's `locals()` as arguments for its Python function, which names them alike."""
+    return {k: value for k, value in parameters.items() if k != "as_json" and value is not None}

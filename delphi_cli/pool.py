@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 import scalable_delphi as delphi
-from delphi_cli.options import AsJson, Encoding
+from delphi_cli import options
 from delphi_cli.run_output import DISAGREEMENT
 from delphi_cli.terminal import print_json, print_table, say, warn
 from delphi_core.errors import DelphiError
@@ -41,27 +41,17 @@ def pool(
     expert_weights: Annotated[
         Path | None, Option(help="A table of expert and weight, for fixed weights.")
     ] = None,
-    round_number: Annotated[
-        int | None, Option("--round", min=1, help="By default, each quantity's last round.")
+    round: Annotated[
+        int | None, Option(min=1, help="By default, each quantity's last round.")
     ] = None,
     fit_experts: Annotated[
         bool, Option("--fit-experts", help="Fit distributions to each expert, too.")
     ] = False,
-    encoding: Encoding = "utf-8",
-    as_json: AsJson = False,
+    encoding: options.Encoding = "utf-8",
+    as_json: options.AsJson = False,
 ) -> None:
     """Pool people's judgements from a table. No model is called."""
-    result = delphi.pool(
-        table,
-        method,
-        realizations=realizations,
-        weights=weights,
-        optimise=optimise,
-        expert_weights=expert_weights,
-        round=round_number,
-        fit_experts=fit_experts,
-        encoding=encoding,
-    )
+    result = delphi.pool(**options.passed_on(locals()))
     if as_json:
         print_json(result)
     else:

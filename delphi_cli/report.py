@@ -27,17 +27,7 @@ def report(
     as_json: options.AsJson = False,
 ) -> None:
     """Write the audit dossier: one HTML page that needs nothing else."""
-    written = delphi.report(
-        study,
-        output,
-        as_of=as_of,
-        summary=summary,
-        since=since,
-        warehouse=warehouse,
-        model=model,
-        allow_path=allow_path or (),
-        encoding=encoding,
-    )
+    written = delphi.report(**options.passed_on(locals()))
     if as_json:
         print_json(written)
     else:

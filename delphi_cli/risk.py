@@ -45,17 +45,9 @@ def risk(
     as_json: options.AsJson = False,
 ) -> None:
     """Carry the estimates through a risk model. Calls nothing."""
+    arguments = options.passed_on(locals())
     with progress_bar() as on_progress:
-        result = delphi.risk(
-            source,
-            observe=observe or (),
-            warehouse=warehouse,
-            model=model,
-            figures=figures,
-            allow_path=allow_path or (),
-            encoding=encoding,
-            on_progress=on_progress,
-        )
+        result = delphi.risk(**arguments, on_progress=on_progress)
     if as_json:
         print_json(result)
     else:

@@ -1,6 +1,6 @@
 """`delphi run`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Exit, Option
 
@@ -29,26 +29,15 @@ def run(
     as_json: options.AsJson = False,
 ) -> None:
     """Elicit the quantities that are new or stale."""
-    arguments: dict[str, Any] = {
-        "warehouse": warehouse,
-        "model": model,
-        "concurrency": concurrency,
-        "budget": budget,
-        "fresh": fresh,
-        "adopt": adopt,
-        "offline": offline,
-        "dask": dask,
-        "allow_path": allow_path or (),
-        "encoding": encoding,
-    }
+    arguments = options.passed_on(locals())
     if dry_run:
-        forecast = delphi.run(study, dry_run=True, **arguments)
+        forecast = delphi.run(**arguments)
         (print_json if as_json else print_forecast)(forecast)
         warn(forecast.warnings)
         return
     try:
         with progress_bar() as on_progress:
-            result = delphi.run(study, dry_run=False, on_progress=on_progress, **arguments)
+            result = delphi.run(**arguments, on_progress=on_progress)
     except delphi.RunStopped as stop:
         if as_json:
             print_json(stop.result)

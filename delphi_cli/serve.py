@@ -29,6 +29,7 @@ def serve(
     as_json: options.AsJson = False,
 ) -> None:
     """Keep studies current on a schedule, with the Prefect UI."""
+    arguments = options.passed_on(locals())
 
     def announce(address: str) -> None:
         if as_json:
@@ -39,18 +40,4 @@ def serve(
         sys.stdout.flush()
 
     with suppress(KeyboardInterrupt):
-        delphi.serve(
-            *studies,
-            every=every,
-            cron=cron,
-            warehouse=warehouse,
-            model=model,
-            concurrency=concurrency,
-            budget=budget,
-            host=host,
-            port=port,
-            allow_path=allow_path or (),
-            encoding=encoding,
-            on_ready=announce,
-            on_message=tell,
-        )
+        delphi.serve(*arguments.pop("studies"), **arguments, on_ready=announce, on_message=tell)

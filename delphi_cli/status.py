@@ -15,9 +15,7 @@ def status(
     as_json: options.AsJson = False,
 ) -> None:
     """Say what is stale, and why. Calls nothing."""
-    found = delphi.status(
-        study, warehouse=warehouse, model=model, allow_path=allow_path or (), encoding=encoding
-    )
+    found = delphi.status(**options.passed_on(locals()))
     if as_json:
         print_json(found)
     else:

@@ -1,7 +1,7 @@
 """`delphi stress`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
@@ -21,12 +21,17 @@ if TYPE_CHECKING:
 
 def stress(
     study: options.StudyFile,
-    quantity: Annotated[
-        list[str] | None, Option(metavar="ID", help="Test only this quantity. Repeatable.")
-    ] = None,
-    scenario: Annotated[
+    quantities: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="Ask only this scenario, and remove no evidence. Repeatable."),
+        Option("--quantity", metavar="ID", help="Test only this quantity. Repeatable."),
+    ] = None,
+    scenarios: Annotated[
+        list[str] | None,
+        Option(
+            "--scenario",
+            metavar="NAME",
+            help="Ask only this scenario, and remove no evidence. Repeatable.",
+        ),
     ] = None,
     replicates: Annotated[
         int, Option(help="Whole panel runs for each change.")
@@ -42,25 +47,14 @@ def stress(
     as_json: options.AsJson = False,
 ) -> None:
     """Find the evidence that the estimates rest on, and ask the scenarios."""
-    arguments: dict[str, Any] = {
-        "quantities": quantity or (),
-        "scenarios": scenario or (),
-        "replicates": replicates,
-        "warehouse": warehouse,
-        "model": model,
-        "concurrency": concurrency,
-        "budget": budget,
-        "figures": figures,
-        "allow_path": allow_path or (),
-        "encoding": encoding,
-    }
+    arguments = options.passed_on(locals())
     if dry_run:
-        forecast = delphi.stress(study, dry_run=True, **arguments)
+        forecast = delphi.stress(**arguments)
         (print_json if as_json else print_forecast)(forecast)
         warn(forecast.warnings)
         return
     with progress_bar() as on_progress:
-        result = delphi.stress(study, dry_run=False, on_progress=on_progress, **arguments)
+        result = delphi.stress(**arguments, on_progress=on_progress)
     (print_json if as_json else _print_stress)(result)
     warn(result.warnings)
     if not result.ok:

@@ -1,11 +1,14 @@
-"""Results as plain JSON values, for the terminal and the journal alike."""
+"""Results as plain values: JSON for the terminal and the journal, and data frames."""
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import polars
 
 
 def json_ready(value: Any) -> Any:
@@ -21,3 +24,11 @@ def json_ready(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [json_ready(item) for item in value]
     return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def data_frame(items: Iterable[object], schema: Mapping[str, type]) -> "polars.DataFrame":
+    """A row for each item, of the attributes that `schema` names."""
+    import polars
+
+    rows = [[getattr(item, name) for name in schema] for item in items]
+    return polars.DataFrame(rows, schema=schema, orient="row")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from delphi_core.errors import BadInput, DelphiError, suggestion
 from delphi_core.estimates.result import MarkRecord, ResultRecord
@@ -28,7 +28,6 @@ from delphi_core.store.codec import R, column_list, from_row, now, to_cell
 from delphi_core.store.warehouse import Connection
 from delphi_core.study.schema import tidy
 
-T = TypeVar("T")
 _OF_STUDY = "study = $study"
 _OF_ELICITATIONS = f"elicitation_id IN (SELECT elicitation_id FROM elicitations WHERE {_OF_STUDY})"
 _OF_RESULTS = f"result_id IN (SELECT result_id FROM results WHERE {_OF_STUDY})"

@@ -10,8 +10,8 @@ from delphi_core.evaluation import verdicts
 from delphi_core.evaluation.answers import (
     ExperimentRun,
     Failure,
+    evaluation_study_name,
     find_run,
-    study_name,
     unweighted_by_truth,
 )
 from delphi_core.evaluation.datasets import HumanStudy
@@ -94,7 +94,7 @@ def panel_metrics(
 def alignment_study(humans: HumanStudy, panel: Panel) -> Study:
     """The humans' questions as they met them: in order, in two rounds, remembering the earlier."""
     return Study(
-        name=study_name(humans.name),
+        name=evaluation_study_name(humans.name),
         panel=replace(unweighted_by_truth(panel), rounds=2, memory="sequential"),
         quantities=humans.quantities,
         context=humans.context,

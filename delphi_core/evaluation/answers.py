@@ -14,9 +14,6 @@ _JUDGEMENTS = """
         elicitation_id, if(kind = 'person', expert || ' (person)', expert) AS label, round, low,
         estimate, high, coalesce(rationale, ''), coalesce(evidence_ids, [])
     FROM judgements WHERE list_contains($1::VARCHAR[], elicitation_id) ORDER BY round, label"""
-_RESULTS = """
-    SELECT quantity, elicitation_id, estimate, p05, p95, ci_low, ci_high
-    FROM results WHERE study = $1 AND experiment = $2 ORDER BY seq"""
 
 
 @dataclass(frozen=True)
@@ -91,27 +88,23 @@ def stored_run(db: Connection, study: Study, result: RunResult) -> ExperimentRun
     elicitations = [quantity.elicitation_id for quantity in result.quantities]
     for id, *fields, cited in db.execute(_JUDGEMENTS, [elicitations]).fetchall():
         judgements[id].append(ExpertAnswer(*fields, cited=tuple(cited)))  # type: ignore[misc]
-    rows = db.execute(_RESULTS, [study.name, study.experiment]).fetchall()
-    latest = {
-        (name, id): PanelAnswer(estimate, p05, p95, ci_low, ci_high, tuple(judgements[id]))
-        for name, id, estimate, p05, p95, ci_low, ci_high in rows
-    }
     outcomes: dict[str, PanelAnswer | NoAnswer] = {}
-    for quantity in result.quantities:
-        if quantity.estimate is None:
-            outcomes[quantity.quantity] = NoAnswer(quantity.reason)
-        elif answer := latest.get((quantity.quantity, quantity.elicitation_id)):
-            outcomes[quantity.quantity] = answer
+    for q in result.quantities:
+        if q.estimate is None or q.p05 is None or q.p95 is None:
+            outcomes[q.quantity] = NoAnswer(q.reason)
+        else:
+            own = tuple(judgements[q.elicitation_id])
+            outcomes[q.quantity] = PanelAnswer(q.estimate, q.p05, q.p95, q.ci_low, q.ci_high, own)
     return ExperimentRun(study, outcomes)
 
 
-def study_name(dataset: str) -> str:
+def evaluation_study_name(dataset: str) -> str:
     return f"evaluation-{dataset}"
 
 
 def find_run(runs: Sequence[ExperimentRun], dataset: str, experiment: str) -> ExperimentRun:
     for run in runs:
-        if (run.study.name, run.study.experiment) == (study_name(dataset), experiment):
+        if (run.study.name, run.study.experiment) == (evaluation_study_name(dataset), experiment):
             return run
     raise DelphiError(f"{dataset}: the experiment {experiment} has not been run.")
 

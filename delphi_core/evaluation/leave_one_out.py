@@ -6,7 +6,7 @@ A prompt depends on the hidden value in no way: not through the order of rows, a
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from delphi_core.evaluation.answers import study_name, unweighted_by_truth
+from delphi_core.evaluation.answers import evaluation_study_name, unweighted_by_truth
 from delphi_core.evaluation.datasets import Benchmark, Described, KnownCell
 from delphi_core.evaluation.withholding import WITHHELD, name_pattern, without_values
 from delphi_core.formatting import PROBABILITY
@@ -54,9 +54,9 @@ def sensitivity_studies(
 
 
 def leave_one_out(benchmark: Benchmark, panel: Panel, condition: str, seed: int = 0) -> Study:
-    view = _View(benchmark, condition, seed)
+    view = _ShownBenchmark(benchmark, condition, seed)
     return Study(
-        name=study_name(benchmark.name),
+        name=evaluation_study_name(benchmark.name),
         # An expert with a memory would have seen the hidden value in the previous table.
         panel=replace(unweighted_by_truth(panel), memory="independent"),
         quantities=tuple(map(view.quantity, benchmark.cells)),
@@ -65,7 +65,7 @@ def leave_one_out(benchmark: Benchmark, panel: Panel, condition: str, seed: int 
     )
 
 
-class _View:
+class _ShownBenchmark:
     """A benchmark as one condition shows it."""
 
     def __init__(self, benchmark: Benchmark, condition: str, seed: int) -> None:

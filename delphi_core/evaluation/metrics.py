@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from delphi_core.plain import data_frame
 
 if TYPE_CHECKING:
     import polars
@@ -43,8 +45,6 @@ class EvaluationResult(ABC):
 
     def frame(self) -> "polars.DataFrame":
         """One row per metric, as in the warehouse's view `evaluation_scores`."""
-        import polars
-
         names = dict.fromkeys(("evaluation", "dataset", "condition", "method", "metric"), str)
         schema = names | dict.fromkeys(("value", "low", "high"), float) | {"n": int}
-        return polars.DataFrame([asdict(row) for row in self.metrics()], schema=schema)
+        return data_frame(self.metrics(), schema)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from delphi_core.plain import data_frame
 from delphi_core.study.risk_section import ExpertPick
 
 if TYPE_CHECKING:
@@ -114,9 +115,5 @@ class RiskResult:
 
     def frame(self) -> "polars.DataFrame":
         """A row for each output."""
-        import polars
-
         numbers = dict.fromkeys(("mean", "mc_error", "p05", "p50", "p95", "p99"), float)
-        schema = {"name": str} | numbers | {"label": str}
-        rows = [[getattr(output, name) for name in schema] for output in self.outputs]
-        return polars.DataFrame(rows, schema=schema, orient="row")
+        return data_frame(self.outputs, {"name": str} | numbers | {"label": str})

@@ -1,11 +1,12 @@
 """What a panel's answers say about the panel. An undefined figure is None."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from delphi_core.grouping import grouped
 from delphi_core.stats.distribution import Belief
 
 COLLAPSE_BAND = (0.45, 0.55)
@@ -88,9 +89,7 @@ def variance_shares(
         return None
 
     def share(labels: Sequence[str]) -> float:
-        groups = defaultdict(list)
-        for label, estimate in zip(labels, estimates, strict=True):
-            groups[label].append(estimate)
+        groups = grouped(zip(labels, estimates, strict=True))
         return max(0.0, 1 - math.fsum(map(_sum_of_squares, groups.values())) / total)
 
     # Only a balanced, fully crossed design splits the variance in one way.

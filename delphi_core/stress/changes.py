@@ -20,7 +20,7 @@ class StressChange:
     expect: Direction | None = None
 
 
-def evidence_changes(quantities: Sequence[Quantity]) -> Iterator[StressChange]:
+def evidence_removals(quantities: Sequence[Quantity]) -> Iterator[StressChange]:
     """Each piece of evidence removed in turn, and then all of it."""
     holders = grouped((item.id, each) for each in quantities for item in each.evidence)
     for item_id, affected in holders.items():

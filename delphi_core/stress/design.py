@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from delphi_core.errors import BadInput, suggestion
 from delphi_core.grouping import grouped
 from delphi_core.stress.arms import Arms, Comparison, OwnResults
-from delphi_core.stress.changes import SCENARIO, evidence_changes, scenario_change
+from delphi_core.stress.changes import SCENARIO, evidence_removals, scenario_change
 from delphi_core.stress.defaults import DEFAULT_REPLICATES
 from delphi_core.study.schema import MAX_QUANTITIES
 from delphi_core.study.values import Baseline, Quantity, Scenario, Study
@@ -57,7 +57,7 @@ def plan_stress(
         edits = (scenario_change(s, [q for q in chain if q.id in names]) for s, names in named)
         kept = [
             comparison
-            for change in (*evidence_changes(chain), *edits)
+            for change in (*evidence_removals(chain), *edits)
             for comparison in arms.add(change)
             if comparison.quantity in reported and (not changes or change.name in changes)
         ]

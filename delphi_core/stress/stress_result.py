@@ -1,9 +1,10 @@
 """What a stress test gives."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from delphi_core.plain import data_frame
 from delphi_core.stats.effects import Effect
 from delphi_core.stress.shifts import OutputShift
 
@@ -42,11 +43,9 @@ class StressResult:
 
     def frame(self) -> "polars.DataFrame":
         """A row for each effect."""
-        import polars
-
         schema = (
             dict.fromkeys((field.name for field in fields(Effect)), float)
             | dict.fromkeys(("quantity", "change", "verdict", "expected"), str)
             | dict.fromkeys(("load_bearing", "wrong_direction"), bool)
         )
-        return polars.DataFrame([asdict(effect) for effect in self.effects], schema=schema)
+        return data_frame(self.effects, schema)
