@@ -19,7 +19,7 @@ from pathlib import Path
 
 import aiohttp
 
-from delphi_flows.local_server import lease_server
+from delphi_flows.runtime.local_server import lease_server
 from tests.loopback import DROP, Failure, ModelServer
 from tests.project import COMMAND, Project, eventually, prefect_post, question
 

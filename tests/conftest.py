@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 
 import certifi
@@ -36,14 +37,22 @@ if not IS_WORKER:
         os.environ[f"PREFECT_SERVER_SERVICES_{service}_ENABLED"] = "false"
 PREFECT_HOME = Path(os.environ["PREFECT_HOME"])
 
-from delphi_flows.local_server import lease_server  # noqa: E402
+from delphi_flows.runtime.local_server import lease_server  # noqa: E402
 from tests.loopback import ModelServer  # noqa: E402
 from tests.project import Project  # noqa: E402
+from tests.without_prefect import without_prefect  # noqa: E402
 
 
 def pytest_unconfigure():
     if not IS_WORKER:
         shutil.rmtree(PREFECT_HOME, ignore_errors=True)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Only a test that asks for `prefect_api` runs its flows through Prefect."""
+    with nullcontext() if "prefect_api" in item.fixturenames else without_prefect():
+        return (yield)
 
 
 @pytest.fixture(scope="session")
@@ -71,13 +80,13 @@ def server(monkeypatch):
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
+def folder(tmp_path, monkeypatch, request):
     """An empty working directory, for tests that call no model."""
     monkeypatch.chdir(tmp_path)
-    return Project(tmp_path)
+    return Project(tmp_path, lambda: request.getfixturevalue("prefect_api"))
 
 
 @pytest.fixture
-def project(folder, server, prefect_api):
-    """An empty working directory, with a model server and a Prefect server."""
+def project(folder, server):
+    """An empty working directory, with a model server."""
     return folder

@@ -13,6 +13,7 @@ import scalable_delphi as delphi
 from tests.loopback import answer
 
 COMMAND = str(Path(sys.executable).with_name("delphi"))
+COMMANDS_WITH_FLOWS = ("check", "evaluate", "risk", "run", "serve", "stress")
 MODEL = "chat:stand-in"
 ROLES = [
     "Applied Statistician",
@@ -55,8 +56,9 @@ def prefect_post(api, route, **body):
 
 
 class Project:
-    def __init__(self, root):
+    def __init__(self, root, start_prefect=lambda: None):
         self.root = root
+        self._start_prefect = start_prefect
 
     def write(self, name, content):
         path = self.root / name
@@ -89,14 +91,19 @@ class Project:
     def rows(self, query, **options):
         return delphi.sql(query, **options).rows()
 
+    def _command_line(self, arguments):
+        if arguments and arguments[0] in COMMANDS_WITH_FLOWS:
+            self._start_prefect()
+        return [COMMAND, *map(str, arguments)]
+
     def start(self, *arguments, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen([COMMAND, *map(str, arguments)], cwd=self.root, **pipes | options)
+        return subprocess.Popen(self._command_line(arguments), cwd=self.root, **pipes | options)
 
     def command(self, *arguments, expect=0, **options):
         """Run the installed `delphi` command to its end."""
         done = subprocess.run(
-            [COMMAND, *map(str, arguments)],
+            self._command_line(arguments),
             cwd=self.root,
             capture_output=True,
             text=True,

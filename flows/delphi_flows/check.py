@@ -6,13 +6,18 @@ from prefect import flow
 
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.quality.findings import CheckFailed, CheckResult
+from delphi_flows.runtime.handover import Handover
 from delphi_tasks.quality import check_warehouse
 
 
 @flow(name="check", persist_result=False, retries=0)
-def check(warehouse: str = DEFAULT_WAREHOUSE) -> CheckResult:
+def check(
+    warehouse: str = DEFAULT_WAREHOUSE, handover: Handover[None, CheckResult] | None = None
+) -> CheckResult:
     """Audit the warehouse with Great Expectations. The run fails if a rule is broken."""
     result = check_warehouse(Path(warehouse))
+    if handover:
+        handover.outcome = result
     if not result.success:
         raise CheckFailed(result)
     return result

@@ -1,7 +1,6 @@
 """The elicitation flow."""
 
-from contextvars import ContextVar
-from dataclasses import dataclass
+from pathlib import Path
 
 from prefect import flow
 from prefect.client.schemas.objects import State
@@ -9,12 +8,87 @@ from prefect.exceptions import TerminationSignal
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
+from delphi_core.engine.loop import Venue, run_panels
+from delphi_core.engine.options import RunOptions
 from delphi_core.engine.outcomes import QuantityResult, RunResult
-from delphi_core.engine.run import Run
+from delphi_core.engine.run import Run, open_run
+from delphi_core.errors import BadInput
 from delphi_core.formatting import count, dollars, interval, number
-from delphi_flows.driver import drive
-from delphi_flows.prefect_api import prefect_api
+from delphi_core.store.access import open_journal
+from delphi_core.store.catalogue import BindingRecord
+from delphi_core.study.loader import load_study
+from delphi_core.study.values import Study
+from delphi_flows.runtime.deployed import is_deployed, require_absolute
+from delphi_flows.runtime.handover import Handover
+from delphi_flows.runtime.task_runs import PrefectTracker
 from delphi_tasks.artifacts import publish_table
+
+
+@flow(name="elicit", flow_run_name="{study}", persist_result=False, retries=0)
+def elicit(
+    study: str,
+    models: list[str],
+    warehouse: str,
+    handover: Handover[Run, list[RunResult]] | None = None,
+) -> State[None]:
+    """Ask the panel about each quantity that is new or stale.
+
+    `study` is a file, or a name that the warehouse knows. `models` are the study's own, which an
+    empty list also means, or one model for every seat.
+    """
+    if handover:
+        return _elicit(handover)
+    if is_deployed():
+        require_absolute(warehouse=warehouse)
+    with open_run([_study(study, models, Path(warehouse))], RunOptions(Path(warehouse))) as run:
+        return _elicit(Handover(run))
+
+
+def _elicit(handover: Handover[Run, list[RunResult]]) -> State[None]:
+    run = handover.given
+    run.flow_run_id = flow_run.get_id()
+    try:
+        run_panels(run, PrefectTracker(), _venue_type(run))
+    except KeyboardInterrupt as interruption:
+        handover.interruption, run.stopped = interruption, "interrupted"
+    except TerminationSignal:
+        # SIGTERM, or Cancel in the UI. Prefect sets the state; what is done still gets loaded.
+        run.stopped = "interrupted"
+        run.finish()
+        raise
+    results = handover.outcome = run.finish()
+    rows = [
+        _row(quantity, study.experiment)
+        for study, result in zip(run.studies, results, strict=True)
+        for quantity in result.quantities
+    ]
+    done = sum(row["status"] not in ("failed", "waiting") for row in rows)
+    summary = (
+        f"{done:,} of {count(len(rows), 'quantity', 'quantities')} done, with "
+        f"{count(run.calls_done, 'call')}; cost {dollars(run.cost_usd)}."
+    )
+    publish_table("estimates", run.name, rows, summary)
+    if all(result.ok for result in results):
+        return Completed(message=summary)
+    return Failed(message=f"{summary} {run.stopped or ''}")
+
+
+def _venue_type(run: Run) -> type[Venue]:
+    if not run.options.dask:
+        return Venue
+    from delphi_flows.dask.dispatch import DaskVenue
+
+    return DaskVenue
+
+
+def _study(file_or_name: str, models: list[str], warehouse: Path) -> Study:
+    with open_journal(warehouse, create=False) as journal:
+        binding = journal.last(BindingRecord, study=file_or_name)
+    path = binding.path if binding else file_or_name
+    study = load_study(path, model=models[0] if len(models) == 1 else None)
+    if models and set(models) != set(study.panel.model_names):
+        raise BadInput(f"models: give one model for every seat, or those that {path} names.")
+    return study
 
 
 def _row(quantity: QuantityResult, experiment: str) -> dict[str, str]:
@@ -28,67 +102,3 @@ def _row(quantity: QuantityResult, experiment: str) -> dict[str, str]:
         "experts": str(quantity.n_experts),
         "notes": " ".join([quantity.reason] * (quantity.estimate is None) + quantity.warnings),
     }
-
-
-@dataclass
-class _Work:
-    session: Run
-    results: list[RunResult] | None = None
-    interruption: KeyboardInterrupt | None = None
-
-
-# Not a parameter of the flow, since Prefect would send that to its server.
-_work: ContextVar[_Work] = ContextVar("work")
-
-
-@flow(name="elicit", flow_run_name="{study}", persist_result=False, retries=0)
-def elicit(study: str, models: list[str], warehouse: str) -> State[None]:
-    """Ask the panel about each quantity that is new or stale."""
-    return _elicit(study)
-
-
-def _elicit(study: str) -> State[None]:
-    # Apart from the flow, whose own function and globals are pickled for Dask's workers.
-    work = _work.get()
-    session = work.session
-    session.flow_run_id = str(flow_run.id)
-    try:
-        drive(session, session.start())
-    except KeyboardInterrupt as interruption:
-        work.interruption, session.stopped = interruption, "interrupted"
-    except TerminationSignal:
-        # SIGTERM, or Cancel in the UI. Prefect sets the state; what is done still gets loaded.
-        session.stopped = "interrupted"
-        session.finish()
-        raise
-    work.results = session.finish()
-    rows = [
-        _row(quantity, one.experiment)
-        for one, result in zip(session.studies, work.results, strict=True)
-        for quantity in result.quantities
-    ]
-    done = sum(row["status"] not in ("failed", "waiting") for row in rows)
-    summary = (
-        f"{done:,} of {count(len(rows), 'quantity', 'quantities')} done, with "
-        f"{count(session.calls_done, 'call')}; cost {dollars(session.cost_usd)}."
-    )
-    publish_table("estimates", study, rows, summary)
-    if all(result.ok for result in work.results):
-        return Completed(message=summary)
-    return Failed(message=f"{summary} {session.stopped or ''}")
-
-
-def run_elicit_flow(session: Run) -> list[RunResult]:
-    work = _Work(session)
-    token = _work.set(work)
-    try:
-        with prefect_api(session.tell):
-            warehouse = str(session.options.warehouse.absolute())
-            state = elicit(session.name, list(session.plan.endpoints), warehouse, return_state=True)
-    finally:
-        _work.reset(token)
-    if work.interruption:
-        raise work.interruption
-    if work.results is None:
-        state.result()  # raises what went wrong
-    return work.results or []

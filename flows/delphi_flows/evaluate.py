@@ -1,16 +1,14 @@
 """The evaluation flow: guard the input, elicit, guard the answers, score, guard the scores."""
 
-from collections.abc import Callable, Sequence
-from contextvars import ContextVar
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import asdict, fields, replace
 from datetime import date
-from functools import partial
 from pathlib import Path
 
 from prefect import flow
 from prefect.runtime import flow_run
 
-from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
+from delphi_core.engine.options import DEFAULT_WAREHOUSE, RunOptions
 from delphi_core.engine.outcomes import RunResult
 from delphi_core.errors import DelphiError
 from delphi_core.evaluation.answers import stored_run
@@ -24,18 +22,15 @@ from delphi_core.quality.attendance import thin_runs
 from delphi_core.report.evaluation_figures import write_figure
 from delphi_core.store.access import read_current
 from delphi_core.store.analyses import store_analysis
-from delphi_flows.deployed import is_deployed, require_absolute
-from delphi_flows.elicitation import elicit_studies
-from delphi_flows.logs import tidy_own_process
-from delphi_tasks.analysis import store_outcome
+from delphi_flows.launch import elicit_studies
+from delphi_flows.runtime.deployed import is_deployed, require_absolute
+from delphi_flows.runtime.handover import Handover
+from delphi_flows.runtime.logs import tidy_own_process
 from delphi_tasks.artifacts import publish_table
-from delphi_tasks.evaluation import draw_figure, score_panel
+from delphi_tasks.base import run_task
 from delphi_tasks.quality import guard
 
-# A function cannot be a deployed flow's parameter, so a caller in this process sets it here.
-progress_listener: ContextVar[Callable[[Progress], None] | None] = ContextVar(
-    "progress_listener", default=None
-)
+_REQUESTED = {field.name for field in fields(EvaluationRequest)}
 
 
 @flow(name="evaluate", flow_run_name="{evaluation}", persist_result=False, retries=0)
@@ -59,47 +54,36 @@ def evaluate(
     warehouse: str = DEFAULT_WAREHOUSE,
     allow_path: list[str] | None = None,
     encoding: str = "utf-8",
+    handover: Handover[RunOptions, Evaluation] | None = None,
 ) -> Evaluation:
     """Score a panel against known values or human panels. The parameters are the command's."""
     if is_deployed():
         tidy_own_process()
         require_absolute(warehouse=warehouse, study=study, table=table, figures=figures)
-    request = EvaluationRequest(
-        evaluation,
-        benchmarks=benchmarks or (),
-        table=table,
-        study=study,
-        model=model,
-        personas=personas,
-        experts=experts,
-        baselines_only=baselines_only,
-        cutoff=cutoff,
-        input_price=input_price,
-        output_price=output_price,
-        seed=seed,
-        allow_path=allow_path or (),
-        encoding=encoding,
-    )
+    given = {name: value for name, value in locals().items() if value is not None}
+    request = EvaluationRequest(**{name: given[name] for name in _REQUESTED & given.keys()})
     if require_pass:
         request.require_verdict()
     plan, path = plan_evaluation(request), Path(warehouse)
-    options = RunOptions(path, concurrency, budget, on_progress=progress_listener.get())
+    handover = handover or Handover(RunOptions(path, concurrency, budget))
 
-    guard(f"{evaluation} · input", path, partial(input_suites, plan))
+    guard(f"{evaluation} · input", path, lambda: input_suites(plan))
     if baselines_only:
-        result = score_panel(f"{evaluation} · score", partial(plan.score, None))
+        result = run_task("score", f"{evaluation} · score", lambda: plan.score(None))
     else:
-        result = _scored(evaluation, plan, elicit_studies(plan.studies, options), path)
-    guard(f"{evaluation} · scores", path, partial(score_suites, result))
+        result = _scored(evaluation, plan, elicit_studies(plan.studies, handover.given), path)
+    guard(f"{evaluation} · scores", path, lambda: score_suites(result))
 
     folder = Path(figures) if figures else path.parent / "figures"
-    draw = partial(write_figure, result, folder, [evaluation, *plan.datasets])
-    result = replace(result, figure=draw_figure(f"{evaluation} · figure", draw))
-    behind = store_outcome(f"{evaluation} · store", partial(_store, request, plan, result, path))
+    names = [evaluation, *plan.datasets]
+    figure = run_task("draw", f"{evaluation} · figure", lambda: write_figure(result, folder, names))
+    result = replace(result, figure=figure)
+    behind = run_task("store", f"{evaluation} · store", lambda: _store(request, plan, result, path))
     _publish(evaluation, plan, result)
     if require_pass and _verdict(result) != "pass":
         raise DelphiError(f"the verdict is {_verdict(result)}.")
-    return replace(result, warnings=tuple(dict.fromkeys([*result.warnings, *behind])))
+    handover.outcome = replace(result, warnings=tuple(dict.fromkeys([*result.warnings, *behind])))
+    return handover.outcome
 
 
 def _scored(
@@ -124,7 +108,7 @@ def _scored(
 
     thin = thin_runs(quantity.missing for result in results for quantity in result.quantities)
     return replace(
-        score_panel(f"{evaluation} · score", score),
+        run_task("score", f"{evaluation} · score", score),
         models=tuple(plan.models),
         calls=first.calls,
         cost_usd=first.cost_usd,

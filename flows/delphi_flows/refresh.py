@@ -19,9 +19,9 @@ from delphi_core.stats.summary import move_factor, moved_by_factor
 from delphi_core.store.access import StudyLocked
 from delphi_core.study.loader import load_study
 from delphi_core.study.values import Study
-from delphi_flows.deployed import is_deployed, require_absolute
-from delphi_flows.elicitation import elicit_studies
-from delphi_flows.logs import quiet_tasks, tidy_own_process
+from delphi_flows.launch import elicit_studies
+from delphi_flows.runtime.deployed import is_deployed, require_absolute
+from delphi_flows.runtime.logs import quiet_tasks, tidy_own_process
 from delphi_tasks.artifacts import publish_table
 from delphi_tasks.quality import check_warehouse
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 
 from prefect import flow
 from prefect.client.schemas.objects import State
@@ -19,10 +17,49 @@ from delphi_core.store.access import open_journal
 from delphi_core.store.analyses import store_analysis
 from delphi_core.stress.stress_case import StressCase, judge
 from delphi_core.stress.stress_result import StressResult
-from delphi_flows.elicitation import elicit_studies
-from delphi_flows.prefect_api import prefect_api
-from delphi_tasks.analysis import judge_effects, store_outcome
+from delphi_flows.launch import elicit_studies
+from delphi_flows.runtime.handover import Handover
 from delphi_tasks.artifacts import publish_table
+from delphi_tasks.base import run_task
+
+
+@flow(name="stress", flow_run_name="{study}", persist_result=False, retries=0)
+def stress(
+    study: str,
+    replicates: int,
+    warehouse: str,
+    handover: Handover[tuple[StressCase, RunOptions], StressResult],
+) -> State[None]:
+    """Ask the panel again with evidence removed or assumptions added."""
+    case, options = handover.given
+    runs = elicit_studies(case.plan.studies, options)
+    result = run_task("test effects", f"{study} · effects", lambda: _judged(case, runs, options))
+    # A test that was cut short must not take the place of the last whole one.
+    if not result.stopped:
+        behind = run_task("store", f"{study} · store", lambda: _store(case, result, options))
+        result = replace(result, warnings=tuple(dict.fromkeys([*result.warnings, *behind])))
+    rows = list(map(_row, result.effects))
+    small = model_warnings(case.study.panel.models)
+    publish_table("stress", study, rows, " ".join([_summary(result), *small]))
+    handover.outcome = result
+    return (Completed if result.ok else Failed)(message=_summary(result))
+
+
+def _judged(case: StressCase, runs: Sequence[RunResult], options: RunOptions) -> StressResult:
+    with open_journal(options.warehouse, create=False) as journal:
+        return judge(case, runs, journal)
+
+
+def _store(case: StressCase, result: StressResult, options: RunOptions) -> list[str]:
+    return store_analysis(
+        options.warehouse,
+        "stress",
+        result,
+        study=case.study.name,
+        model=", ".join(case.study.panel.model_names),
+        inputs=case.provenance,
+        flow_run_id=flow_run.get_id(),
+    )
 
 
 def _row(effect: Effect) -> dict[str, str]:
@@ -38,50 +75,8 @@ def _row(effect: Effect) -> dict[str, str]:
 
 def _summary(result: StressResult) -> str:
     found = sum(bool(effect.load_bearing) for effect in result.effects)
-    failed = f" {count(len(result.failures), 'run')} gave no estimate." * (not result.ok)
+    failed = "" if result.ok else f" {count(len(result.failures), 'run')} gave no estimate."
     return (
         f"{found:,} of {count(len(result.effects), 'change')} moved an estimate detectably, with "
         f"{count(result.calls, 'call')}; cost {dollars(result.cost_usd)}.{failed}"
     )
-
-
-def _judged(case: StressCase, runs: Sequence[RunResult], warehouse: Path) -> StressResult:
-    with open_journal(warehouse, create=False) as journal:
-        return judge(case, runs, journal)
-
-
-def run_stress_flow(case: StressCase, options: RunOptions) -> StressResult:
-    results: list[StressResult] = []
-
-    # The case is closed over, as Prefect would send a parameter to its server.
-    @flow(name="stress", flow_run_name="{study}", persist_result=False, retries=0)
-    def stress(study: str, replicates: int, warehouse: str) -> State[None]:
-        """Ask the panel again with evidence removed or assumptions added."""
-        runs = elicit_studies(case.plan.studies, options)
-        result = judge_effects(f"{study} · effects", partial(_judged, case, runs, Path(warehouse)))
-        # A test that was cut short must not take the place of the last whole one.
-        if not result.stopped:
-            store = partial(
-                store_analysis,
-                Path(warehouse),
-                "stress",
-                result,
-                study=study,
-                model=", ".join(case.study.panel.model_names),
-                inputs=case.provenance,
-                flow_run_id=str(flow_run.id),
-            )
-            behind = store_outcome(f"{study} · store", store)
-            result = replace(result, warnings=tuple(dict.fromkeys([*result.warnings, *behind])))
-        results.append(result)
-        rows = list(map(_row, result.effects))
-        small = model_warnings(case.study.panel.models)
-        publish_table("stress", study, rows, " ".join([_summary(result), *small]))
-        return (Completed if result.ok else Failed)(message=_summary(result))
-
-    with prefect_api(options.tell):
-        warehouse = str(options.warehouse.absolute())
-        state = stress(case.study.name, case.plan.replicates, warehouse, return_state=True)
-    if not results:
-        state.result()
-    return results[0]

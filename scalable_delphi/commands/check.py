@@ -4,7 +4,7 @@ from pathlib import Path
 
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.errors import BadInput
-from delphi_core.quality.findings import CheckFailed, CheckResult
+from delphi_core.quality.findings import CheckResult
 from delphi_core.store.journal import journal_path
 
 
@@ -13,11 +13,7 @@ def check(*, warehouse: str | Path = DEFAULT_WAREHOUSE) -> CheckResult:
     path = Path(warehouse)
     if not (path.is_file() or journal_path(path).exists()):
         raise BadInput(f"{path}: no such warehouse. Run a study, or pass --warehouse.")
-    from delphi_flows import check as flow
-    from delphi_flows.prefect_api import prefect_api
+    from delphi_flows.check import check as flow
+    from delphi_flows.runtime.handover import Handover, run_flow
 
-    try:
-        with prefect_api():
-            return flow.check(str(path.absolute()))
-    except CheckFailed as failed:
-        return failed.result
+    return run_flow(flow, Handover(None), lambda _: None, warehouse=str(path.absolute()))

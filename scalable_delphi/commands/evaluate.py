@@ -54,20 +54,20 @@ class _LeaveOneOut(_Judged, total=False):
     seed: int
 
 
-class _Calibration(_LeaveOneOut, total=False):
+class _OfStudy(_LeaveOneOut, total=False):
     allow_path: Iterable[str | Path]
 
 
 @overload
 def evaluate_calibration(
-    study: str | Path | None = None, *, dry_run: Literal[True], **options: Unpack[_Calibration]
+    study: str | Path | None = None, *, dry_run: Literal[True], **options: Unpack[_OfStudy]
 ) -> Forecast: ...
 @overload
 def evaluate_calibration(
     study: str | Path | None = None,
     *,
     dry_run: Literal[False] = False,
-    **options: Unpack[_Calibration],
+    **options: Unpack[_OfStudy],
 ) -> Calibration: ...
 def evaluate_calibration(study: str | Path | None = None, **options: Any) -> Any:
     """Score a panel on a study's known values, a `table`, or a `benchmark` (default: all)."""
@@ -142,24 +142,23 @@ def _evaluate(
         return forecast_run(plan.studies, options)
     _refuse_bad_input(plan, options, Path(figures or options.warehouse.parent / "figures"))
 
-    from delphi_flows.evaluate import evaluate, progress_listener
-    from delphi_flows.prefect_api import prefect_api
+    from delphi_flows.evaluate import evaluate
+    from delphi_flows.runtime.handover import Handover, run_flow
 
-    token = progress_listener.set(on_progress)
     try:
-        with prefect_api(options.tell):
-            return evaluate(
-                **asdict(request),
-                concurrency=concurrency,
-                budget=budget,
-                figures=str(figures) if figures else None,
-                warehouse=str(warehouse),
-            )
+        return run_flow(
+            evaluate,
+            Handover(options),
+            options.tell,
+            **asdict(request),
+            concurrency=concurrency,
+            budget=budget,
+            figures=str(figures) if figures else None,
+            warehouse=str(options.warehouse),
+        )
     except RunStopped as stop:
         # Its result is that of one experiment, which could be taken for the evaluation's.
         raise RunStopped(str(stop)) from None
-    finally:
-        progress_listener.reset(token)
 
 
 def _refuse_bad_input(plan: EvaluationPlan, options: RunOptions, figures: Path) -> None:

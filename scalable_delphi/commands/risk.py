@@ -40,9 +40,13 @@ def risk(
     with open_journal(store, create=True) as journal:
         require_pair(store, journal)
 
-    from delphi_flows.risk import run_risk_flow
+    from delphi_flows.risk import risk as flow
+    from delphi_flows.runtime.handover import Handover, run_flow
 
-    result = run_risk_flow(case, store, RunOptions(store, on_progress=on_progress).tell)
+    tell = RunOptions(store, on_progress=on_progress).tell
+    result: RiskResult = run_flow(
+        flow, Handover(case), tell, study=case.name, warehouse=str(store.absolute())
+    )
     if figures is None:
         return result
 

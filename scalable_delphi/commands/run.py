@@ -15,7 +15,7 @@ from delphi_core.providers.model import model_warnings
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.store.access import catch_up, open_journal
 from delphi_core.study.loader import load_study
-from delphi_flows.elicitation import elicit_studies
+from delphi_flows.launch import elicit_studies
 
 if TYPE_CHECKING:
     import polars

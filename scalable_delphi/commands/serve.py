@@ -75,6 +75,6 @@ def serve(
                 "budget": budget,
             }
 
-    from delphi_flows.serving import serve_refreshes
+    from delphi_flows.runtime.runner import serve_refreshes
 
     serve_refreshes(parameters, interval, cron, host, port, on_message, on_ready)

@@ -71,14 +71,22 @@ def stress(
     if dry_run:
         forecast = forecast_run(case.plan.studies, options)
         return replace(forecast, warnings=(*case.warnings, *forecast.warnings))
-    # A session refuses bad input as it opens, which must come before Prefect starts.
+    # A run refuses bad input as it opens, which must come before Prefect starts.
     with open_run(case.plan.studies, options):
         pass
 
-    from delphi_flows.stress import run_stress_flow
+    from delphi_flows.runtime.handover import Handover, run_flow
+    from delphi_flows.stress import stress as flow
 
     try:
-        result = run_stress_flow(case, options)
+        result: StressResult = run_flow(
+            flow,
+            Handover((case, options)),
+            options.tell,
+            study=loaded.name,
+            replicates=case.plan.replicates,
+            warehouse=str(options.warehouse.absolute()),
+        )
     except RunStopped as stop:
         # Its result is that of one arm, which could be taken for the study's.
         raise RunStopped(str(stop)) from None

@@ -1,42 +1,76 @@
-"""How every task is declared."""
+"""How work becomes a Prefect task."""
 
 from collections import Counter
-from collections.abc import Callable
-from typing import ParamSpec, TypeVar
-from uuid import UUID
+from collections.abc import Awaitable, Callable
+from functools import cache, wraps
+from typing import Any, ParamSpec, TypeVar, cast
 
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
-from prefect.context import TaskRunContext
+from prefect.logging import get_run_logger
+from prefect.runtime import flow_run
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 # Task runs begun in this process, by flow run, to compare with those that the server has recorded.
-begun: Counter[UUID] = Counter()
+begun: Counter[str | None] = Counter()
 
 
-def delphi_task(name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
+def declare_task(name: str, function: Callable[P, R]) -> Task[P, R]:
     """A task whose run is named by its `label` argument, if it has one.
 
-    Only the journal decides what is reused, so Prefect neither caches nor keeps a result. Prefect
-    walks through dataclasses and collections in arguments, so wrap large ones in its `opaque`.
+    Only the journal decides what is reused, so Prefect neither caches nor keeps a result.
     """
 
     def name_run(parameters: dict[str, object]) -> str:
-        context = TaskRunContext.get()
-        if context and context.task_run.flow_run_id:
-            begun[context.task_run.flow_run_id] += 1
         return str(parameters.get("label", name))
 
-    def declare(function: Callable[P, R]) -> Task[P, R]:
-        return Task(
-            function,
-            name=name,
-            task_run_name=name_run,  # type: ignore[arg-type]  # Prefect documents this form
-            cache_policy=NO_CACHE,
-            persist_result=False,
-            retries=0,
-        )
+    return Task(
+        function,
+        name=name,
+        task_run_name=name_run,  # type: ignore[arg-type]  # Prefect documents this form
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=0,
+    )
 
-    return declare
+
+def delphi_task(name: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Makes each call of a function a task run, and counts it."""
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        task: Any = declare_task(name, function)
+
+        @wraps(function)
+        def counted(*arguments: P.args, **keywords: P.kwargs) -> R:
+            begun[flow_run.get_id()] += 1
+            return cast(R, task(*arguments, **keywords))
+
+        return counted
+
+    return decorate
+
+
+def run_task(name: str, label: str, work: Callable[[], R]) -> R:
+    """Run one step of a flow. It comes as a function, as Prefect would walk through arguments."""
+    return cast(R, _task_named(name, _step)(label, work))
+
+
+async def run_async_task(name: str, label: str, work: Callable[[], Awaitable[str | None]]) -> None:
+    """Run one step of a panel, and log the warning that it may return."""
+    await _task_named(name, _async_step)(label, work)
+
+
+@cache
+def _task_named(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    return delphi_task(name)(function)
+
+
+def _step(label: str, work: Callable[[], R]) -> R:
+    return work()
+
+
+async def _async_step(label: str, work: Callable[[], Awaitable[str | None]]) -> None:
+    if warning := await work():
+        get_run_logger().warning("%s", warning)

@@ -34,7 +34,7 @@ def respond(call):
 
 
 @pytest.fixture(scope="module")
-def original(tmp_path_factory, prefect_api):
+def original(tmp_path_factory):
     """Two runs, each with its risk run, on either side of the time in `between`."""
     with recording(tmp_path_factory, respond) as project:
         project.write("people.csv", "quantity,expert,low,estimate,high\na,analyst-1,0.1,0.2,0.4")

@@ -7,7 +7,7 @@ import pytest
 import scalable_delphi as delphi
 from delphi_core.engine.options import RunOptions
 from delphi_core.study.loader import load_study
-from delphi_flows.elicitation import elicit_studies
+from delphi_flows.launch import elicit_studies
 from tests.audit.damage import in_both, in_journal, in_warehouse
 from tests.audit.recorded import recording
 from tests.loopback import SUMMARY, Reply, answer
@@ -28,7 +28,7 @@ def respond(call):
 
 
 @pytest.fixture(scope="module")
-def original(tmp_path_factory, prefect_api):
+def original(tmp_path_factory):
     """A record with a re-ask, a refusal, a person, weights, an override and an experiment."""
     with recording(tmp_path_factory, respond) as project:
         project.write("overrides.csv", OVERRIDES)

@@ -14,8 +14,8 @@ from delphi_core.evaluation.answers import stored_run
 from delphi_core.evaluation.experiments import plan_evaluation
 from delphi_core.evaluation.request import EvaluationRequest
 from delphi_core.store.access import read_current
-from delphi_flows.elicitation import elicit_studies
 from delphi_flows.evaluate import evaluate
+from delphi_flows.launch import elicit_studies
 from tests.loopback import Failure, Reply, answer
 from tests.project import MODEL, question
 
@@ -183,7 +183,7 @@ def test_a_spent_budget_gives_no_verdict(project, server, depots):
     assert project.rows("SELECT count(*) FROM evaluation_scores") == [(0,)]
 
 
-def test_alignment_in_an_event_loop_and_personas_in_a_users_flow(project, server):
+def test_alignment_in_an_event_loop_and_personas_in_a_users_flow(project, server, prefect_api):
     table = project.write("humans.csv", HUMANS)
     said = {"Will it flood?": 0.22, "Will it burn?": 0.42, "Will it storm?": 0.62}
     server.respond = experts(lambda call: said[call.question] + 0.1 * ("Super" in call.role))
@@ -202,7 +202,7 @@ def test_alignment_in_an_event_loop_and_personas_in_a_users_flow(project, server
     assert personas.frame().filter(metric="shift")["value"].item() == pytest.approx(10)
 
 
-def test_baselines_need_no_model(folder, prefect_api):
+def test_baselines_need_no_model(folder):
     result = delphi.evaluate_calibration(benchmark="cybench", baselines_only=True, model="openai:x")
     assert (result.verdict, result.models, result.figure) == (None, (), None)
     assert result.results[0].mae == pytest.approx(12.125)
@@ -236,7 +236,7 @@ def test_a_dry_run_counts_the_calls_and_stores_nothing(folder):
     ],
 )
 def test_bad_input_is_refused_before_any_flow(folder, monkeypatch, options, cause):
-    monkeypatch.setattr("delphi_flows.prefect_api.prefect_api", None)
+    monkeypatch.setattr("delphi_flows.runtime.handover.connected", None)
     folder.write("file", "")
     with pytest.raises(delphi.BadInput, match=cause):
         delphi.evaluate_calibration(**options)

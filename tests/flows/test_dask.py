@@ -12,8 +12,10 @@ import distributed
 import pytest
 
 import scalable_delphi as delphi
-from delphi_flows import dask_conductor
+from delphi_flows.dask import dispatch
 from tests.project import MODEL, question
+
+pytestmark = pytest.mark.usefixtures("prefect_api")
 
 NUMBERS = "SELECT fingerprint, estimate, ci_low, ci_high, p05, p50, p95 FROM estimates ORDER BY 1"
 EIGHT = [question(f"q{number}") for number in range(7)] + [question("up", relative_to="q0")]
@@ -63,7 +65,7 @@ def test_shards_equal_one_process_keep_to_limits_and_survive_a_killed_worker(pro
 
 
 def test_a_cluster_that_loses_every_worker_stops_the_run(project, server, monkeypatch):
-    monkeypatch.setattr(dask_conductor, "WORKER_WAIT_SECONDS", 1)
+    monkeypatch.setattr(dispatch, "WORKER_WAIT_SECONDS", 1)
     project.study(panel={"size": 1})
     with distributed.LocalCluster(n_workers=0, **CLUSTER) as cluster:
         command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]

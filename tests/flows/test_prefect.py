@@ -9,8 +9,10 @@ from prefect import flow
 from prefect.settings import PREFECT_API_URL, PREFECT_RESULTS_PERSIST_BY_DEFAULT, temporary_settings
 
 import scalable_delphi as delphi
-from delphi_flows.local_server import lease_server
+from delphi_flows.runtime.local_server import lease_server
 from tests.project import eventually, prefect_post, question
+
+pytestmark = pytest.mark.usefixtures("prefect_api")
 
 
 def task_runs(api, study):

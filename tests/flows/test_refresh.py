@@ -13,6 +13,8 @@ from delphi_flows.refresh import MOVED_EVENT, refresh
 from tests.loopback import Failure, answer
 from tests.project import MODEL, eventually, prefect_post, question
 
+pytestmark = pytest.mark.usefixtures("prefect_api")
+
 ONE = {"size": 1, "rounds": 1, "max_tokens": 100}
 
 

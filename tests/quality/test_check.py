@@ -19,7 +19,7 @@ HOLD = "import duckdb, sys; db = duckdb.connect(sys.argv[1]); print(flush=True);
 
 
 @pytest.fixture(scope="module")
-def sound(tmp_path_factory, prefect_api):
+def sound(tmp_path_factory):
     """Every pool, a person, inherited replies, given values, an override and a missing expert."""
     project = Project(tmp_path_factory.mktemp("sound"))
     warehouse = project.root / "warehouse.duckdb"

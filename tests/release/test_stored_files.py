@@ -72,7 +72,7 @@ def test_only_the_failed_quantity_is_stale_and_a_run_makes_no_call(upgraded):
     assert_verified(["cooke"])
 
 
-def test_analyses_rest_on_the_stored_answers(folder, prefect_api):
+def test_analyses_rest_on_the_stored_answers(folder):
     unpack(folder.root)
     [(mean,)] = folder.rows("SELECT mean FROM risk_outputs WHERE name = 'loss'")
     for study in ("hospital", "cooke"):
@@ -85,7 +85,7 @@ def test_analyses_rest_on_the_stored_answers(folder, prefect_api):
     assert delphi.check().failures == ()
 
 
-def test_the_failed_quantity_asks_only_what_it_lacks(folder, prefect_api):
+def test_the_failed_quantity_asks_only_what_it_lacks(folder):
     unpack(folder.root)
     with fixed_server() as server:
         assert delphi.run("failing.yaml", adopt=True).ok

@@ -156,7 +156,7 @@ def test_a_network_alone_takes_observations():
     assert outputs(result)["lung=yes"].mean == pytest.approx(0.1)
 
 
-def test_a_tree_alone_is_exact(folder, prefect_api, capsys):
+def test_a_tree_alone_is_exact(folder, capsys):
     events = "".join(
         f'<define-basic-event name="{name}"><float value="{value}"/></define-basic-event>'
         for name, value in (("x", 0.1), ("y", 0.2))

@@ -182,7 +182,7 @@ def test_an_arm_that_fails_has_no_result_and_a_bad_key_stops_all(project, server
     ]
 
 
-def test_it_works_in_a_running_loop_and_in_a_users_flow(project):
+def test_it_works_in_a_running_loop_and_in_a_users_flow(project, prefect_api):
     from prefect import flow
     from prefect.logging.handlers import APILogWorker
 

@@ -21,14 +21,22 @@ def elicit_studies(studies: Sequence[Study], options: RunOptions) -> list[RunRes
         )
     if options.dask and not find_spec("prefect_dask"):
         raise BadInput("--dask: install scalable-delphi with its dask extra.")
-    with open_run(studies, options) as session:
-        if session.calls_planned and not options.offline:
-            from delphi_flows.elicit import run_elicit_flow
+    with open_run(studies, options) as run:
+        if run.calls_planned and not options.offline:
+            from delphi_flows.elicit import elicit
+            from delphi_flows.runtime.handover import Handover, run_flow
 
-            results = run_elicit_flow(session)
+            results: list[RunResult] = run_flow(
+                elicit,
+                Handover(run),
+                run.tell,
+                study=run.name,
+                models=list(run.call_settings.endpoints),
+                warehouse=str(options.warehouse.absolute()),
+            )
         else:
-            session.stopped = "--offline makes no call" if session.start() else None
-            results = session.finish()
-    if session.is_fatal:
-        raise RunStopped(f"{session.stopped}.", results[0])
+            run.stopped = "--offline makes no call" if run.start() else None
+            results = run.finish()
+    if run.is_fatal:
+        raise RunStopped(f"{run.stopped}.", results[0])
     return results

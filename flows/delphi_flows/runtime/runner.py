@@ -15,12 +15,12 @@ from prefect.runner import Runner
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 from prefect.types.entrypoint import EntrypointType
 
+from delphi_core.engine.interruption import Interruption, run_on_own_loop
+from delphi_core.engine.loop import GRACE_SECONDS
 from delphi_core.errors import BadInput
-from delphi_flows.driver import GRACE_SECONDS
-from delphi_flows.local_server import lease_server
-from delphi_flows.own_loop import Interruption, run_on_own_loop
-from delphi_flows.prefect_api import require_reachable
 from delphi_flows.refresh import refresh
+from delphi_flows.runtime.connection import require_reachable
+from delphi_flows.runtime.local_server import lease_server
 from delphi_tasks.artifacts import slug
 
 _MAX_POLL_SECONDS = 10

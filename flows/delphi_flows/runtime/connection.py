@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from uuid import UUID
 
 import httpx
 from prefect.client.orchestration import get_client
@@ -13,9 +12,9 @@ from prefect.logging.handlers import APILogWorker
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
 from delphi_core.errors import DelphiError
-from delphi_flows.local_server import lease_server
-from delphi_flows.logs import quiet_console, quiet_tasks
-from delphi_flows.recording import wait_until_recorded
+from delphi_flows.runtime.local_server import lease_server
+from delphi_flows.runtime.logs import quiet_console, quiet_tasks
+from delphi_flows.runtime.task_runs import wait_for_record
 from delphi_tasks.base import begun
 
 
@@ -30,7 +29,7 @@ def require_reachable() -> None:
 
 
 @contextmanager
-def prefect_api(tell: Callable[[str], None] = lambda _: None) -> Iterator[None]:
+def connected(tell: Callable[[str], None] = lambda _: None) -> Iterator[None]:
     """Run flows within this. Inside a flow that is already running, it changes nothing."""
     if FlowRunContext.get():
         yield
@@ -44,8 +43,9 @@ def prefect_api(tell: Callable[[str], None] = lambda _: None) -> Iterator[None]:
         else:
             address = stack.enter_context(lease_server(settings.home, tell))
             stack.enter_context(temporary_settings({PREFECT_API_URL: f"{address}/api"}))
-            stack.callback(_wait_for_record, set(begun), tell)
-        stack.callback(_flush)
+            earlier = set(begun)
+            stack.callback(lambda: wait_for_record(set(begun) - earlier, tell))
+        stack.callback(flush)
         try:
             yield
         except httpx.HTTPError as error:
@@ -54,16 +54,9 @@ def prefect_api(tell: Callable[[str], None] = lambda _: None) -> Iterator[None]:
             ) from None
 
 
-def _flush() -> None:
+def flush() -> None:
     """Send the events and logs that are still queued."""
     # On a thread with a running event loop, as in a notebook, these would only return awaitables.
     with ThreadPoolExecutor(1) as thread:
         for worker in (EventsWorker, APILogWorker):
             thread.submit(worker.drain_all).result()
-
-
-def _wait_for_record(earlier: set[UUID], tell: Callable[[str], None]) -> None:
-    flow_runs = set(begun) - earlier
-    wanted = sum(begun[flow_run] for flow_run in flow_runs)
-    if wanted and (recorded := wait_until_recorded(flow_runs, wanted, finished=True)) < wanted:
-        tell(f"Prefect recorded {recorded:,} of {wanted:,} task runs. The results are complete.")

@@ -80,7 +80,7 @@ def _start(folder: Path, host: str, port: int) -> "subprocess.Popen[bytes]":
                 sys.executable,
                 "-P",
                 "-m",
-                "delphi_flows.server_process",
+                "delphi_flows.runtime.server_process",
                 str(folder),
                 host,
                 str(port),

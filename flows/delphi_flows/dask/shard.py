@@ -9,21 +9,20 @@ from pathlib import Path
 from typing import Any
 
 import distributed
-from prefect.context import AsyncClientContext
-from prefect.events.worker import EventsWorker
 
 from delphi_core.engine.budget import OverBudget, Purse
 from delphi_core.engine.caller import Caller
 from delphi_core.engine.jobs import CallSettings, Job
+from delphi_core.engine.loop import Venue
 from delphi_core.errors import DelphiError
 from delphi_core.protocol.transcript import LostCallRecord, Transcript, read_transcript
 from delphi_core.providers.client import Stopped
 from delphi_core.store.catalogue import TextRecord
 from delphi_core.store.codec import Record
 from delphi_core.store.journal import Journal
-from delphi_flows.conduct import conduct
-from delphi_flows.conductor import jobs_at_once
-from delphi_tasks.base import begun, delphi_task
+from delphi_flows.runtime.connection import flush
+from delphi_flows.runtime.task_runs import PrefectTracker
+from delphi_tasks.base import begun, declare_task
 
 STOP = "stop"
 HEARTBEAT_SECONDS = 0.5
@@ -55,13 +54,9 @@ class Returned:
     fatal: str | None
 
 
-@delphi_task("shard")
-async def elicit_shard(label: str, packed: bytes) -> int:
+async def _work_through(label: str, packed: bytes) -> int:
     """Return each quantity as it ends, then the number of task runs that it took."""
-    return await _work_through(pickle.loads(packed))
-
-
-async def _work_through(shard: Shard) -> int:
+    shard: Shard = pickle.loads(packed)
     client: Any = distributed.get_client()
     # Dask repeats a lost task unasked. Only the run knows what is still to be paid for.
     if client.get_metadata([shard.name], False):
@@ -76,24 +71,28 @@ async def _work_through(shard: Shard) -> int:
             refusal = Returned("", [], 0, None, f"on a Dask worker, {error}".rstrip("."))
             returns.put(pickle.dumps(refusal))
             return 0
+        venue = Venue(caller, PrefectTracker())
         panel = shard.assignments[0].job.brief.panel
-        turnstile = asyncio.Semaphore(jobs_at_once(shard.settings.concurrency, panel))
+        turnstile = asyncio.Semaphore(venue.jobs_at_once(panel))
         sent_texts: set[str] = set()
 
         async def work_on(assignment: Assignment) -> None:
             async with turnstile:
-                returned = await _elicit(caller, assignment, sent_texts)
+                returned = await _elicit(venue, assignment, sent_texts)
             returns.put(pickle.dumps(returned))
 
         listener = asyncio.create_task(_listen(client, caller))
         try:
-            async with AsyncClientContext.get_or_create():
+            async with venue.tracker.open():
                 await asyncio.gather(*map(work_on, shard.assignments))
         finally:
             listener.cancel()
             await caller.close()
-    await asyncio.to_thread(EventsWorker.drain_all)
+    await asyncio.to_thread(flush)
     return begun.total() - before
+
+
+shard_task = declare_task("shard", _work_through)
 
 
 async def _listen(client: Any, caller: Caller) -> None:
@@ -106,12 +105,12 @@ async def _listen(client: Any, caller: Caller) -> None:
     caller.stop("a Dask worker lost touch with the run")
 
 
-async def _elicit(caller: Caller, assignment: Assignment, sent_texts: set[str]) -> Returned:
-    job, known, journal = assignment.job, assignment.transcript, caller.journal
+async def _elicit(venue: Venue, assignment: Assignment, sent_texts: set[str]) -> Returned:
+    job, known, journal = assignment.job, assignment.transcript, venue.caller.journal
     journal.append(*known.replies, *known.closings, *known.failures)
     purse, left_open = Purse(assignment.allowance), None
     try:
-        await conduct(caller, job, purse)
+        await venue.hold_rounds(job, purse)
     except (Stopped, OverBudget) as error:
         left_open = error
     whole = read_transcript(journal, job.elicitation_id)
@@ -126,4 +125,4 @@ async def _elicit(caller: Caller, assignment: Assignment, sent_texts: set[str]) 
         *whole.closings[len(known.closings) :],
         *whole.failures[len(known.failures) :],
     ]
-    return Returned(job.elicitation_id, records, purse.left, left_open, caller.fatal)
+    return Returned(job.elicitation_id, records, purse.left, left_open, venue.caller.fatal)

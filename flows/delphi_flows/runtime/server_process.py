@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from delphi_core.tuning import collect_garbage_rarely
-from delphi_flows.local_server import is_leased
+from delphi_flows.runtime.local_server import is_leased
 
 _POLL_SECONDS = 0.2
 _BUSY_TRIES = 40

@@ -1,0 +1,186 @@
+"""Runs the panels: quantities side by side, and each quantity round by round.
+
+What comes next is always read from the journal, so a run that was cut short goes on where it ended.
+"""
+
+import asyncio
+import math
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from delphi_core.engine.budget import Budget, OverBudget, Purse
+from delphi_core.engine.caller import Caller
+from delphi_core.engine.forecast import worst_case
+from delphi_core.engine.interruption import Interruption, run_on_own_loop
+from delphi_core.engine.jobs import Job, advance
+from delphi_core.engine.run import Run
+from delphi_core.engine.tracker import Tracker
+from delphi_core.errors import DelphiError
+from delphi_core.protocol.steps import Turn
+from delphi_core.protocol.transcript import MEDIATOR, FailureRecord, Transcript, read_transcript
+from delphi_core.providers.client import Stopped
+from delphi_core.providers.contract import ProviderError, Rejected
+from delphi_core.providers.local import SLOTS
+from delphi_core.study.values import Panel
+
+GRACE_SECONDS = 15
+_STAGGER_SECONDS = 0.01
+
+
+class _NoResult(DelphiError):
+    pass
+
+
+def run_panels(run: Run, tracker: Tracker, venue_type: "type[Venue]") -> None:
+    """Make the calls that a run needs, and store what they come to. `run.finish` then reports.
+
+    Ctrl-C is raised once the calls under way have had time to finish.
+    """
+    jobs = run.start()
+
+    async def until_done(interruption: Interruption) -> None:
+        caller = Caller(run.journal, run.call_settings, run.count_reply)
+        venue = venue_type(caller, tracker)
+        async with venue.open(run):
+            work = asyncio.create_task(_all_quantities(run, venue, deque(jobs)))
+            watcher = asyncio.create_task(_wind_down(run, caller, work, interruption))
+            with suppress(asyncio.CancelledError):
+                await work
+            watcher.cancel()
+        if caller.fatal:
+            run.stopped, run.is_fatal = caller.fatal, not interruption.asked.is_set()
+
+    run_on_own_loop(until_done)
+
+
+async def _all_quantities(run: Run, venue: "Venue", queue: deque[Job]) -> None:
+    budget, at_once = Budget(run.budget), venue.jobs_at_once(run.studies[0].panel)
+    running: set[asyncio.Task[None]] = set()
+    try:
+        while running or queue:
+            while queue and len(running) < at_once:
+                job = queue.popleft()
+                running.add(asyncio.create_task(_one_quantity(run, venue, budget, job, queue)))
+                # Let its calls go out before the next is prepared, so that the work overlaps.
+                await asyncio.sleep(_STAGGER_SECONDS)
+            done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+            for task in done:
+                task.result()
+    finally:
+        for task in running:
+            task.cancel()
+        await asyncio.gather(*running, return_exceptions=True)
+
+
+async def _one_quantity(
+    run: Run, venue: "Venue", budget: Budget, job: Job, queue: deque[Job]
+) -> None:
+    """Hold its rounds and aggregate them. The quantities that waited for it join `queue`."""
+
+    async def aggregate() -> None:
+        queue.extend(run.conclude(job))
+        if (standing := run.standing_of(job)).state == "failed":
+            # Only for the tracker to show: the failure is already on record.
+            raise _NoResult(standing.problem)
+
+    reserve = None
+    if budget.is_limited:
+        reserve = worst_case(job.brief, read_transcript(run.journal, job.elicitation_id)) or 0.0
+    try:
+        venue.require_running()
+        async with budget.purse(reserve) as purse:
+            await venue.hold_rounds(job, purse)
+    except OverBudget as error:
+        run.stopped = str(error)
+        queue.clear()
+    except Stopped:
+        queue.clear()
+    else:
+        with suppress(_NoResult):
+            await venue.tracker.track("aggregate", f"{job.name} · aggregate", aggregate)
+
+
+class Venue:
+    """Where the rounds are held: in this process. Dask's sends them to one on each worker."""
+
+    def __init__(self, caller: Caller, tracker: Tracker) -> None:
+        self.caller = caller
+        self.tracker = tracker
+
+    @asynccontextmanager
+    async def open(self, run: Run) -> AsyncIterator[None]:
+        async with self.tracker.open():
+            try:
+                yield
+            finally:
+                await self.caller.close()
+
+    def require_running(self) -> None:
+        if self.caller.stopping.is_set():
+            raise Stopped("the run stopped first")
+
+    def jobs_at_once(self, panel: Panel) -> int:
+        return jobs_to_fill(self.caller.settings.concurrency, panel)
+
+    async def hold_rounds(self, job: Job, purse: Purse) -> None:
+        """Go on until the elicitation is done, has failed or waits for people.
+
+        Raises `Stopped` or `OverBudget` if the run left it open.
+        """
+        while True:
+            transcript, turns = advance(self.caller.journal, job, self.caller.settings.run_id)
+            if not turns:
+                return
+            self.require_running()
+            # Every call runs to its end, as each may already be paid for.
+            calls = (self._call(job, transcript, turn, purse) for turn in turns)
+            if errors := list(filter(None, await asyncio.gather(*calls, return_exceptions=True))):
+                self._give_up(job, errors)
+                return
+
+    async def _call(self, job: Job, transcript: Transcript, turn: Turn, purse: Purse) -> None:
+        async def ask() -> str | None:
+            reply = await self.caller.ask(job, transcript, turn, purse)
+            if reply.status == "valid":
+                return None
+            return f"The reply is stored but not used: {reply.problem}"
+
+        role = "mediator" if turn.seat == MEDIATOR else "expert"
+        await self.tracker.track(role, f"{job.name} · {turn.name}", ask)
+
+    def _give_up(self, job: Job, errors: list[BaseException]) -> None:
+        for error in errors:
+            if not isinstance(error, ProviderError | Stopped | OverBudget):
+                raise error
+        failure = next((error for error in errors if isinstance(error, ProviderError)), None)
+        if failure is None:
+            raise errors[0]
+        # An expert who cannot be reached is not missing: the round stays open for the next run.
+        self.caller.journal.append(
+            FailureRecord(
+                elicitation_id=job.elicitation_id,
+                cause="rejected" if isinstance(failure, Rejected) else "transport",
+                problem=str(failure),
+                run_id=self.caller.settings.run_id,
+            )
+        )
+
+
+def jobs_to_fill(concurrency: int, panel: Panel) -> int:
+    """Enough quantities to keep the calls busy while some are with their mediator."""
+    if all(model.is_local for model in panel.models):
+        # More would push each other's prompts out of the embedded server's memory.
+        return max(1, SLOTS // (len(panel.seats) + 1))
+    return math.ceil(1.5 * concurrency / len(panel.seats)) + 1
+
+
+async def _wind_down(
+    run: Run, caller: Caller, work: asyncio.Task[None], interruption: Interruption
+) -> None:
+    await interruption.asked.wait()
+    caller.stop("interrupted")
+    run.tell(f"Stopping. Calls under way get {GRACE_SECONDS} s; Ctrl-C again drops them.")
+    with suppress(TimeoutError):
+        await asyncio.wait_for(interruption.insisted.wait(), GRACE_SECONDS)
+    work.cancel()

@@ -1,0 +1,1 @@
+"""Runs the rounds of a run's quantities on Dask workers."""

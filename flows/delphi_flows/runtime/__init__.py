@@ -1,0 +1,1 @@
+"""How flows are run. Nothing outside this package touches Prefect's internals."""
