@@ -191,6 +191,6 @@ def test_an_example_goes_from_init_to_stress(project, capsys, example, scenario,
     if example == "pump-station":
         assert Path("plots/pump-station-ranking-station_fails.png").stat().st_size > 5000
 
-    stress(study, scenario=[scenario], replicates=2)
+    stress(study, scenarios=[scenario], replicates=2)
     shifts = capsys.readouterr().out.partition("effects on the risk outputs")[2]
     assert output in shifts
