@@ -13,7 +13,9 @@ import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from delphi_core.stats.cooke import Item, Score, Weighting, leave_one_out, score_panel
+from delphi_core.stats.cooke import Weighting, leave_one_out, score_panel
+from delphi_core.stats.cooke_items import Item
+from delphi_core.stats.measures import Score
 
 DECISION_MAKERS: dict[str, tuple[Weighting, bool]] = {
     "equal": ("equal", False),

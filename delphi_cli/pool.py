@@ -15,8 +15,7 @@ from delphi_core.study.values import PoolName
 
 if TYPE_CHECKING:
     from delphi_core.estimates.pool_result import PooledQuantity, PoolResult
-    from delphi_core.stats.cooke import Score
-    from delphi_core.stats.fitting import Fit
+    from delphi_core.stats.measures import Fit, Score
 
 _VERDICTS = {
     "better": "On seeds left out, these weights scored higher than equal weights.",

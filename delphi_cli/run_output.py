@@ -107,7 +107,7 @@ def print_run(result: "RunResult") -> None:
             say(f"  {line}")
     _print_cooke(quantities)
     for q in quantities:
-        if q.override and q.override["status"] != "expired":
+        if q.override and q.override["status"] in ("holds", "evidence_changed"):
             say(
                 f"\n{q.quantity} is overridden by {q.override['by']} until "
                 f"{q.override['expires']}: {number(q.estimate)} in place of the panel's "

@@ -1,7 +1,7 @@
 """All that a warehouse holds of one study, now or at an earlier time."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from delphi_core.errors import BadInput, DelphiError, suggestion
-from delphi_core.estimates.result import MarkRecord, ResultRecord
+from delphi_core.estimates.result import ResultRecord
 from delphi_core.files.text import key_name
 from delphi_core.files.yaml_file import read_yaml
 from delphi_core.grouping import grouped
@@ -22,7 +22,6 @@ from delphi_core.protocol.transcript import (
     ReplyRecord,
     Transcript,
 )
-from delphi_core.stats.support import Support
 from delphi_core.store.catalogue import AnalysisRecord, RunRecord
 from delphi_core.store.codec import R, column_list, from_row, now, to_cell
 from delphi_core.store.warehouse import Connection
@@ -30,7 +29,6 @@ from delphi_core.study.schema import tidy
 
 _OF_STUDY = "study = $study"
 _OF_ELICITATIONS = f"elicitation_id IN (SELECT elicitation_id FROM elicitations WHERE {_OF_STUDY})"
-_OF_RESULTS = f"result_id IN (SELECT result_id FROM results WHERE {_OF_STUDY})"
 
 
 def study_name(db: Connection, study: str | Path, encoding: str = "utf-8") -> str:
@@ -61,10 +59,6 @@ def study_file(db: Connection, study: str | Path, name: str) -> Path | None:
         return Path(study)
     query = "SELECT path FROM bindings WHERE study = ? ORDER BY seq DESC LIMIT 1"
     return next((Path(path) for (path,) in db.execute(query, [name]).fetchall()), None)
-
-
-def stored_support(stored: Mapping[str, Any]) -> Support:
-    return Support(**{name: value for name, value in stored.items() if value is not None})
 
 
 @dataclass(frozen=True)
@@ -103,11 +97,6 @@ class StudyArchive:
     def results(self) -> list[ResultRecord]:
         """Experiments' too."""
         return self.select(ResultRecord, _OF_STUDY, study=self.name)
-
-    @cached_property
-    def last_marks(self) -> dict[str, MarkRecord]:
-        marks = self.select(MarkRecord, _OF_RESULTS, study=self.name)
-        return {mark.result_id: mark for mark in marks}
 
     @cached_property
     def elicitations(self) -> dict[str, ElicitationRecord]:

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Any, Literal
 
 from delphi_core.plain import json_ready
@@ -27,7 +27,9 @@ def shown(value: Any) -> str:
 
 def mismatches(name: str, stored: Any, expected: Any, tolerance: float = 0.0) -> Iterator[str]:
     """Name each part of a nested value that differs. `tolerance` is relative."""
-    if isinstance(stored, dict) and isinstance(expected, dict):
+    if is_dataclass(stored) and is_dataclass(expected):
+        yield from mismatches(name, vars(stored), vars(expected), tolerance)
+    elif isinstance(stored, dict) and isinstance(expected, dict):
         for key in {**stored, **expected}:
             inner = f"{name}.{key}".removeprefix(".")
             yield from mismatches(inner, stored.get(key), expected.get(key), tolerance)

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from delphi_core.audit.archive import stored_support
 from delphi_core.audit.differences import Difference, mismatches
+from delphi_core.estimates.fingerprint import stored_support
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.hashing import digest
 from delphi_core.protocol.judgements import round_judgements, stated
-from delphi_core.protocol.replies import InvalidReply, parse_answer, parse_summary
-from delphi_core.protocol.transcript import MEDIATOR, ElicitationRecord, ReplyRecord, Transcript
+from delphi_core.protocol.replies import read_again
+from delphi_core.protocol.transcript import MEDIATOR, ElicitationRecord, Transcript
 from delphi_core.providers.model import Model
 from delphi_core.study.seating import letter_label
 from delphi_core.study.values import Panel, Persona, Seat
@@ -61,14 +61,14 @@ def fingerprint_follows(elicitation: ElicitationRecord, transcript: Transcript) 
     return elicitation.fingerprint in (elicitation.inputs_hash, *with_people)
 
 
-def read_again(
+def reread(
     elicitation: ElicitationRecord, transcripts: Mapping[str, Transcript]
 ) -> tuple[Transcript, list[Difference]]:
     """The transcript with every answer taken anew from its raw text, and where that differs."""
     transcript, panel = transcripts[elicitation.elicitation_id], stored_panel(elicitation)
-    replies, differences = [], []
+    support, replies, differences = stored_support(elicitation.inputs["support"]), [], []
     for reply in transcript.replies:
-        replies.append(again := _parsed(reply, elicitation))
+        replies.append(again := read_again(reply, support))
         seat = None if reply.seat == MEDIATOR else panel.seat(reply.seat)
         problems = [
             *mismatches("", vars(reply), vars(again)),
@@ -90,20 +90,6 @@ def read_again(
             for problem in problems
         ]
     return replace(transcript, replies=tuple(replies)), differences
-
-
-def _parsed(reply: ReplyRecord, elicitation: ElicitationRecord) -> ReplyRecord:
-    # How the provider said that a reply ended is not in its text.
-    if reply.status not in ("valid", "invalid") or "ended early" in (reply.problem or ""):
-        return reply
-    try:
-        if reply.seat == MEDIATOR:
-            parse_summary(reply.text)
-            return replace(reply, status="valid")
-        answer = parse_answer(reply.text, stored_support(elicitation.inputs["support"]))
-    except InvalidReply:
-        return replace(reply, status="invalid")
-    return replace(reply, status="valid", **answer)
 
 
 def round_problems(elicitation: ElicitationRecord, transcript: Transcript) -> Iterator[str]:

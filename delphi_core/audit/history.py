@@ -4,13 +4,14 @@ import difflib
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from datetime import date, datetime
+from datetime import UTC, datetime
 from typing import Literal
 
 from delphi_core.audit.archive import StudyArchive
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.formatting import count
 from delphi_core.grouping import grouped
+from delphi_core.store.codec import to_cell
 
 Status = Literal["current", "superseded", "removed", "outdated"]
 _DIFF_LINES = 12
@@ -55,40 +56,36 @@ class Change:
 
 def timelines(record: StudyArchive) -> dict[str, list[Change]]:
     """Each quantity's changes, oldest first, as they stood at the record's time."""
+    with record.db.cursor() as db:
+        db.execute("SET VARIABLE delphi_as_of = ?", [record.as_of and to_cell(record.as_of)])
+        query = "SELECT result_id, status, valid_to, reason FROM estimates WHERE study = ?"
+        rows = {name: row for name, *row in db.execute(query, [record.name]).fetchall()}
     own = grouped((r.quantity, r) for r in record.results if not r.experiment)
     return {
         quantity: [
-            _change(record, *neighbours)
-            for neighbours in zip([None, *results], results, [*results[1:], None], strict=False)
+            _change(before, result, *rows[result.result_id])
+            for before, result in zip([None, *results], results, strict=False)
         ]
         for quantity, results in sorted(own.items())
     }
 
 
 def _change(
-    record: StudyArchive,
     before: ResultRecord | None,
     result: ResultRecord,
-    after: ResultRecord | None,
+    status: Status,
+    valid_to: datetime | None,
+    because: str,
 ) -> Change:
-    mark, valid_to = record.last_marks.get(result.result_id), after.recorded_at if after else None
-    status: Status = "superseded" if after else "current"
-    because = None
-    if mark and mark.status == "removed":
-        status, valid_to = "removed", mark.recorded_at
-    elif not after and mark and mark.status == "outdated":
-        status, because = "outdated", mark.reason
-    elif not after and _has_lapsed(result, record.time.date()):
-        status, because = "outdated", "the override expired"
     comparable = before if before and before.unit == result.unit else None
     return Change(
         quantity=result.quantity,
         valid_from=result.recorded_at,
-        valid_to=valid_to,
+        valid_to=valid_to and valid_to.astimezone(UTC),
         status=status,
         reason=result.reason,
-        outdated_because=because,
-        source="override" if result.is_overridden else "given" if result.given else "panel",
+        outdated_because=because if status == "outdated" else None,
+        source=result.source,
         unit=result.unit,
         previous_estimate=comparable.in_force.estimate if comparable else None,
         model=result.model,
@@ -96,12 +93,6 @@ def _change(
         result_id=result.result_id,
         **asdict(result.in_force),
     )
-
-
-def _has_lapsed(result: ResultRecord, today: date) -> bool:
-    if not (result.override and result.is_overridden):
-        return False
-    return date.fromisoformat(result.override["expires"]) < today
 
 
 def changed_evidence(old: Mapping[str, str], new: Mapping[str, str]) -> tuple[EvidenceChange, ...]:

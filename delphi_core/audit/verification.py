@@ -49,7 +49,7 @@ class Audit:
         place, stored = f"{place_of(elicitation)} (elicitation {name})", self._record.transcripts
         self.checked.update(elicitations=1, replies=len(stored[name].replies))
         with self._noting("round", place) as problems:
-            self._transcripts[name], differences = elicitations.read_again(elicitation, stored)
+            self._transcripts[name], differences = elicitations.reread(elicitation, stored)
             self.differences += differences
             problems += elicitations.round_problems(elicitation, self._transcripts[name])
         with self._noting("fingerprint", place) as problems:

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from delphi_core.engine.budget import Purse
 from delphi_core.engine.jobs import CallSettings, Job
 from delphi_core.protocol.prompts import build_request, templates_version
-from delphi_core.protocol.replies import check_reply, storable
+from delphi_core.protocol.replies import RULES, check_reply, storable
 from delphi_core.protocol.steps import Turn
 from delphi_core.protocol.transcript import MEDIATOR, LostCallRecord, ReplyRecord, Transcript
 from delphi_core.providers.client import ModelClient
@@ -92,7 +92,7 @@ class Caller:
         except Fatal as error:
             self.stop(f"{request.model}: {error}")
             raise
-        verdict, cost = check_reply(request, reply), call_cost(request.model, reply.usage)
+        checked, cost = check_reply(request, reply), call_cost(request.model, reply.usage)
         charged = ceiling if cost is None else cost
         purse.give((ceiling or 0.0) - (charged or 0.0))
         with self.journal.transaction():
@@ -109,13 +109,15 @@ class Caller:
                 served_model=reply.served_model,
                 request=self._stored_request(request),
                 text=storable(reply.text),
-                status=verdict.status,
-                problem=verdict.problem,
+                status=checked.status,
+                problem=checked.problem,
+                ending=reply.ending,
+                rules=RULES,
                 cost_usd=cost,
                 charged_usd=charged,
                 seconds=time.monotonic() - started,
                 run_id=self.settings.run_id,
-                **verdict.fields,
+                **checked.fields,
                 **(asdict(reply.usage) if reply.usage else {}),
             )
             self.journal.append(record)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from delphi_core.errors import BadInput
-from delphi_core.estimates.judge import Planner, Standing
+from delphi_core.estimates.judge import Judge, Standing
 from delphi_core.protocol.brief import Brief
 from delphi_core.protocol.prompts import mediator_blocks, opening_blocks, system_prompt
 from delphi_core.protocol.steps import MAX_ATTEMPTS, Turn, turns_ahead
@@ -111,37 +111,37 @@ def _own_texts(brief: Brief, quantity: Quantity) -> list[str]:
     return [quantity.question, *(item.text for item in brief.evidence(quantity, shared=False))]
 
 
-def pending(planner: Planner) -> Iterator[tuple[Standing, Transcript]]:
+def pending(judge: Judge) -> Iterator[tuple[Standing, Transcript]]:
     """The quantities that may need calls. One that follows an open quantity is assumed to."""
-    for standing in planner.in_order():
-        if standing.state == "open" and standing.choice:
-            yield standing, planner.transcript(standing.choice)
+    for standing in judge.in_order():
+        if standing.stage == "open" and standing.choice:
+            yield standing, judge.transcript(standing.choice)
         elif (
             standing.blocker
             and not standing.is_answered
-            and planner.root_cause(standing).state == "open"
+            and judge.root_cause(standing).stage == "open"
         ):
             yield standing, Transcript()
 
 
-def count_calls(planners: Iterable[Planner]) -> int:
+def count_calls(judges: Iterable[Judge]) -> int:
     return sum(
         len(turns_ahead(standing.brief, transcript))
-        for planner in planners
-        for standing, transcript in pending(planner)
+        for judge in judges
+        for standing, transcript in pending(judge)
     )
 
 
-def _planned_calls(planner: Planner) -> Iterator[tuple[Standing, list[_Call]]]:
+def _planned_calls(judge: Judge) -> Iterator[tuple[Standing, list[_Call]]]:
     """Each pending quantity's calls. Refuses a prompt that will not fit its model's context."""
-    study, window_of = planner.study, cache(context_window)
+    study, window_of = judge.study, cache(context_window)
     # Under sequential memory, a blocked quantity's brief does not yet hold the history before it.
     history, tokens = {}, 0
     if study.panel.memory == "sequential":
-        for count, asked in enumerate(s for s in planner.in_order() if not s.quantity.given):
+        for count, asked in enumerate(s for s in judge.in_order() if not s.quantity.given):
             history[asked.quantity.id] = count, tokens
             tokens += likely_tokens(_own_texts(asked.brief, asked.quantity))
-    for standing, transcript in pending(planner):
+    for standing, transcript in pending(judge):
         calls = _calls(standing.brief, transcript, *history.get(standing.quantity.id, (0, 0)))
         for call in calls:
             needed = call.likely + (call.carried + 1) * _SHORT_REPLY_TOKENS
@@ -154,21 +154,21 @@ def _planned_calls(planner: Planner) -> Iterator[tuple[Standing, list[_Call]]]:
         yield standing, calls
 
 
-def require_room(planners: Iterable[Planner]) -> None:
-    for planner in planners:
-        for _ in _planned_calls(planner):
+def require_room(judges: Iterable[Judge]) -> None:
+    for judge in judges:
+        for _ in _planned_calls(judge):
             pass
 
 
-def forecast(planners: Iterable[Planner]) -> Forecast:
+def forecast(judges: Iterable[Judge]) -> Forecast:
     quantities, worst_cases = [], []
     low, likely, high = [], [], []
-    for planner in planners:
-        cap = planner.study.panel.max_tokens
+    for judge in judges:
+        cap = judge.study.panel.max_tokens
         usual = min(_USUAL_REPLY_TOKENS, cap)
-        for standing, calls in _planned_calls(planner):
+        for standing, calls in _planned_calls(judge):
             quantities.append(
-                QuantityForecast(standing.quantity.id, planner.study.experiment, len(calls))
+                QuantityForecast(standing.quantity.id, judge.study.experiment, len(calls))
             )
             worst_cases.append(_worst_case(calls, cap))
             for call in calls:

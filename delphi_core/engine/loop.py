@@ -80,7 +80,7 @@ async def _one_quantity(
 
     async def aggregate() -> None:
         queue.extend(run.conclude(job))
-        if (standing := run.standing_of(job)).state == "failed":
+        if (standing := run.standing_of(job)).stage == "failed":
             # Only for the tracker to show: the failure is already on record.
             raise _NoResult(standing.problem)
 

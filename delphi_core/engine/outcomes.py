@@ -1,11 +1,14 @@
 """What a run and `status` report, as plain values."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from delphi_core.errors import DelphiError
-from delphi_core.estimates.judge import Planner, Standing
+from delphi_core.estimates.cautions import Caution
 from delphi_core.estimates.result import ResultRecord
+from delphi_core.plain import json_ready
+from delphi_core.stats.measures import Fit
 from delphi_core.stats.summary import NUMBERS
 
 if TYPE_CHECKING:
@@ -47,11 +50,9 @@ class QuantityResult:
 
     def distribution(self) -> Any:
         """The family that best fits the panel's pool, as a frozen `scipy.stats` distribution."""
-        from delphi_core.stats.fitting import scipy_distribution
-
         if self.fit is None:
             raise DelphiError(f"{self.quantity} has no fitted distribution.")
-        return scipy_distribution(self.fit["family"], self.fit["parameters"])
+        return Fit(**self.fit).distribution()
 
 
 @dataclass(frozen=True)
@@ -91,31 +92,29 @@ class RunStopped(DelphiError):
         self.result = result
 
 
-def result_fields(result: ResultRecord) -> dict[str, Any]:
-    """The fields of a `QuantityResult` that a stored result fills."""
-    copied = (
-        "n_experts",
-        "elicitation_id",
-        "models_estimate",
-        "people_estimate",
-        "missing",
-        "rounds",
-        "diagnostics",
-        "warnings",
-    )
-    hidden = ("signature", "expert", "best")
+def shown_result(result: ResultRecord, cautions: Iterable[Caution]) -> QuantityResult:
+    """A stored result in the public shape, with any `cautions` that have come up since."""
 
-    def shown(entry: dict[str, Any] | None) -> dict[str, Any] | None:
-        return entry and {key: value for key, value in entry.items() if key not in hidden}
+    def shown(value: object, *hidden: str) -> Any:
+        return value and {key: x for key, x in json_ready(value).items() if key not in hidden}
 
-    return (
-        asdict(result.in_force)
-        | {name: getattr(result, name) for name in copied}
-        | {
-            "panel_estimate": None if result.given else result.estimate,
-            "override": shown(result.override),
-            "fit": shown(result.fits[0] if result.fits else None),
-        }
+    unscored = () if result.diagnostics.cooke else ("cooke",)
+    return QuantityResult(
+        quantity=result.quantity,
+        status="reused",
+        unit=result.unit,
+        **vars(result.in_force),
+        n_experts=result.n_experts,
+        elicitation_id=result.elicitation_id,
+        panel_estimate=None if result.given else result.estimate,
+        models_estimate=result.models_estimate,
+        people_estimate=result.people_estimate,
+        override=shown(result.override, "signature"),
+        missing=result.missing,
+        rounds=json_ready(result.rounds),
+        fit=shown(next(iter(result.fits), None), "expert", "best"),
+        diagnostics={} if result.given else shown(result.diagnostics, *unscored),
+        warnings=list(dict.fromkeys([*result.warnings, *(each.text for each in cautions)])),
     )
 
 
@@ -124,20 +123,3 @@ class QuantityStatus:
     quantity: str
     stale: bool
     reason: str | None
-
-
-def obstacle(planner: Planner, standing: Standing) -> str:
-    """What keeps an unsettled quantity from a result, if anything but calls to be made."""
-    if not standing.blocker:
-        return standing.problem
-    root = planner.root_cause(standing)
-    state = {"open": "is stale", "waiting": "is waiting"}.get(root.state, "failed")
-    return f"it depends on {root.quantity.id}, which {state}"
-
-
-def staleness(planner: Planner, standing: Standing) -> QuantityStatus:
-    if not standing.is_stale:
-        return QuantityStatus(standing.quantity.id, False, None)
-    reasons = filter(None, [planner.changes(standing), obstacle(planner, standing)])
-    free = " (no call needed)" if standing.result and standing.stored else ""
-    return QuantityStatus(standing.quantity.id, True, "; ".join(reasons) + free)

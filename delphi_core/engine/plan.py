@@ -1,52 +1,45 @@
-"""Plans studies against a journal: finds their models' endpoints, and what `--fresh` means now."""
+"""What a run needs to know before it starts: its models, its policy, and whose name it uses."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
 
-from delphi_core.estimates.judge import Planner
-from delphi_core.estimates.reuse import Policy, interrupted_fresh_run
-from delphi_core.protocol.transcript import ReplyRecord
-from delphi_core.providers.local.weights import prepared_weights
+from delphi_core.estimates.fingerprint import endpoints_of
+from delphi_core.estimates.judge import Judge
+from delphi_core.estimates.reuse import Policy
+from delphi_core.protocol.transcript import ElicitationRecord, read_transcript
 from delphi_core.providers.model import Model
-from delphi_core.providers.registry import hosted_endpoint
 from delphi_core.store.catalogue import BindingRecord
 from delphi_core.store.journal import Journal
 from delphi_core.study.values import Study
-
-
-@dataclass(frozen=True)
-class Plan:
-    planners: list[Planner]
-    endpoints: dict[str, str]
-
-
-def _endpoint(model: Model, journal: Journal) -> str:
-    """Where a model is. Without its weights or its address, where it was when it last answered."""
-    if model.is_local:
-        weights = prepared_weights(model.id)
-        endpoint = weights.sha256 if weights else ""
-    else:
-        endpoint = hosted_endpoint(model)
-    last = None if endpoint else journal.last(ReplyRecord, model=model.name)
-    return last.request["endpoint"] if last else endpoint
 
 
 def models_of(studies: Iterable[Study]) -> list[Model]:
     return list(dict.fromkeys(model for study in studies for model in study.panel.models))
 
 
-def make_plan(
-    studies: Sequence[Study], journal: Journal, policy: Policy, *, fresh: bool = False
-) -> Plan:
-    endpoints = {model.name: _endpoint(model, journal) for model in models_of(studies)}
+def judges_for(
+    studies: Sequence[Study], journal: Journal, policy: Policy, *, fresh: bool
+) -> list[Judge]:
     with journal.transaction("DEFERRED"):
-        planners = [Planner(study, journal, endpoints, policy) for study in studies]
         if fresh:
-            choices = [s.choice for p in planners for s in p.standings.values() if s.choice]
-            since = interrupted_fresh_run(journal, choices) or policy.started_at
+            since = max(_cut_short(studies, journal), default=policy.started_at)
             policy = replace(policy, fresh_since=since)
-            planners = [Planner(study, journal, endpoints, policy) for study in studies]
-    return Plan(planners, endpoints)
+        endpoints = endpoints_of(models_of(studies), journal)
+        return [Judge(study, journal, policy, endpoints) for study in studies]
+
+
+def _cut_short(studies: Sequence[Study], journal: Journal) -> Iterator[datetime]:
+    """When each `--fresh` run began that is still to be finished."""
+    for study in studies:
+        for name in study.by_id:
+            last = journal.last(ElicitationRecord, **study.answers_scope, quantity=name)
+            if last and last.fresh_since:
+                transcript = read_transcript(journal, last.elicitation_id)
+                failure = transcript.standing_failure
+                is_complete = len(transcript.closings) == last.inputs["panel"]["rounds"]
+                if not is_complete and not (failure and failure.is_lasting):
+                    yield last.fresh_since
 
 
 def binding_conflict(study: Study, journal: Journal) -> str | None:

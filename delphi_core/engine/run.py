@@ -18,11 +18,12 @@ from delphi_core.engine.forecast import (
 from delphi_core.engine.jobs import CallSettings, Job
 from delphi_core.engine.options import Progress, RunOptions
 from delphi_core.engine.outcomes import RunResult
-from delphi_core.engine.plan import binding_conflict, make_plan, models_of
+from delphi_core.engine.plan import binding_conflict, judges_for, models_of
 from delphi_core.engine.recorder import Recorder
 from delphi_core.errors import BadInput, DelphiError
 from delphi_core.estimates.judge import Standing
 from delphi_core.estimates.reuse import Policy
+from delphi_core.formatting import moment
 from delphi_core.protocol.judgements import round_judgements
 from delphi_core.protocol.steps import turns_ahead
 from delphi_core.protocol.transcript import ReplyRecord
@@ -52,9 +53,9 @@ _VERSIONED = (
 def dry_run(studies: Sequence[Study], options: RunOptions) -> Forecast:
     """What a run would spend. Takes no lock, and stores nothing."""
     with open_journal(options.warehouse, create=False) as journal:
-        plan = make_plan(studies, journal, Policy(), fresh=options.fresh)
+        judges = judges_for(studies, journal, Policy("by_hand"), fresh=options.fresh)
         warnings = [*studies[0].warnings, *model_warnings(models_of(studies))]
-        return replace(forecast(plan.planners), warnings=tuple(warnings))
+        return replace(forecast(judges), warnings=tuple(warnings))
 
 
 @contextmanager
@@ -104,34 +105,32 @@ class Run:
             raise
 
     def _make_plan(self) -> None:
-        policy = Policy(self.run_id, scheduled=self.options.scheduled)
-        self.plan = make_plan(self.studies, self.journal, policy, fresh=self.options.fresh)
-        self.calls_planned = count_calls(self.plan.planners)
-        self._recorders = [
-            Recorder(planner, self.journal, self.run_id, self._record_run)
-            for planner in self.plan.planners
-        ]
+        policy = Policy("scheduled" if self.options.scheduled else "by_hand", self.run_id)
+        self.judges = judges_for(self.studies, self.journal, policy, fresh=self.options.fresh)
+        self.endpoints = self.judges[0].endpoints
+        self.calls_planned = count_calls(self.judges)
+        self._recorders = [Recorder(judge, self.journal, self._record_run) for judge in self.judges]
 
     def _require_replies(self) -> None:
         """Replay every elicitation, and fail on the first reply that the journal does not hold."""
-        for planner in self.plan.planners:
-            for standing in planner.in_order():
-                transcript = planner.transcript(standing.choice) if standing.choice else None
+        for judge in self.judges:
+            for standing in judge.in_order():
+                transcript = judge.transcript(standing.choice) if standing.choice else None
                 for closing in transcript.closings if transcript else ():
                     assert transcript
                     round_judgements(transcript, closing.round)
-            for standing, transcript in pending(planner):
+            for standing, transcript in pending(judge):
                 if standing.choice and (turns := turns_ahead(standing.brief, transcript)):
                     raise DelphiError(
                         f"--offline: the journal has no reply for {standing.quantity.id} · "
-                        f"{turns[0].name} ({planner.changes(standing)})."
+                        f"{turns[0].name} ({judge.changes(standing)})."
                     )
 
     def _prepare_models(self) -> None:
         models = models_of(self.studies)
         for model in models:
             require_access(model)
-        require_room(self.plan.planners)
+        require_room(self.judges)
         local = [model.id for model in models if model.is_local]
         if unprepared := [name for name in local if not prepared_weights(name)]:
             for name in unprepared:
@@ -174,7 +173,7 @@ class Run:
     @property
     def call_settings(self) -> CallSettings:
         models = tuple(models_of(self.studies))
-        return CallSettings(self.run_id, models, self.plan.endpoints, self.options.concurrency)
+        return CallSettings(self.run_id, models, self.endpoints, self.options.concurrency)
 
     def tell(self, message: str | None = None) -> None:
         if self.options.on_progress:
@@ -218,7 +217,7 @@ class Run:
                     self.options.on_change(change)
 
     def standing_of(self, job: Job) -> Standing:
-        return self._owners[job.elicitation_id].planner.standings[job.brief.quantity.id]
+        return self._owners[job.elicitation_id].judge.standings[job.brief.quantity.id]
 
     def _owned(self, recorder: Recorder, jobs: list[Job]) -> list[Job]:
         self._owners |= dict.fromkeys((job.elicitation_id for job in jobs), recorder)
@@ -227,7 +226,14 @@ class Run:
     def finish(self) -> list[RunResult]:
         """A result for each study, with the whole session's calls and cost. Loads the warehouse."""
         reports = [recorder.finish(self.stopped) for recorder in self._recorders]
+        self._report_changes(self._recorders)
         warnings = catch_up(self.options.warehouse, self.journal)
+        policy = self.judges[0].policy
+        if policy.fresh_since and policy.fresh_since < policy.started_at:
+            warnings.append(
+                f"This went on with the --fresh run of {moment(policy.fresh_since)}, and kept what "
+                "that had been answered. Once it is finished, --fresh asks everything again."
+            )
         return [
             RunResult(
                 study=study.name,

@@ -1,44 +1,157 @@
-"""Pools a finished elicitation into a result's numbers, diagnostics and warnings."""
+"""Computes a result from its basis and the stored answers. A run and an audit both do it here."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
-from typing import Any
 
-from delphi_core.estimates.seeds import cooke_item
+from delphi_core.estimates.cautions import Caution
+from delphi_core.estimates.fingerprint import stored_support
+from delphi_core.estimates.pooling import Pool, cooke_item
+from delphi_core.estimates.result import (
+    METHOD,
+    Aggregate,
+    Basis,
+    CookeScores,
+    Diagnostics,
+    Member,
+    PoolSettings,
+    RankedFit,
+    RoundSummary,
+)
 from delphi_core.formatting import number
-from delphi_core.protocol.judgements import Judgement, round_judgements
+from delphi_core.protocol.judgements import Assessment, round_judgements
 from delphi_core.protocol.steps import describe_missing
-from delphi_core.protocol.transcript import MEDIATOR, Transcript
-from delphi_core.stats import diagnostics
-from delphi_core.stats.cooke import weighted_quantiles
-from delphi_core.stats.distribution import THREE_LEVELS, Belief, Pert, mixture_quantile
+from delphi_core.protocol.transcript import MEDIATOR, ElicitationRecord, Transcript
+from delphi_core.stats import cooke, diagnostics
+from delphi_core.stats.cooke_items import caveats
+from delphi_core.stats.distribution import THREE_LEVELS, Belief, Pert
 from delphi_core.stats.fitting import fit_families
-from delphi_core.stats.pools import pool_beliefs, pooled_estimate
-from delphi_core.stats.summary import Numbers, differ_threefold
+from delphi_core.stats.summary import differ_threefold
 from delphi_core.stats.support import Support
-from delphi_core.study.values import Given, Panel, PoolName
-
-_FITTED_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
+from delphi_core.study.values import Given
 
 
 def given_distribution(given: Given, support: Support) -> Belief | Pert:
     return Pert(*given.values) if given.kind == "pert" else Belief(given.values, support)
 
 
-def given_fields(given: Given, support: Support) -> dict[str, Any]:
+def given_aggregate(given: Given, support: Support) -> Aggregate:
     p05, p50, p95 = map(given_distribution(given, support).quantile, THREE_LEVELS)
-    return asdict(Numbers(p50, None, None, p05, p50, p95)) | {"given": asdict(given)}
+    return Aggregate(p50, None, None, p05, p50, p95, method=METHOD, given=given)
 
 
-def seat_weights(panel: Panel, members: Sequence[Judgement]) -> dict[str, float]:
+class Aggregator:
+    """`read` gives an elicitation and its transcript, by id."""
+
+    def __init__(self, read: Callable[[str], tuple[ElicitationRecord, Transcript]]) -> None:
+        self._read = read
+        self._scored: tuple[object, cooke.CookePanel, CookeScores, list[str]] | None = None
+
+    def aggregate(
+        self, basis: Basis, quantity: str, method: int = METHOD
+    ) -> tuple[Aggregate, list[Caution]]:
+        """Without its fits, which are slow. A `ValueError` says why a pool is undefined."""
+        assert basis.elicitation and basis.pool  # noqa: PT018
+        transcript, rounds, support = self._answers(basis.elicitation)
+        members, beliefs = rounds[-1], _beliefs(rounds[-1], support)
+        earned, scores, doubts = basis.weights, None, []
+        if basis.pool.pool == "cooke" and earned is None:
+            panel, scores, seed_doubts = self._score(basis)
+            item = cooke_item(quantity, beliefs, support, _known(basis, quantity))
+            earned, doubts = panel.weights(item), [*panel.doubts([item]), *seed_doubts]
+        by_label = _seat_weights(basis.pool, members) if earned is None else earned
+        weights = {label: by_label.get(label, 0.0) for label in beliefs}
+        pool = Pool(
+            basis.pool.pool, beliefs, weights, support, _known(basis, quantity), None, method
+        )
+        estimate, (ci_low, ci_high) = pool.estimate, pool.disagreement
+        p05, p50, p95 = pool.percentiles.values()
+        aggregate = Aggregate(
+            *(estimate, ci_low, ci_high, p05, p50, p95),
+            method=method,
+            model=", ".join(dict.fromkeys(member.model for member in members if member.model)),
+            pool=pool.name,
+            n_experts=len(members),
+            models_estimate=_alone(pool, [m.label for m in members if m.kind == "model"]),
+            people_estimate=_alone(pool, [m.label for m in members if m.kind == "person"]),
+            members=[
+                Member(
+                    *(m.expert, m.kind, m.levels, m.values, weights[m.label]),
+                    model=m.model,
+                    persona=m.persona,
+                )
+                for m in members
+            ],
+            missing=transcript.closings[-1].missing,
+            rounds=[_summary(index + 1, judgements) for index, judgements in enumerate(rounds)],
+            diagnostics=replace(_diagnostics(rounds, support), cooke=scores),
+        )
+        cautions = [*_cautions(aggregate, transcript), *(Caution("weights", d) for d in doubts)]
+        return aggregate, cautions
+
+    def _answers(self, name: str) -> tuple[Transcript, Sequence[Sequence[Assessment]], Support]:
+        elicitation, transcript = self._read(name)
+        rounds = range(1, elicitation.inputs["panel"]["rounds"] + 1)
+        judgements = [round_judgements(transcript, round) for round in rounds]
+        return transcript, judgements, stored_support(elicitation.inputs["support"])
+
+    def _score(self, basis: Basis) -> tuple[cooke.CookePanel, CookeScores, list[str]]:
+        """Scores models and people alike on the seeds, once for all the results that share them."""
+        if not (basis.seeds and basis.pool):
+            raise ValueError("no seed question has an answer")
+        key = basis.pool, basis.seeds
+        if self._scored is None or self._scored[0] != key:
+            items = []
+            for name, seed in basis.seeds.items():
+                _, rounds, support = self._answers(seed.elicitation)
+                items.append(cooke_item(name, _beliefs(rounds[-1], support), support, seed.known))
+            settings = THREE_LEVELS, basis.pool.cooke_weights, basis.pool.cooke_optimise
+            panel, held_out = (
+                cooke.score_panel(items, *settings),
+                cooke.leave_one_out(items, *settings),
+            )
+            doubts = caveats(items)
+            if held_out.verdict == "not_better":
+                doubts.append("On seeds left out, Cooke's weights did no better than equal.")
+            scores = CookeScores(dict(panel.experts), panel.decision_maker, panel.cutoff, held_out)
+            self._scored = key, panel, scores, doubts
+        return self._scored[1:]
+
+
+def fits_of(result: Aggregate, support: Support, basis: Basis, quantity: str) -> list[RankedFit]:
+    """Every suitable family for the pool, then for each expert, best first."""
+    assert result.pool
+    beliefs, weights = (
+        _beliefs(result.members, support),
+        {m.label: m.weight for m in result.members},
+    )
+    pool = Pool(
+        result.pool, beliefs, weights, support, _known(basis, quantity), None, result.method
+    )
+    own = [(label, fit_families(b.levels, b.values, support)) for label, b in beliefs.items()]
+    return [
+        RankedFit(**vars(fit), expert=expert, best=rank == 0)
+        for expert, fits in [(None, pool.fits), *own]
+        for rank, fit in enumerate(fits)
+    ]
+
+
+def _beliefs(members: Sequence[Assessment], support: Support) -> dict[str, Belief]:
+    return {member.label: member.belief(support) for member in members}
+
+
+def _known(basis: Basis, quantity: str) -> float | None:
+    return basis.seeds[quantity].known if basis.seeds and quantity in basis.seeds else None
+
+
+def _seat_weights(settings: PoolSettings, members: Sequence[Assessment]) -> Mapping[str, float]:
     """The seats' fixed weights. People have one vote each, or `human_share` between them."""
-    models = {m.label: panel.seat(m.expert).weight for m in members if m.kind == "model"}
+    models = {m.label: settings.weights[m.expert] for m in members if m.kind == "model"}
     people = {m.label: 1.0 for m in members if m.kind == "person"}
-    if panel.human_share is None or not people or not any(models.values()):
+    if settings.human_share is None or not people or not any(models.values()):
         return models | people
-    shares = [(models, 1 - panel.human_share), (people, panel.human_share)]
+    shares = [(models, 1 - settings.human_share), (people, settings.human_share)]
     return {
         label: share * weight / math.fsum(group.values())
         for group, share in shares
@@ -46,153 +159,60 @@ def seat_weights(panel: Panel, members: Sequence[Judgement]) -> dict[str, float]
     }
 
 
-def _point(
-    pool: PoolName, members: Sequence[Judgement], weights: Sequence[float], support: Support
-) -> float:
-    if pool != "cooke":
-        return pooled_estimate(pool, [member.estimate for member in members], weights, support)
-    by_label = {member.label: weight for member, weight in zip(members, weights, strict=True)}
-    return weighted_quantiles(cooke_item("", members, support), by_label)[1]
-
-
-def pooled_numbers(
-    pool: PoolName, members: Sequence[Judgement], weights: Sequence[float], support: Support
-) -> Numbers:
-    """Raises ValueError, with the reason, where the pool is undefined."""
-    beliefs = [member.belief(support) for member in members]
-    if pool != "cooke":
-        return pool_beliefs(pool, beliefs, weights, support)
-    mixture = pool_beliefs("median", beliefs, weights, support)
-    return replace(mixture, estimate=_point(pool, members, weights, support))
-
-
-def _part(
-    kind: str,
-    pool: PoolName,
-    members: Sequence[Judgement],
-    weights: Sequence[float],
-    support: Support,
-) -> float | None:
-    """People or models alone, each with one vote if the pool gives none of them weight."""
-    group = [pair for pair in zip(members, weights, strict=True) if pair[0].kind == kind]
-    own_weights = [weight for _, weight in group]
+def _alone(pool: Pool, labels: Sequence[str]) -> float | None:
+    """The estimate of people or models alone, with one vote each if none of them has weight."""
+    weights = pool.weights if any(map(pool.weights.get, labels)) else dict.fromkeys(labels, 1.0)
     try:
-        return _point(
-            pool,
-            [m for m, _ in group],
-            own_weights if any(own_weights) else [1.0] * len(group),
-            support,
-        )
+        return replace(pool, beliefs={x: pool.beliefs[x] for x in labels}, weights=weights).estimate
     except ValueError:
         return None
 
 
-def panel_fields(
-    panel: Panel, transcript: Transcript, support: Support, earned: Mapping[str, float] | None
-) -> dict[str, Any]:
-    """The fields of a `ResultRecord` that the panel decides. `earned` are Cooke's weights."""
-    rounds = [round_judgements(transcript, round) for round in range(1, panel.rounds + 1)]
-    members, missing = rounds[-1], transcript.closings[-1].missing
-    by_label = seat_weights(panel, members) if earned is None else earned
-    weights = [by_label.get(member.label, 0.0) for member in members]
-    numbers = pooled_numbers(panel.pool, members, weights, support)
-    found = _diagnostics(rounds, support)
-    silent = [r for r in range(1, panel.rounds) if not transcript.answer(r, MEDIATOR)]
-    warnings = [
-        describe_missing(missing),
-        *(
-            f"The mediator gave no summary of round {r}; experts saw its numbers alone."
-            for r in silent
-        ),
-        _carried_warning(numbers),
-        "The panel collapsed on one value, so its agreement is no sign of accuracy."
-        if found["collapsed"]
-        else "",
-    ]
-    return asdict(numbers) | {
-        "model": ", ".join(dict.fromkeys(member.model for member in members if member.model)),
-        "pool": panel.pool,
-        "n_experts": len(members),
-        "models_estimate": _part("model", panel.pool, members, weights, support),
-        "people_estimate": _part("person", panel.pool, members, weights, support),
-        "members": [
-            {key: value for key, value in asdict(member).items() if key != "rationale"}
-            | {"weight": weight}
-            for member, weight in zip(members, weights, strict=True)
-        ],
-        "missing": missing,
-        "rounds": [
-            _round_summary(index + 1, judgements) for index, judgements in enumerate(rounds)
-        ],
-        "diagnostics": found,
-        "warnings": list(filter(None, warnings)),
-    }
-
-
-def stored_members(members: Sequence[Mapping[str, Any]]) -> list[tuple[Judgement, float]]:
-    """A result's `members` as judgements, without rationales, and their weights."""
-    return [
-        (
-            Judgement(
-                m["expert"],
-                m["kind"],
-                tuple(m["levels"]),
-                tuple(m["values"]),
-                "",
-                m["model"],
-                m["persona"],
-            ),
-            m["weight"],
-        )
-        for m in members
-    ]
-
-
-def _round_summary(round: int, judgements: Sequence[Judgement]) -> dict[str, Any]:
+def _summary(round: int, judgements: Sequence[Assessment]) -> RoundSummary:
     estimates = [judgement.estimate for judgement in judgements]
-    return {
-        "round": round,
-        "experts": len(estimates),
-        "mean": fmean(estimates),
-        "least": min(estimates),
-        "greatest": max(estimates),
-    }
+    return RoundSummary(round, len(estimates), fmean(estimates), min(estimates), max(estimates))
 
 
-def _diagnostics(rounds: Sequence[Sequence[Judgement]], support: Support) -> dict[str, Any]:
+def _diagnostics(rounds: Sequence[Sequence[Assessment]], support: Support) -> Diagnostics:
     models = [member for member in rounds[-1] if member.kind == "model"]
-    convergence = diagnostics.convergence([{j.label: j.estimate for j in one} for one in rounds])
-    shares = diagnostics.variance_shares(
-        [m.estimate for m in models],
-        [str(m.model) for m in models],
-        [str(m.persona) for m in models],
-    )
-    return {
-        "convergence": convergence and asdict(convergence),
-        "collapsed": diagnostics.collapsed([member.belief(support) for member in rounds[-1]]),
-        "variance_shares": shares and asdict(shares),
-    }
-
-
-def _carried_warning(numbers: Numbers) -> str:
-    if not differ_threefold(numbers.estimate, numbers.p50):
-        return ""
-    return (
-        f"The estimate ({number(numbers.estimate)}) and the panel's median belief "
-        f"({number(numbers.p50)}) differ threefold or more: one expert may be carrying the mean."
+    return Diagnostics(
+        diagnostics.convergence([{j.label: j.estimate for j in one} for one in rounds]),
+        diagnostics.collapsed([member.belief(support) for member in rounds[-1]]),
+        diagnostics.variance_shares(
+            [m.estimate for m in models],
+            [str(m.model) for m in models],
+            [str(m.persona) for m in models],
+        ),
     )
 
 
-def fitted(members: Sequence[tuple[Judgement, float]], support: Support) -> list[dict[str, Any]]:
-    """Every suitable family for the pool (expert null), then for each expert, best first."""
-    beliefs, weights = [m.belief(support) for m, _ in members], [w for _, w in members]
-    pooled = sorted(mixture_quantile(beliefs, weights, level) for level in _FITTED_LEVELS)
-    targets: list[tuple[str | None, Sequence[float], Sequence[float]]] = [
-        (None, _FITTED_LEVELS, pooled)
-    ]
-    targets += [(member.label, member.levels, member.values) for member, _ in members]
-    return [
-        {"expert": expert, **asdict(fit), "poor": fit.poor, "best": rank == 0}
-        for expert, levels, values in targets
-        for rank, fit in enumerate(fit_families(levels, values, support))
-    ]
+def _cautions(result: Aggregate, transcript: Transcript) -> Iterator[Caution]:
+    if result.missing:
+        yield Caution("missing_experts", describe_missing(result.missing))
+    for closing in transcript.closings[:-1]:
+        summary = transcript.answer(closing.round, MEDIATOR)
+        if summary is None:
+            text = f"The mediator gave no summary of round {closing.round}"
+            yield Caution("no_summary", f"{text}; experts saw its numbers alone.")
+        elif late := [
+            reply.seat
+            for seat in closing.seats
+            if (reply := transcript.answer(closing.round, seat))
+            and summary.copied_from
+            and reply.recorded_at > summary.recorded_at
+        ]:
+            yield Caution(
+                "late_experts",
+                f"Expert {', '.join(late)} joined to meet a higher quorum, after the others had "
+                f"seen the feedback on round {closing.round}. --fresh asks them all together.",
+            )
+    if differ_threefold(result.estimate, result.p50):
+        yield Caution(
+            "carried",
+            f"The estimate ({number(result.estimate)}) and the panel's median belief "
+            f"({number(result.p50)}) differ threefold or more: one expert may be carrying the "
+            "mean.",
+        )
+    if result.diagnostics.collapsed:
+        text = "The panel collapsed on one value, so its agreement is no sign of accuracy."
+        yield Caution("collapsed", text)

@@ -5,27 +5,20 @@ so has users pay again. Add a key only when it differs from its default.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
 from delphi_core.hashing import digest
 from delphi_core.protocol.brief import Brief
 from delphi_core.protocol.judgements import standing_answers, stated
+from delphi_core.protocol.transcript import ReplyRecord
+from delphi_core.providers.local.weights import prepared_weights
+from delphi_core.providers.model import Model
+from delphi_core.providers.registry import hosted_endpoint
+from delphi_core.stats.support import Support
+from delphi_core.store.journal import Journal
 from delphi_core.study.values import Panel, Quantity
-
-_CHANGES = {
-    "question": "the question",
-    "unit": "the unit",
-    "support": "the bounds or the scale",
-    "context": "the context",
-    "assumptions": "the assumptions",
-    "prior": "the prior",
-    "panel": "the panel",
-    "models": "a model or its endpoint",
-    "baseline": "the result that it is relative to",
-    "after": "an earlier quantity in the sequence",
-}
 
 
 def support_inputs(quantity: Quantity) -> dict[str, Any]:
@@ -36,9 +29,29 @@ def support_inputs(quantity: Quantity) -> dict[str, Any]:
     }
 
 
+def stored_support(stored: Mapping[str, Any]) -> Support:
+    return Support(**{name: value for name, value in stored.items() if value is not None})
+
+
+def endpoints_of(models: Iterable[Model], journal: Journal) -> dict[str, str]:
+    """Where each model is. Without its weights or its address, where it last answered."""
+    endpoints = {}
+    for model in models:
+        if model.is_local:
+            weights = prepared_weights(model.id)
+            endpoint = weights.sha256 if weights else ""
+        else:
+            endpoint = hosted_endpoint(model)
+        last = None if endpoint else journal.last(ReplyRecord, model=model.name)
+        endpoints[model.name] = last.request["endpoint"] if last else endpoint
+    return endpoints
+
+
 def panel_inputs(panel: Panel, endpoints: Mapping[str, str]) -> dict[str, Any]:
     """The panel without its pool."""
-    models = [seat.model for seat in panel.seats] + [panel.mediator] * (panel.rounds > 1)
+    models = [seat.model for seat in panel.seats]
+    if panel.rounds > 1:
+        models.append(panel.mediator)
     return {
         "panel": {
             "personas": [asdict(seat.persona) for seat in panel.seats],
@@ -82,15 +95,7 @@ def with_people(inputs_hash: str, brief: Brief) -> str:
     return digest([inputs_hash, rounds]) if any(rounds) else inputs_hash
 
 
-def evidence_changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
-    kinds = {
-        "changed": [name for name in new if name in old and old[name] != new[name]],
-        "added": [name for name in new if name not in old],
-        "removed": [name for name in old if name not in new],
-    }
-    return [f"evidence {kind}: {', '.join(names)}" for kind, names in kinds.items() if names]
-
-
-def input_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    changed = [f"{name} changed" for key, name in _CHANGES.items() if old.get(key) != new.get(key)]
-    return evidence_changes(old["evidence"], new["evidence"]) + changed
+def what_is_asked(inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """The inputs less those that change no prompt, and `after`, which only names an elicitation."""
+    panel = inputs["panel"] | {"quorum": None, "max_tokens": None}
+    return {**inputs, "panel": panel, "after": None}

@@ -1,80 +1,123 @@
-"""Where each quantity of a study stands. Reads the journal, and never writes to it.
+"""The one judge of whether a quantity is current, stale, waiting or failed.
 
-A run, `status`, `--dry-run` and `--offline` all ask this one class.
+A run, `status`, `risk`, `stress` and `report` all ask it, and SQL shows its last ruling. It reads
+the journal, and never writes to it.
 """
 
 from collections import ChainMap, defaultdict, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
-from delphi_core.estimates.fingerprint import input_changes, panel_inputs, quantity_inputs
-from delphi_core.estimates.resolution import Resolver, Seeds, basis_changes
-from delphi_core.estimates.result import ResultRecord
-from delphi_core.estimates.reuse import Choice, Policy, choose, is_past_max_age
+from delphi_core.estimates.fingerprint import endpoints_of, panel_inputs, quantity_inputs
+from delphi_core.estimates.lineage import Lineage
+from delphi_core.estimates.reasons import basis_changes, input_changes
+from delphi_core.estimates.resolution import Resolver
+from delphi_core.estimates.result import ResultRecord, Seed
+from delphi_core.estimates.reuse import Choice, Chooser, Policy
+from delphi_core.estimates.sightings import Vetted
 from delphi_core.hashing import digest, text_hash
 from delphi_core.protocol.brief import Brief, Earlier
 from delphi_core.protocol.judgements import round_judgements, used_these_people
 from delphi_core.protocol.steps import Wait, next_step
-from delphi_core.protocol.transcript import (
-    ClosingRecord,
-    ElicitationRecord,
-    Transcript,
-    read_transcript,
-)
+from delphi_core.protocol.transcript import Transcript, read_transcript
 from delphi_core.store.journal import Journal
-from delphi_core.study.values import Baseline, Quantity, Study
+from delphi_core.study.values import Quantity, Study
 
-State = Literal["settled", "open", "waiting", "failed", "blocked"]
-ASKED_AFRESH = "asked afresh"
+
+@dataclass(frozen=True)
+class Ruling:
+    state: Literal["current", "stale", "waiting", "failed"]
+    # Empty if it is current.
+    reason: str
+    # The numbers that may be used. A given value or an override needs no run to take effect.
+    result: ResultRecord | None
 
 
 @dataclass(frozen=True)
 class Standing:
-    """`settled` has a result; `open` has a next step; `blocked` needs another quantity first."""
+    """How far a quantity has come.
 
-    quantity: Quantity
-    state: State
-    stored: ResultRecord | None
+    `settled` has a result; `open` has a next step; `blocked` needs another quantity first.
+    """
+
+    stage: Literal["settled", "open", "waiting", "failed", "blocked"]
+    vetted: Vetted
     brief: Brief
+    stored: ResultRecord | None
     choice: Choice | None = None
+    # What should be stored. It is `stored` itself if that needs no change.
     result: ResultRecord | None = None
     problem: str = ""
     blocker: str | None = None
-    # Failed for a reason that waiting will not cure, so the quantities after it go on without it.
+    # It has failed for a reason that waiting will not cure, so others can go on without it.
     is_abandoned: bool = False
+    # It is asked again, but nothing that is stored depends on the outcome unless it succeeds.
+    is_second_try: bool = False
+
+    @property
+    def quantity(self) -> Quantity:
+        return self.vetted.quantity
 
     @property
     def is_answered(self) -> bool:
         return self.choice is not None and self.choice.is_complete
 
     @property
-    def is_stale(self) -> bool:
-        return self.result is None or self.result is not self.stored
+    def is_over(self) -> bool:
+        return self.is_answered or self.is_abandoned
+
+    @property
+    def is_current(self) -> bool:
+        return bool(self.stored and self.result and self.stored.basis == self.result.basis)
 
 
-class Planner:
+class Judge:
     def __init__(
-        self, study: Study, journal: Journal, endpoints: Mapping[str, str], policy: Policy
+        self,
+        study: Study,
+        journal: Journal,
+        policy: Policy | None = None,
+        endpoints: Mapping[str, str] | None = None,
     ) -> None:
-        self.study = study
+        self.study, self.policy, self._journal = study, policy or Policy(), journal
         self.standings: dict[str, Standing] = {}
-        self._journal = journal
-        self._policy = policy
-        self._resolver = Resolver(study, journal, policy)
-        self._panel_inputs = panel_inputs(study.panel, endpoints)
-        self._panel_hash = digest(self._panel_inputs)
-        self._context_hash = text_hash(study.context)
         self._waiters: dict[str, list[str]] = defaultdict(list)
-
         asked = [quantity for quantity in study.quantities if not quantity.given]
         is_sequential = study.panel.memory == "sequential"
         self._previous = {b.id: a.id for a, b in pairwise(asked)} if is_sequential else {}
-        self._seeds = [q for q in asked if q.known is not None and q.fixed_weights is None]
-        self._seeds_ready = study.panel.pool != "cooke" or not self._seeds
+        is_cooke = study.panel.pool == "cooke"
+        self._seeds_due = [
+            q for q in asked if is_cooke and q.known is not None and q.fixed_weights is None
+        ]
         self._everyone = tuple(sorted({row.expert for q in asked for row in q.people}))
-        self.update(study.by_id)
+        self._context_hash = text_hash(study.context)
+        with journal.transaction("DEFERRED"):
+            self.endpoints = endpoints or endpoints_of(study.panel.models, journal)
+            self._panel_inputs = panel_inputs(study.panel, self.endpoints)
+            self._panel_hash = digest(self._panel_inputs)
+            self.lineage = Lineage(study, journal)
+            self._chooser = Chooser(study, journal, self.lineage)
+            self._resolver = Resolver(study, journal, self._chooser, self.policy.run_id)
+            self.update(study.by_id)
+
+    def rule(self, name: str) -> Ruling:
+        standing = self.standings[name]
+        stored, result = standing.stored, standing.result
+        if standing.is_current:
+            return Ruling("current", "", stored)
+        stage = self.root_cause(standing).stage
+        reason = "; ".join(filter(None, [self.changes(standing), self.obstacle(standing)]))
+        if stage == "waiting" or stage == "failed":
+            return Ruling(stage, reason, None)
+        if result and stored:
+            reason += " (no call needed)"
+        is_stated = result and (
+            result.given
+            or (stored and replace(stored.basis, override=result.override) == result.basis)
+        )
+        return Ruling("stale", reason, result if is_stated else None)
 
     def update(self, names: Iterable[str]) -> list[Standing]:
         """Assess these quantities again, then any that they held up. Return all that were."""
@@ -86,7 +129,7 @@ class Planner:
             after = self.standings[name] = assessed[name] = self._assess(self.study.by_id[name])
             if after.blocker:
                 self._waiters[after.blocker].append(name)
-            if not before or _progress(before) != _progress(after):
+            if not before or (before.is_over, before.stage) != (after.is_over, after.stage):
                 queue.extend(dict.fromkeys(self._waiters.pop(name, ())))
         return list(assessed.values())
 
@@ -94,77 +137,73 @@ class Planner:
         return [self.standings[quantity.id] for quantity in self.study.quantities]
 
     def transcript(self, choice: Choice) -> Transcript:
-        return (
-            choice.inherited
-            if choice.is_new
-            else read_transcript(self._journal, choice.record.elicitation_id)
-        )
+        return choice.inherited or read_transcript(self._journal, choice.record.elicitation_id)
 
-    def _assess(self, quantity: Quantity) -> Standing:
-        study = self.study
+    def _assess(self, written: Quantity) -> Standing:
+        study, ids, today = self.study, self.lineage.ids(written.id), self.policy.started_at.date()
+        vetted = Vetted(written, ids, study.name, self._context_hash, today, self._journal)
+        quantity, roster = vetted.quantity, None
+        if study.panel.wait_for_humans:
+            roster = tuple(sorted({row.expert for row in quantity.people})) or self._everyone
         brief = Brief(
             quantity,
             study.panel,
             study.context,
             study.shared_evidence,
             quantity.fixed_baseline,
-            roster=self._roster(quantity),
+            roster=roster,
         )
-        standing = Standing(quantity, "open", self._resolver.stored(quantity), brief)
+        standing = Standing("open", vetted, brief, self._resolver.stored(quantity.id))
         if quantity.given:
             return self._resolved(standing)
         if blocker := self._unready_input(quantity):
-            return replace(standing, state="blocked", blocker=blocker)
+            return replace(standing, stage="blocked", blocker=blocker)
 
-        brief = replace(brief, baseline=quantity.fixed_baseline or self._baseline(quantity))
-        earlier = self._answered_before(quantity)
-        after = earlier.choice.record.elicitation_id if earlier and earlier.choice else None
-        inputs = quantity_inputs(brief, self._context_hash, after)
-        inputs_hash = digest([inputs, self._panel_hash])
-        choice = choose(
-            self._journal, study, brief, inputs | self._panel_inputs, inputs_hash, self._policy
-        )
-        standing = replace(standing, brief=brief, choice=choice)
-        if not choice.is_complete:
-            return self._unfinished(standing, choice)
+        standing = self._chosen(standing, self.policy)
+        if not standing.is_answered:
+            standing = self._unfinished(standing)
+        if self.policy.fresh_since and not standing.is_answered:
+            first = self._chosen(standing, replace(self.policy, fresh_since=None))
+            # A second opinion that fails takes nothing from the first.
+            if first.is_answered:
+                standing = replace(first if standing.is_abandoned else standing, is_second_try=True)
+        if not standing.is_answered:
+            return standing
         if blocker := self._unready_seed(standing):
-            return replace(standing, state="blocked", blocker=blocker)
+            return replace(standing, stage="blocked", blocker=blocker)
         return self._resolved(standing)
-
-    def _roster(self, quantity: Quantity) -> tuple[str, ...] | None:
-        if not self.study.panel.wait_for_humans:
-            return None
-        return tuple(sorted({row.expert for row in quantity.people})) or self._everyone
 
     def _unready_input(self, quantity: Quantity) -> str | None:
         if quantity.relative_to and not quantity.fixed_baseline:
-            baseline = self.standings.get(quantity.relative_to)
-            if not (baseline and baseline.result):
+            followed = self.standings.get(quantity.relative_to)
+            if not (followed and followed.result):
                 return quantity.relative_to
         previous = self._previous.get(quantity.id)
-        return previous if previous and not _is_over(self.standings.get(previous)) else None
+        is_over = previous in self.standings and self.standings[previous].is_over
+        return None if is_over else previous
 
-    def _unready_seed(self, standing: Standing) -> str | None:
-        if self._seeds_ready:
-            return None
-        latest = ChainMap({standing.quantity.id: standing}, self.standings)
-        # The last seed tends to end last, so that those who wait for it are seldom woken in vain.
-        for seed in reversed(self._seeds):
-            if not _is_over(latest.get(seed.id)):
-                return seed.id
-        answered, failed = [], []
-        for seed in self._seeds:
-            if (choice := latest[seed.id].choice) and choice.is_complete:
-                answered.append((seed, choice.record.elicitation_id))
-            else:
-                failed.append(seed.id)
-        self._resolver.use_seeds(Seeds(tuple(answered), tuple(failed)))
-        self._seeds_ready = True
-        return None
+    def _chosen(self, standing: Standing, policy: Policy) -> Standing:
+        """A follower keeps the baseline that it was shown, if that was only corrected since."""
+        earlier, blank = self._answered_before(standing.quantity), None
+        after = earlier.choice.record.elicitation_id if earlier and earlier.choice else None
+        for brief in self._briefs(standing.brief):
+            inputs = quantity_inputs(brief, self._context_hash, after)
+            inputs_hash = digest([inputs, self._panel_hash])
+            choice = self._chooser.choose(brief, inputs | self._panel_inputs, inputs_hash, policy)
+            chosen = replace(standing, brief=brief, choice=choice)
+            if not choice.is_blank:
+                return chosen
+            blank = blank or chosen
+        return blank or standing
 
-    def _baseline(self, quantity: Quantity) -> Baseline | None:
-        result = self.standings[quantity.relative_to].result if quantity.relative_to else None
-        return baseline_of(result) if result else None
+    def _briefs(self, brief: Brief) -> Iterator[Brief]:
+        followed = brief.quantity.relative_to
+        result = self.standings[followed].result if followed in self.standings else None
+        if result is None or brief.quantity.fixed_baseline:
+            yield brief
+            return
+        for baseline in self._resolver.baselines(result, self.lineage.ids(result.quantity)):
+            yield replace(brief, baseline=baseline)
 
     def _answered_before(self, quantity: Quantity) -> Standing | None:
         name = self._previous.get(quantity.id)
@@ -180,30 +219,45 @@ class Planner:
             history.append(Earlier(quantity, {judgement.label: judgement for judgement in last}))
         return tuple(reversed(history))
 
-    def _unfinished(self, standing: Standing, choice: Choice) -> Standing:
-        transcript = self.transcript(choice)
-        failure = transcript.standing_failure
+    def _unfinished(self, standing: Standing) -> Standing:
+        assert standing.choice
+        policy, transcript = self.policy, self.transcript(standing.choice)
         step = next_step(standing.brief, transcript)
-        if isinstance(step, Wait) and not choice.is_new:
-            return replace(standing, state="waiting", problem=step.reason)
-        if failure:
-            is_lasting = failure.cause != "transport"
-            if failure.run_id == self._policy.run_id or (self._policy.scheduled and is_lasting):
-                return replace(
-                    standing, state="failed", problem=failure.problem, is_abandoned=is_lasting
-                )
+        if isinstance(step, Wait) and standing.choice.inherited is None:
+            return replace(standing, stage="waiting", problem=step.reason)
+        was_abandoned = any(failure.is_lasting for failure in transcript.failures)
+        if failure := transcript.standing_failure:
+            standing = replace(standing, problem=failure.problem)
+            is_final = failure.is_lasting and policy.purpose != "by_hand"
+            if is_final or failure.run_id == policy.run_id:
+                return replace(standing, stage="failed", is_abandoned=was_abandoned)
             standing = replace(standing, problem=f"the last try failed: {failure.problem}")
-        return replace(
-            standing, brief=replace(standing.brief, history=self._history(standing.quantity))
-        )
+        if policy.purpose == "look":
+            return replace(standing, is_abandoned=was_abandoned)
+        brief = replace(standing.brief, history=self._history(standing.quantity))
+        return replace(standing, brief=brief, is_second_try=was_abandoned)
+
+    def _unready_seed(self, standing: Standing) -> str | None:
+        latest = ChainMap({standing.quantity.id: standing}, self.standings)
+        # The last seed tends to end last, so that those who wait for it are seldom woken in vain.
+        for seed in reversed(self._seeds_due):
+            if seed.id not in latest or not latest[seed.id].is_over:
+                return seed.id
+        for seed in self._seeds_due:
+            if (choice := latest[seed.id].choice) and choice.is_complete and seed.known is not None:
+                self._resolver.seeds[seed.id] = Seed(seed.known, choice.record.elicitation_id)
+            else:
+                self._resolver.failed_seeds.append(seed.id)
+        self._seeds_due = []
+        return None
 
     def _resolved(self, standing: Standing) -> Standing:
         record = standing.choice.record if standing.choice else None
         try:
-            result = self._resolver.result(standing.quantity, record, standing.stored)
+            result = self._resolver.result(standing.vetted, record, standing.stored)
         except (ValueError, ArithmeticError) as undefined:
-            return replace(standing, state="failed", problem=str(undefined))
-        return replace(standing, state="settled", result=result)
+            return replace(standing, stage="failed", problem=str(undefined))
+        return replace(standing, stage="settled", result=result)
 
     def root_cause(self, standing: Standing) -> Standing:
         """The quantity that a blocked one is in the end held up by."""
@@ -215,48 +269,46 @@ class Planner:
         self._roots |= dict.fromkeys(chain, root)
         return root
 
+    def obstacle(self, standing: Standing) -> str:
+        """What keeps a quantity from a result, if anything but calls to be made."""
+        if not standing.blocker:
+            return standing.problem
+        root = self.root_cause(standing)
+        state = {"open": "is stale", "waiting": "is waiting"}.get(root.stage, "failed")
+        return f"it depends on {root.quantity.id}, which {state}"
+
     def changes(self, standing: Standing) -> str:
-        """What makes the stored result stale, or empty if only another quantity can tell."""
-        stored, choice = standing.stored, standing.choice
+        """Why the stored result is to be replaced, or empty if only another quantity can tell."""
+        stored, choice, quantity = standing.stored, standing.choice, standing.quantity
         if stored is None:
-            return "given in the study" if standing.quantity.given else "new quantity"
+            if choice and not choice.is_blank and (former := self.lineage.ids(quantity.id)[1:]):
+                return f"renamed from {former[0]}"
+            return "given in the study" if quantity.given else "new quantity"
+        if bool(stored.given) != bool(quantity.given):
+            return "now given" if quantity.given else "no longer given"
         changes = []
-        if bool(stored.given) != bool(standing.quantity.given):
-            return "now given" if standing.quantity.given else "no longer given"
-        if choice and stored.elicitation_id != choice.record.elicitation_id:
-            old = self._journal.last(ElicitationRecord, elicitation_id=stored.elicitation_id)
-            assert old
-            changes = input_changes(old.inputs, choice.record.inputs) or [
-                self._renewal(old, standing)
-            ]
+        if (
+            choice
+            and stored.elicitation_id
+            and stored.elicitation_id != choice.record.elicitation_id
+        ):
+            old, transcript = self._chooser.read(stored.elicitation_id)
+            changes = [*input_changes(old.inputs, choice.record.inputs)]
+            if not self._chooser.same_answers(old.inputs, choice.record.inputs):
+                changes.append("an earlier quantity in the sequence changed")
+            changes = changes or [self._renewal(transcript, quantity, choice)]
         if standing.result:
             changes += basis_changes(stored.basis, standing.result.basis)
+            if stored.needs_correction:
+                changes.append("the method was corrected: p05 to p95 are the decision maker's")
         return "; ".join(changes)
 
-    def _renewal(self, old: ElicitationRecord, standing: Standing) -> str:
-        assert standing.choice
-        closings = self._journal.select(ClosingRecord, elicitation_id=old.elicitation_id)
-        if not all(used_these_people(closing, standing.quantity.people) for closing in closings):
+    def _renewal(self, old: Transcript, quantity: Quantity, choice: Choice) -> str:
+        """Why a quantity is asked the same again."""
+        if not all(used_these_people(closing, quantity.people) for closing in old.closings):
             return "people's judgements changed"
-        is_too_old = is_past_max_age(closings, self.study, self._policy)
-        return (
-            ASKED_AFRESH
-            if standing.choice.record.fresh_since and not is_too_old
-            else "older than max_age"
-        )
-
-
-def baseline_of(result: ResultRecord) -> Baseline:
-    numbers = result.in_force
-    return Baseline(
-        result.question or result.quantity, result.unit, numbers.estimate, numbers.p05, numbers.p95
-    )
-
-
-def _is_over(standing: Standing | None) -> bool:
-    return standing is not None and (standing.is_answered or standing.is_abandoned)
-
-
-def _progress(standing: Standing) -> tuple[bool, bool]:
-    """All that a blocked quantity can be waiting for."""
-    return _is_over(standing), standing.result is not None
+        if self._chooser.is_past_max_age(old.closings[0].elicitation_id, self.policy):
+            return "older than max_age"
+        if any(len(closing.seats) < self.study.panel.quorum for closing in old.closings):
+            return "the quorum was raised"
+        return "asked afresh" if choice.record.fresh_since else "a later panel answered the same"

@@ -4,9 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from delphi_core.errors import DelphiError
-from delphi_core.stats.cooke import Score, Validation
-from delphi_core.stats.diagnostics import Convergence
-from delphi_core.stats.fitting import Fit
+from delphi_core.stats.measures import Convergence, Fit, Score, Validation
 from delphi_core.study.values import PoolName
 
 if TYPE_CHECKING:

@@ -1,190 +1,140 @@
 """From a finished elicitation, or a given value, to the result that should be stored."""
 
 import uuid
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from delphi_core.estimates.fingerprint import evidence_hashes, support_inputs
-from delphi_core.estimates.result import MarkRecord, ResultRecord
-from delphi_core.estimates.reuse import Policy
+from delphi_core.estimates.cautions import Caution
+from delphi_core.estimates.fingerprint import evidence_hashes, stored_support, support_inputs
+from delphi_core.estimates.result import Basis, MarkRecord, PoolSettings, ResultRecord, Seed
+from delphi_core.estimates.reuse import Chooser
+from delphi_core.estimates.sightings import Vetted
 from delphi_core.hashing import digest
-from delphi_core.protocol.judgements import round_judgements
-from delphi_core.protocol.transcript import ElicitationRecord, read_transcript
+from delphi_core.protocol.transcript import ElicitationRecord
 from delphi_core.providers.model import model_warnings
 from delphi_core.store.journal import Journal
-from delphi_core.study.values import Panel, Quantity, Study
+from delphi_core.study.values import Baseline, Study
 
 if TYPE_CHECKING:
-    from delphi_core.estimates.seeds import SeedScores
-
-_BASIS_CHANGES = {
-    "pool": "the pool changed",
-    "seeds": "the seed questions changed",
-    "weights": "the study's weights changed",
-    "given": "the given value changed",
-    "attributes": "its table row changed",
-}
-
-
-@dataclass(frozen=True)
-class Seeds:
-    """The seed questions under Cooke's pool: those answered, and the ids of those that failed."""
-
-    answered: tuple[tuple[Quantity, str], ...]
-    failed: tuple[str, ...]
-
-
-def pool_settings(panel: Panel) -> dict[str, Any]:
-    """The parts of a panel that decide a result, but not what is asked."""
-    settings = ("pool", "human_share", "cooke_weights", "cooke_optimise")
-    weights = {seat.label: seat.weight for seat in panel.seats}
-    return {"weights": weights} | {name: getattr(panel, name) for name in settings}
-
-
-def with_pool_settings(panel: Panel, settings: Mapping[str, Any]) -> Panel:
-    seats = tuple(replace(seat, weight=settings["weights"][seat.label]) for seat in panel.seats)
-    return replace(panel, seats=seats, **{k: v for k, v in settings.items() if k != "weights"})
-
-
-def basis_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    changes = [text for key, text in _BASIS_CHANGES.items() if old.get(key) != new.get(key)]
-    before, after = old.get("override"), new.get("override")
-    if before != after:
-        if not after:
-            changes.append("the override was withdrawn")
-        elif not before or before["signature"] != after["signature"]:
-            changes.append(f"overridden by {after['by']}")
-        elif after["status"] == "expired":
-            changes.append("the override expired")
-    return changes
+    from delphi_core.estimates.aggregation import Aggregator
 
 
 class Resolver:
-    def __init__(self, study: Study, journal: Journal, policy: Policy) -> None:
-        self._study = study
-        self._journal = journal
-        self._policy = policy
-        self._seeds: Seeds | None = None
-        self._seed_scores: SeedScores | None = None
-        self._pool = pool_settings(study.panel)
+    """Imports the arithmetic only for a new result, so that finding nothing to do is quick."""
 
-    def _identity(self, quantity: Quantity) -> dict[str, Any]:
+    def __init__(self, study: Study, journal: Journal, chooser: Chooser, run_id: str) -> None:
+        self._study, self._journal, self._chooser, self._run_id = study, journal, chooser, run_id
+        # Under Cooke's pool, the judge sets these once no seed is still to be answered.
+        self.seeds: dict[str, Seed] = {}
+        self.failed_seeds: list[str] = []
+        panel = study.panel
+        self._pool = PoolSettings(
+            {seat.label: seat.weight for seat in panel.seats},
+            *(panel.pool, panel.human_share, panel.cooke_weights, panel.cooke_optimise),
+        )
+
+    @cached_property
+    def _aggregator(self) -> "Aggregator":
+        from delphi_core.estimates.aggregation import Aggregator
+
+        return Aggregator(self._chooser.read)
+
+    def _identity(self, quantity: str) -> dict[str, Any]:
         study = self._study
         pinned = {} if study.replicate is None else {"replicate": study.replicate}
-        return {
-            "study": study.name,
-            "experiment": study.experiment,
-            "quantity": quantity.id,
-            **pinned,
-        }
+        return {"study": study.name, "experiment": study.experiment, "quantity": quantity, **pinned}
 
-    def stored(self, quantity: Quantity) -> ResultRecord | None:
+    def stored(self, quantity: str) -> ResultRecord | None:
         """The quantity's last result, unless it was removed from the study since."""
         result = self._journal.last(ResultRecord, **self._identity(quantity))
         mark = result and self._journal.last(MarkRecord, result_id=result.result_id)
         return None if mark and mark.status == "removed" else result
 
-    def use_seeds(self, seeds: Seeds) -> None:
-        self._seeds = seeds
+    def baselines(self, result: ResultRecord, ids: Sequence[str]) -> Iterator[Baseline]:
+        """What a follower is shown of a result; then what it was before a method's correction."""
+        yield baseline_of(result)
+        for name in ids if result.pool == "cooke" and not result.override_in_force else ():
+            for old in self._journal.select(ResultRecord, **self._identity(name), method=1):
+                is_same = old.basis == result.basis or old.members == result.members
+                if is_same and old.needs_correction and not old.override_in_force:
+                    yield baseline_of(old)
 
     def result(
-        self, quantity: Quantity, elicitation: ElicitationRecord | None, stored: ResultRecord | None
+        self, vetted: Vetted, elicitation: ElicitationRecord | None, stored: ResultRecord | None
     ) -> ResultRecord:
-        """`stored` if it still stands, else a new result. A ValueError if the pool is undefined."""
-        basis = self._basis(quantity, elicitation)
-        if stored and stored.basis == basis:
+        """`stored` if nothing would change. Raises `ValueError` if the pool is undefined."""
+        quantity, basis = vetted.quantity, self._basis(vetted, elicitation)
+        if stored and stored.basis == basis and not stored.needs_correction:
             return stored
-        from delphi_core.estimates import aggregation
+        from delphi_core.estimates.aggregation import given_aggregate
 
-        if elicitation:
-            fields = self._panel_fields(quantity, elicitation)
+        cautions: list[Caution] = []
+        if quantity.given:
+            aggregate = given_aggregate(quantity.given, quantity.support)
         else:
-            assert quantity.given
-            fields = aggregation.given_fields(quantity.given, quantity.support)
-        identity = {
-            "replicate": elicitation.replicate if elicitation else 0,
-            **self._identity(quantity),
-        }
+            aggregate, cautions = self._aggregator.aggregate(basis, quantity.id)
+        if basis.seeds and self.failed_seeds:
+            failed = f"The weights leave out seeds that failed: {', '.join(self.failed_seeds)}."
+            cautions.append(Caution("weights", failed))
+        identity = self._identity(quantity.id)
+        identity.setdefault("replicate", elicitation.replicate if elicitation else 0)
         result = ResultRecord(
+            **vars(aggregate),
             **identity,
             result_id=uuid.uuid4().hex[:20],
             reason="",
             basis=basis,
-            elicitation_id=elicitation.elicitation_id if elicitation else None,
-            fingerprint=elicitation.fingerprint if elicitation else basis["given"],
+            elicitation_id=basis.elicitation,
+            fingerprint=elicitation.fingerprint if elicitation else str(basis.given),
             question=quantity.question,
             unit=quantity.unit,
             support=support_inputs(quantity),
             evidence=evidence_hashes(quantity),
-            attributes=dict(quantity.attributes),
-            override=basis.get("override"),
-            run_id=self._policy.run_id,
-            **fields,
+            attributes=basis.attributes,
+            override=basis.override,
+            run_id=self._run_id,
         )
-        notices = [*model_warnings(result.models), result.override_flag]
-        return replace(result, warnings=[*result.warnings, *filter(None, notices)])
+        cautions += [Caution("small_model", text) for text in model_warnings(result.models)]
+        return _warned(result, [*cautions, *vetted.cautions])
 
-    def _basis(self, quantity: Quantity, elicitation: ElicitationRecord | None) -> dict[str, Any]:
-        parts: dict[str, Any] = {
-            "attributes": dict(quantity.attributes),
-            "override": self._override(quantity),
-        }
+    def _basis(self, vetted: Vetted, elicitation: ElicitationRecord | None) -> Basis:
+        quantity = vetted.quantity
+        basis = Basis(attributes=dict(quantity.attributes), override=vetted.override)
         if quantity.given:
             stated = [asdict(quantity.given), quantity.question, quantity.unit]
-            parts["given"] = digest([stated, support_inputs(quantity), evidence_hashes(quantity)])
-        elif elicitation:
-            parts |= {"elicitation": elicitation.elicitation_id, "pool": self._pool}
-            if quantity.fixed_weights is not None:
-                parts["weights"] = dict(quantity.fixed_weights)
-            elif self._seeds:
-                parts["seeds"] = {
-                    seed.id: {"known": seed.known, "elicitation": elicitation_id}
-                    for seed, elicitation_id in self._seeds.answered
-                }
-        return {key: value for key, value in parts.items() if value}
+            content = [stated, support_inputs(quantity), evidence_hashes(quantity)]
+            return replace(basis, given=digest(content))
+        assert elicitation
+        basis = replace(basis, elicitation=elicitation.elicitation_id, pool=self._pool)
+        if quantity.fixed_weights is not None:
+            return replace(basis, weights=dict(quantity.fixed_weights))
+        return replace(basis, seeds=self.seeds or None)
 
-    def _override(self, quantity: Quantity) -> dict[str, Any] | None:
-        """The override, judged against the evidence that there was when it first took effect."""
-        if quantity.override is None:
-            return None
-        signed = asdict(quantity.override) | {"expires": quantity.override.expires.isoformat()}
-        signature, evidence = digest(signed), evidence_hashes(quantity)
-        history = self._journal.select(ResultRecord, **self._identity(quantity))
-        seen = (r.evidence for r in history if r.override and r.override["signature"] == signature)
-        status = "holds" if next(seen, evidence) == evidence else "evidence_changed"
-        if quantity.override.expires < self._policy.started_at.date():
-            status = "expired"
-        return signed | {"signature": signature, "status": status}
 
-    def _panel_fields(self, quantity: Quantity, elicitation: ElicitationRecord) -> dict[str, Any]:
-        from delphi_core.estimates.aggregation import panel_fields
+def baseline_of(result: ResultRecord) -> Baseline:
+    numbers = result.in_force
+    return Baseline(
+        result.question or result.quantity, result.unit, numbers.estimate, numbers.p05, numbers.p95
+    )
 
-        panel, transcript = (
-            self._study.panel,
-            read_transcript(self._journal, elicitation.elicitation_id),
+
+def with_fits(result: ResultRecord) -> ResultRecord:
+    from delphi_core.estimates.aggregation import fits_of
+
+    fits = fits_of(result, stored_support(result.support), result.basis, result.quantity)
+    poor = [
+        Caution(
+            "poor_fit", f"No standard distribution fits the pool well; the best is {fit.family}."
         )
-        if panel.pool != "cooke" or quantity.fixed_weights is not None:
-            return panel_fields(panel, transcript, quantity.support, quantity.fixed_weights)
-        scores = self._scores()
-        earned, doubts = scores.weigh(quantity, round_judgements(transcript, panel.rounds))
-        fields = panel_fields(panel, transcript, quantity.support, earned)
-        fields["diagnostics"]["cooke"] = scores.report
-        fields["warnings"] += doubts
-        return fields
+        for fit in fits[:1]
+        if fit.poor
+    ]
+    return _warned(replace(result, fits=fits), poor)
 
-    def _scores(self) -> "SeedScores":
-        from delphi_core.estimates.seeds import SeedScores
 
-        if self._seed_scores is None:
-            assert self._seeds
-            panel, seeds = self._study.panel, self._seeds
-            answers = [
-                (
-                    seed,
-                    round_judgements(read_transcript(self._journal, elicitation_id), panel.rounds),
-                )
-                for seed, elicitation_id in seeds.answered
-            ]
-            self._seed_scores = SeedScores(panel, answers, seeds.failed)
-        return self._seed_scores
+def _warned(result: ResultRecord, more: Iterable[Caution]) -> ResultRecord:
+    cautions = [*result.cautions, *more]
+    texts, kinds = [each.text for each in cautions], [each.kind for each in cautions]
+    return replace(result, warnings=texts, warning_kinds=kinds)

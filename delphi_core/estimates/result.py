@@ -3,13 +3,118 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from delphi_core.estimates.cautions import Caution, CautionKind, first_method_kind
+from delphi_core.protocol.judgements import Assessment
 from delphi_core.providers.model import Model
+from delphi_core.stats.measures import Convergence, Fit, Score, Validation, VarianceShares
 from delphi_core.stats.summary import NUMBERS, Numbers
 from delphi_core.store.codec import Record
+from delphi_core.study.values import Given, Override, PoolName
+
+# Raise this whenever the same answers would give another result, were it only one more diagnostic,
+# and keep the old way for the old number: `verify` computes each result by its own method.
+# Under method 1, Cooke's pool gave the percentiles of the mixture, not the decision maker's.
+METHOD = 2
+
+OverrideStatus = Literal["holds", "evidence_changed", "question_changed", "expired"]
+IN_FORCE = ("holds", "evidence_changed")
+
+
+@dataclass(frozen=True)
+class SignedOverride(Override):
+    signature: str
+    status: OverrideStatus
+
+
+@dataclass(frozen=True)
+class PoolSettings:
+    """The parts of a panel that decide a result, but not what is asked."""
+
+    weights: dict[str, float]
+    pool: PoolName
+    human_share: float | None
+    cooke_weights: Literal["global", "item"]
+    cooke_optimise: bool
+
+
+@dataclass(frozen=True)
+class Seed:
+    known: float
+    elicitation: str
 
 
 @dataclass(frozen=True, kw_only=True)
-class ResultRecord(Record):
+class Basis:
+    """What a result is computed from. While this is unchanged, the result stands."""
+
+    # A hash of the given value, with its question, unit, bounds and evidence.
+    given: str | None = None
+    elicitation: str | None = None
+    pool: PoolSettings | None = None
+    # Under Cooke's pool, the seeds that were answered; or, in an experiment, the study's weights.
+    seeds: dict[str, Seed] | None = None
+    weights: dict[str, float] | None = None
+    attributes: dict[str, str] = field(default_factory=dict)
+    override: SignedOverride | None = None
+
+
+@dataclass(frozen=True)
+class Member(Assessment):
+    weight: float
+
+
+@dataclass(frozen=True)
+class RoundSummary:
+    round: int
+    experts: int
+    mean: float
+    least: float
+    greatest: float
+
+
+@dataclass(frozen=True)
+class RankedFit(Fit):
+    # None for the pool.
+    expert: str | None
+    best: bool
+
+
+@dataclass(frozen=True)
+class CookeScores:
+    experts: dict[str, Score]
+    decision_maker: Score
+    cutoff: float
+    leave_one_out: Validation
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    convergence: Convergence | None = None
+    collapsed: bool | None = None
+    variance_shares: VarianceShares | None = None
+    cooke: CookeScores | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Aggregate(Numbers):
+    """All that the method makes of a panel's answers, or of a given value."""
+
+    method: int
+    given: Given | None = None
+    model: str | None = None
+    pool: PoolName | None = None
+    n_experts: int = 0
+    models_estimate: float | None = None
+    people_estimate: float | None = None
+    members: list[Member] = field(default_factory=list)
+    missing: dict[str, str] = field(default_factory=dict)
+    rounds: list[RoundSummary] = field(default_factory=list)
+    fits: list[RankedFit] = field(default_factory=list)
+    diagnostics: Diagnostics = field(default_factory=Diagnostics)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResultRecord(Record, Aggregate):
     """The numbers are the panel's own, or the given ones. `in_force` applies any override."""
 
     TABLE = "results"
@@ -19,8 +124,7 @@ class ResultRecord(Record):
     replicate: int
     quantity: str
     reason: str
-    # What the result was computed from. While this is unchanged, the stored row stands.
-    basis: dict[str, Any]
+    basis: Basis
     elicitation_id: str | None
     fingerprint: str
     question: str
@@ -28,50 +132,38 @@ class ResultRecord(Record):
     support: dict[str, Any]
     evidence: dict[str, str]
     attributes: dict[str, str]
-    override: dict[str, Any] | None
+    override: SignedOverride | None
+    warnings: list[str] = field(default_factory=list)
+    warning_kinds: list[CautionKind] | None = None
     run_id: str
 
-    estimate: float
-    ci_low: float | None
-    ci_high: float | None
-    p05: float
-    p50: float
-    p95: float
-    given: dict[str, Any] | None = None
-    model: str | None = None
-    pool: str | None = None
-    n_experts: int = 0
-    models_estimate: float | None = None
-    people_estimate: float | None = None
-    members: list[dict[str, Any]] = field(default_factory=list)
-    missing: dict[str, str] = field(default_factory=dict)
-    rounds: list[dict[str, Any]] = field(default_factory=list)
-    fits: list[dict[str, Any]] = field(default_factory=list)
-    diagnostics: dict[str, Any] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
+    @property
+    def cautions(self) -> list[Caution]:
+        kinds = self.warning_kinds or map(first_method_kind, self.warnings)
+        return list(map(Caution, kinds, self.warnings))
 
     @property
     def models(self) -> list[Model]:
-        return [Model(name) for name in dict.fromkeys(m["model"] for m in self.members) if name]
+        return [Model(name) for name in dict.fromkeys(m.model for m in self.members) if name]
 
     @property
-    def is_overridden(self) -> bool:
-        return self.override is not None and self.override["status"] != "expired"
+    def needs_correction(self) -> bool:
+        """Whether today's method gives other numbers from the same answers."""
+        return self.method == 1 and self.pool == "cooke"
 
     @property
-    def override_flag(self) -> str | None:
-        match self.override:
-            case {"status": "expired", "by": by, "expires": day}:
-                return f"The override by {by} expired after {day}, and no longer applies."
-            case {"status": "evidence_changed", "by": by}:
-                return f"The override by {by} still applies, but its evidence has changed."
-        return None
+    def override_in_force(self) -> SignedOverride | None:
+        return self.override if self.override and self.override.status in IN_FORCE else None
+
+    @property
+    def source(self) -> Literal["panel", "given", "override"]:
+        return "override" if self.override_in_force else "given" if self.given else "panel"
 
     @property
     def in_force(self) -> Numbers:
-        if self.override and self.is_overridden:
-            low, estimate, high = (self.override[key] for key in ("low", "estimate", "high"))
-            return Numbers(estimate, None, None, low, estimate, high)
+        if override := self.override_in_force:
+            estimate = override.estimate
+            return Numbers(estimate, None, None, override.low, estimate, override.high)
         return Numbers(*(getattr(self, name) for name in NUMBERS))
 
 

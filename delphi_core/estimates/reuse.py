@@ -1,18 +1,27 @@
-"""Chooses the elicitation that answers a quantity: a stored one if it can, else a new one."""
+"""Chooses the elicitation that answers a quantity: a stored one if it can, else a new one.
 
-from collections.abc import Sequence
+A new one takes over every stored reply that still answers what is asked.
+"""
+
+import heapq
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
+from functools import cache
+from itertools import takewhile
+from typing import Any, Literal
 
-from delphi_core.estimates.fingerprint import with_people
+from delphi_core.estimates.fingerprint import what_is_asked, with_people
+from delphi_core.estimates.lineage import Lineage
 from delphi_core.hashing import digest
 from delphi_core.protocol.brief import Brief
 from delphi_core.protocol.judgements import used_these_people
+from delphi_core.protocol.steps import Wait, next_step
 from delphi_core.protocol.transcript import (
     MEDIATOR,
     ClosingRecord,
     ElicitationRecord,
+    ReplyRecord,
     Transcript,
     read_transcript,
 )
@@ -23,81 +32,189 @@ from delphi_core.study.values import Study
 
 @dataclass(frozen=True)
 class Policy:
-    """How one run treats what is stored."""
+    """How what is stored is treated. The default is how it stands for anyone who only looks."""
 
+    # A run by hand tries every failure again, and a scheduled one only those that may have passed.
+    purpose: Literal["look", "scheduled", "by_hand"] = "look"
     run_id: str = ""
     started_at: datetime = field(default_factory=now)
-    # Under `--fresh`, only elicitations begun since then count.
+    # Under `--fresh`, only what was answered since then counts.
     fresh_since: datetime | None = None
-    scheduled: bool = False
 
 
 @dataclass(frozen=True)
 class Choice:
     record: ElicitationRecord
-    is_new: bool = False
-    is_complete: bool = False
-    # What a new elicitation takes over from one that differs only in people's later answers.
-    inherited: Transcript = field(default_factory=Transcript)
+    is_complete: bool
+    # For an elicitation that is not yet stored, what it takes over from others.
+    inherited: Transcript | None = None
+
+    @property
+    def is_blank(self) -> bool:
+        return self.inherited is not None and not self.inherited.replies
 
 
-def choose(
-    journal: Journal,
-    study: Study,
-    brief: Brief,
-    inputs: dict[str, Any],
-    inputs_hash: str,
-    policy: Policy,
-) -> Choice:
-    experiment = "" if study.shares_answers else study.experiment
-    identity = {"study": study.name, "experiment": experiment, "quantity": brief.quantity.id}
-    stored = journal.select(ElicitationRecord, **identity, inputs_hash=inputs_hash)
-    if study.replicate is not None:
-        stored = [record for record in stored if record.replicate == study.replicate]
-    parent, kept_rounds = None, -1
-    for record in reversed(stored):
-        closings = journal.select(ClosingRecord, elicitation_id=record.elicitation_id)
-        is_complete = len(closings) == study.panel.rounds
-        is_expired = is_complete and _is_expired(record, closings, study, policy)
-        agreeing = _rounds_with_the_same_people(closings, brief)
-        if agreeing == len(closings):
-            if not is_expired:
-                return Choice(record, is_complete=is_complete)
-            parent = None
-            break
-        if not is_expired and agreeing > kept_rounds:
-            parent, kept_rounds = record, agreeing
+class Chooser:
+    def __init__(self, study: Study, journal: Journal, lineage: Lineage) -> None:
+        self._study, self._journal, self._lineage = study, journal, lineage
+        self._unstored: dict[str, tuple[ElicitationRecord, Transcript]] = {}
 
-    fingerprint = with_people(inputs_hash, brief)
-    replicate = study.replicate or 0
-    if study.replicate is None:
-        replicate = sum(record.fingerprint == fingerprint for record in stored)
-    record = ElicitationRecord(
-        **identity,  # type: ignore[arg-type]
-        elicitation_id=digest([*identity.values(), fingerprint, replicate, len(stored)])[:20],
-        fingerprint=fingerprint,
-        replicate=replicate,
-        inputs_hash=inputs_hash,
-        inputs=inputs,
-        fresh_since=policy.fresh_since,
-        run_id=policy.run_id,
-    )
-    inherited = _inherit(journal, parent, record, kept_rounds) if parent else Transcript()
-    return Choice(record, is_new=True, inherited=inherited)
+    def read(self, name: str) -> tuple[ElicitationRecord, Transcript]:
+        """A complete elicitation by its id, be it stored or only chosen."""
+        if name in self._unstored:
+            return self._unstored[name]
+        record = self._journal.last(ElicitationRecord, elicitation_id=name)
+        assert record
+        return record, read_transcript(self._journal, name)
 
+    def choose(
+        self, brief: Brief, inputs: dict[str, Any], inputs_hash: str, policy: Policy
+    ) -> Choice:
+        panel = brief.panel
+        offers: list[Transcript] = []
+        unfinished: list[tuple[ElicitationRecord, Transcript]] = []
+        for record in self._alike(brief.quantity.id, inputs, inputs_hash):
+            name, is_own = record.elicitation_id, record.quantity == brief.quantity.id
+            closings = self._journal.select(ClosingRecord, elicitation_id=name)
+            # The newest whole answer with today's people is the last word: older ones are history.
+            if _rounds_with_the_same_people(closings, brief) == panel.rounds:
+                if self._last_round_has_expired(name, policy):
+                    break
+                is_quorate = all(len(closing.seats) >= panel.quorum for closing in closings)
+                if is_own and is_quorate:
+                    return Choice(record, is_complete=True)
+                if is_quorate:
+                    offers, unfinished = [], []
+                offers.append(self._usable(read_transcript(self._journal, name), brief))
+                break
+            whole = read_transcript(self._journal, name)
+            usable, was_complete = self._usable(whole, brief), len(closings) == panel.rounds
+            is_waiting = not was_complete and isinstance(next_step(brief, usable), Wait)
+            fresh_since = policy.fresh_since if was_complete else None
+            if is_waiting or not self._has_expired(usable.replies, policy.started_at, fresh_since):
+                offers.append(usable)
+                if is_own and record.inputs_hash == inputs_hash and usable == whole:
+                    unfinished.append((record, whole))
 
-def _is_expired(
-    record: ElicitationRecord, closings: Sequence[ClosingRecord], study: Study, policy: Policy
-) -> bool:
-    if study.replicate is not None:
-        return False
-    if policy.fresh_since and record.recorded_at < policy.fresh_since:
-        return True
-    return is_past_max_age(closings, study, policy)
+        best = _best_of(offers, panel.quorum)
+        for record, whole in unfinished:
+            if _answers(whole) >= _answers(best):
+                return Choice(record, is_complete=False)
+        return self._new(brief, inputs, inputs_hash, policy, best)
 
+    def _alike(
+        self, quantity: str, inputs: dict[str, Any], inputs_hash: str
+    ) -> Iterator[ElicitationRecord]:
+        """The elicitations that asked the same, under this id or a former one, newest first."""
+        under_each_id = (
+            self._journal.newest_first(
+                ElicitationRecord, **self._study.answers_scope, quantity=name
+            )
+            for name in self._lineage.ids(quantity)
+        )
+        for record in heapq.merge(*under_each_id, key=lambda r: r.recorded_at, reverse=True):
+            if self._study.replicate in (None, record.replicate) and (
+                record.inputs_hash == inputs_hash
+                or (
+                    what_is_asked(record.inputs) == what_is_asked(inputs)
+                    and self.same_answers(record.inputs, inputs)
+                )
+            ):
+                yield record
 
-def is_past_max_age(closings: Sequence[ClosingRecord], study: Study, policy: Policy) -> bool:
-    return bool(study.max_age and policy.started_at - closings[-1].recorded_at > study.max_age)
+    def same_answers(self, old: dict[str, Any], new: dict[str, Any]) -> bool:
+        """Whether, under sequential memory, the seats remember the same under both these inputs."""
+        one, other = old.get("after"), new.get("after")
+        if one is None or other is None or one == other:
+            return one == other
+        first, second = (
+            {reply.seat: reply.origin for reply in _last_answers(self.read(name)[1].replies)}
+            for name in (one, other)
+        )
+        return {first[seat] == second[seat] for seat in first.keys() & second.keys()} == {True}
+
+    def _last_round_has_expired(self, name: str, policy: Policy) -> bool:
+        if not (policy.fresh_since or self._study.max_age):
+            return False
+        last = self._journal.select(
+            ReplyRecord, elicitation_id=name, round=self._study.panel.rounds
+        )
+        return self._has_expired(last, policy.started_at, policy.fresh_since)
+
+    def is_past_max_age(self, name: str, policy: Policy) -> bool:
+        return self._last_round_has_expired(name, replace(policy, fresh_since=None))
+
+    def _has_expired(
+        self, replies: Sequence[ReplyRecord], time: datetime, fresh_since: datetime | None
+    ) -> bool:
+        """Age counts from the models' last answers, which no later edit by a person renews."""
+        times = [reply.recorded_at for reply in _last_answers(replies)]
+        if not times or self._study.replicate is not None:
+            return False
+        if fresh_since and max(times) < fresh_since:
+            return True
+        return self._study.max_age is not None and time - min(times) > self._study.max_age
+
+    def _usable(self, transcript: Transcript, brief: Brief) -> Transcript:
+        """The replies that saw nothing that people have changed since, and the rounds that hold."""
+
+        @cache
+        def same_rounds(origin: str) -> int:
+            closings = self._journal.select(ClosingRecord, elicitation_id=origin)
+            return _rounds_with_the_same_people(closings, brief)
+
+        def holds(closing: ClosingRecord) -> bool:
+            is_quorate = len(closing.seats) >= brief.panel.quorum
+            return is_quorate and used_these_people(closing, brief.quantity.people)
+
+        # An expert saw the rounds before its own, and a mediator the one that it summarises.
+        replies = (
+            r for r in transcript.replies if r.round - (r.seat != MEDIATOR) <= same_rounds(r.origin)
+        )
+        closings = takewhile(holds, transcript.closings)
+        return replace(transcript, replies=tuple(replies), closings=tuple(closings))
+
+    def _new(
+        self,
+        brief: Brief,
+        inputs: dict[str, Any],
+        inputs_hash: str,
+        policy: Policy,
+        taken: Transcript,
+    ) -> Choice:
+        study, fingerprint = self._study, with_people(inputs_hash, brief)
+        identity: dict[str, Any] = study.answers_scope | {"quantity": brief.quantity.id}
+        siblings = [
+            record
+            for record in self._journal.select(
+                ElicitationRecord, **identity, inputs_hash=inputs_hash
+            )
+            if study.replicate in (None, record.replicate)
+        ]
+        replicate = study.replicate
+        if replicate is None:
+            replicate = sum(record.fingerprint == fingerprint for record in siblings)
+        name = digest([*identity.values(), fingerprint, replicate, len(siblings)])[:20]
+        record = ElicitationRecord(
+            **identity,
+            elicitation_id=name,
+            fingerprint=fingerprint,
+            replicate=replicate,
+            inputs_hash=inputs_hash,
+            inputs=inputs,
+            fresh_since=policy.fresh_since,
+            run_id=policy.run_id,
+        )
+        inherited = Transcript(
+            tuple(
+                replace(r, elicitation_id=name, copied_from=r.origin, trial=0, charged_usd=0.0)
+                for r in taken.replies
+            ),
+            tuple(replace(closing, elicitation_id=name) for closing in taken.closings),
+        )
+        if is_complete := len(inherited.closings) == study.panel.rounds:
+            self._unstored[name] = record, inherited
+        return Choice(record, is_complete, inherited)
 
 
 def _rounds_with_the_same_people(closings: Sequence[ClosingRecord], brief: Brief) -> int:
@@ -105,34 +222,33 @@ def _rounds_with_the_same_people(closings: Sequence[ClosingRecord], brief: Brief
     return next(differing, len(closings))
 
 
-def _inherit(
-    journal: Journal, parent: ElicitationRecord, heir: ElicitationRecord, rounds: int
-) -> Transcript:
-    """The closed `rounds`, and the models' answers in the next, which saw nothing that changed."""
-    transcript = read_transcript(journal, parent.elicitation_id)
-    replies = [
-        replace(
-            reply,
-            elicitation_id=heir.elicitation_id,
-            copied_from=reply.copied_from or parent.elicitation_id,
-            trial=0,
-            charged_usd=0.0,
-        )
-        for reply in transcript.replies
-        if reply.round <= rounds + (reply.seat != MEDIATOR)
-    ]
-    closings = [
-        replace(c, elicitation_id=heir.elicitation_id) for c in transcript.closings[:rounds]
-    ]
-    return Transcript(tuple(replies), tuple(closings))
+def _last_answers(replies: Sequence[ReplyRecord]) -> list[ReplyRecord]:
+    answers = [reply for reply in replies if reply.status == "valid" and reply.seat != MEDIATOR]
+    last = max((reply.round for reply in answers), default=0)
+    return [reply for reply in answers if reply.round == last]
 
 
-def interrupted_fresh_run(journal: Journal, choices: Sequence[Choice]) -> datetime | None:
-    """When a `--fresh` run began, if some of its replicates are still to be finished."""
-    starts = []
-    for choice in choices:
-        if choice.record.fresh_since and not choice.is_complete:
-            failure = read_transcript(journal, choice.record.elicitation_id).standing_failure
-            if failure is None or failure.cause == "transport":
-                starts.append(choice.record.fresh_since)
-    return max(starts, default=None)
+def _answers(transcript: Transcript) -> int:
+    return sum(reply.status == "valid" for reply in transcript.replies)
+
+
+def _best_of(offers: Sequence[Transcript], quorum: int) -> Transcript:
+    """The offer with most answers. Where a round lacks its quorum, the absent may try anew."""
+    best = max(offers, key=_answers, default=Transcript())
+    replies = list(best.replies)
+    # A first answer has seen nothing of its own elicitation, so it can fill a seat in another.
+    spare = {
+        reply.seat: reply
+        for offer in reversed(offers if not best.closings else ())
+        for reply in offer.replies
+        if (reply.round, reply.status) == (1, "valid")
+        if reply.seat != MEDIATOR and not best.answer(1, reply.seat)
+    }
+    replies = [r for r in replies if r.round > 1 or r.seat not in spare] + [*spare.values()]
+    seated = {(r.round, r.seat) for r in replies if r.status == "valid" and r.seat != MEDIATOR}
+
+    def is_settled(reply: ReplyRecord) -> bool:
+        is_quorate = sum(round == reply.round for round, _ in seated) >= quorum
+        return is_quorate or reply.seat == MEDIATOR or (reply.round, reply.seat) in seated
+
+    return Transcript(tuple(filter(is_settled, replies)), best.closings)

@@ -3,19 +3,20 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from delphi_core.errors import BadInput
 from delphi_core.estimates.pool_result import ExpertScore, PooledQuantity, PoolResult
+from delphi_core.estimates.pooling import Pool, cooke_item
 from delphi_core.formatting import count
 from delphi_core.stats import cooke, diagnostics
+from delphi_core.stats.cooke_items import caveats
 from delphi_core.stats.distribution import THREE_LEVELS, Belief
 from delphi_core.stats.fitting import fit_families
-from delphi_core.stats.pools import PoolMethod, pool_beliefs
 from delphi_core.stats.summary import differ_threefold
 from delphi_core.study.people import MEDIAN
-from delphi_core.study.values import PersonJudgement, Quantity
+from delphi_core.study.values import PersonJudgement, PoolName, Quantity
 
 
 @dataclass(frozen=True)
@@ -50,33 +51,59 @@ def answers_by_quantity(
     return panel
 
 
-def _unpooled(answers: Answers) -> PooledQuantity:
-    quantity = answers.quantity
-    return PooledQuantity(quantity.id, quantity.unit, answers.round, len(answers.beliefs))
-
-
-def _with_percentiles(
-    pooled: PooledQuantity, percentiles: dict[float, float], weights: dict[str, float]
+def _unpooled(
+    answers: Answers, levels: Sequence[float] | None = None, known: float | None = None
 ) -> PooledQuantity:
-    p05, p50, p95 = map(percentiles.get, THREE_LEVELS)
-    return replace(pooled, p05=p05, p50=p50, p95=p95, percentiles=percentiles, weights=weights)
+    """Under Cooke's pool, only those count who gave all its `levels`."""
+    quantity = answers.quantity
+    experts = sum(levels in (None, belief.levels) for belief in answers.beliefs.values())
+    return PooledQuantity(quantity.id, quantity.unit, answers.round, experts, realization=known)
 
 
-def pool_fixed(answers: Answers, method: PoolMethod, fixed: Mapping[str, float]) -> PooledQuantity:
-    pooled, support = _unpooled(answers), answers.quantity.support
-    if not answers.beliefs:
-        return replace(pooled, reason=f"no expert answered in round {answers.round}")
-    beliefs = list(answers.beliefs.values())
-    weights = [fixed[expert] for expert in answers.beliefs]
+def _pooled(answers: Answers, pool: Pool, fit_experts: bool) -> PooledQuantity:
+    pooled = _unpooled(answers, pool.levels, pool.known)
     try:
-        numbers = pool_beliefs(method, beliefs, weights, support)
+        estimate, percentiles = pool.estimate, pool.percentiles
     except ValueError as error:
         return replace(pooled, reason=str(error))
-    pooled = replace(pooled, **asdict(numbers))
-    percentiles = dict(zip(THREE_LEVELS, (numbers.p05, numbers.p50, numbers.p95), strict=True))
-    total = math.fsum(weights)
-    shares = {expert: fixed[expert] / total for expert in answers.beliefs}
-    return _with_percentiles(pooled, percentiles, shares)
+    rounds = [
+        {expert: belief for expert, belief in beliefs.items() if MEDIAN in belief.levels}
+        for beliefs in (*answers.earlier, answers.beliefs)
+    ]
+    (ci_low, ci_high), (p05, p50, p95) = pool.disagreement, map(percentiles.get, THREE_LEVELS)
+    total = math.fsum(pool.weights.values())
+    return replace(
+        pooled,
+        estimate=estimate,
+        ci_low=ci_low,
+        ci_high=ci_high,
+        p05=p05,
+        p50=p50,
+        p95=p95,
+        percentiles=percentiles,
+        weights={expert: weight / total for expert, weight in pool.weights.items()},
+        fits=tuple(pool.fits),
+        expert_fits={
+            expert: tuple(fit_families(belief.levels, belief.values, belief.support))
+            for expert, belief in rounds[-1].items()
+            if fit_experts
+        },
+        convergence=diagnostics.convergence(
+            [{expert: b.quantile(MEDIAN) for expert, b in beliefs.items()} for beliefs in rounds]
+        ),
+        collapsed=diagnostics.collapsed(list(rounds[-1].values())),
+    )
+
+
+def pool_fixed(
+    answers: Answers, method: PoolName, fixed: Mapping[str, float], fit_experts: bool
+) -> PooledQuantity:
+    if not answers.beliefs:
+        return replace(_unpooled(answers), reason=f"no expert answered in round {answers.round}")
+    weights = {expert: fixed[expert] for expert in answers.beliefs}
+    return _pooled(
+        answers, Pool(method, answers.beliefs, weights, answers.quantity.support), fit_experts
+    )
 
 
 def pool_by_performance(
@@ -85,12 +112,16 @@ def pool_by_performance(
     known: Mapping[str, float],
     weighting: cooke.Weighting,
     optimise: bool,
+    fit_experts: bool,
 ) -> PoolResult:
     beliefs = [belief for answers in panel for belief in answers.beliefs.values()]
     levels = tuple(sorted({level for belief in beliefs for level in belief.levels}))
     if MEDIAN not in levels or len(levels) < 2:
         raise BadInput(f"{path}: the classical model needs a median and a range around it.")
-    items = [_item(answers, levels, known.get(answers.quantity.id)) for answers in panel]
+    items = [
+        cooke_item(a.quantity.id, a.beliefs, a.quantity.support, known.get(a.quantity.id), levels)
+        for a in panel
+    ]
     seeds = [item for item in items if item.realization is not None]
     try:
         scored = cooke.score_panel(seeds, levels, weighting, optimise)
@@ -98,15 +129,14 @@ def pool_by_performance(
         raise BadInput(f"{path}: {error}.") from None
     pooled = []
     for answers, item in zip(panel, items, strict=True):
-        whole = sum(belief.levels == levels for belief in answers.beliefs.values())
-        row = replace(_unpooled(answers), n_experts=whole, realization=item.realization)
         try:
-            percentiles = dict(zip(levels, scored.quantiles(item), strict=True))
+            weights = scored.weights(item)
         except ValueError as error:
-            pooled.append(replace(row, reason=str(error)))
+            pooled.append(replace(_unpooled(answers, levels, item.realization), reason=str(error)))
             continue
-        row = replace(row, estimate=percentiles[MEDIAN])
-        pooled.append(_with_percentiles(row, percentiles, scored.weights(item)))
+        support = answers.quantity.support
+        pool = Pool("cooke", answers.beliefs, weights, support, item.realization, levels)
+        pooled.append(_pooled(answers, pool, fit_experts))
     experts = tuple(
         ExpertScore(score.calibration, score.information, score.seeds_answered, expert)
         for expert, score in scored.experts.items()
@@ -114,46 +144,9 @@ def pool_by_performance(
     validation = (
         None if weighting == "equal" else cooke.leave_one_out(seeds, levels, weighting, optimise)
     )
-    warnings = (*scored.doubts(items), *cooke.caveats(items))
+    warnings = (*scored.doubts(items), *caveats(items))
     return PoolResult(
         "cooke", tuple(pooled), warnings, experts, scored.decision_maker, scored.cutoff, validation
-    )
-
-
-def _item(answers: Answers, levels: Sequence[float], realization: float | None) -> cooke.Item:
-    values = {
-        expert: [belief.quantile(level) if level in belief.levels else math.nan for level in levels]
-        for expert, belief in answers.beliefs.items()
-    }
-    quantity = answers.quantity
-    return cooke.Item(quantity.id, values, quantity.support.scale == "log", realization)
-
-
-def with_fits_and_diagnostics(
-    pooled: PooledQuantity, answers: Answers, fit_experts: bool
-) -> PooledQuantity:
-    if pooled.estimate is None:
-        return pooled
-    support = answers.quantity.support
-    rounds = [
-        {expert: belief for expert, belief in beliefs.items() if MEDIAN in belief.levels}
-        for beliefs in (*answers.earlier, answers.beliefs)
-    ]
-    medians = [
-        {expert: belief.quantile(MEDIAN) for expert, belief in beliefs.items()}
-        for beliefs in rounds
-    ]
-    expert_fits = {
-        expert: tuple(fit_families(belief.levels, belief.values, support))
-        for expert, belief in rounds[-1].items()
-        if fit_experts
-    }
-    return replace(
-        pooled,
-        fits=tuple(fit_families([*pooled.percentiles], [*pooled.percentiles.values()], support)),
-        expert_fits=expert_fits,
-        convergence=diagnostics.convergence(medians),
-        collapsed=diagnostics.collapsed(list(rounds[-1].values())),
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from delphi_core.errors import BadInput, DelphiError
-from delphi_core.estimates.judge import Planner
+from delphi_core.estimates.judge import Judge
 from delphi_core.export.sheets import Sheet
 from delphi_core.files.tables import Row, Table, read_table
 from delphi_core.files.yaml_file import read_yaml
@@ -38,22 +38,24 @@ def humans_table(study: Study, file: Path, allowed: Sequence[Path], encoding: st
     return read_table(path, required=_REQUIRED, encoding=encoding)
 
 
-def questionnaire(planner: Planner, table: Table) -> Sheet:
+def questionnaire(judge: Judge, table: Table) -> Sheet:
     """The open rows come first. The table's columns keep their order, so rows paste into it."""
     levels = percentile_columns(table)
     if len(levels) == 1:
         levels = {"low": 0.05, **levels, "high": 0.95}
-    asked = {_turn(cells): cells for cells in _open_rows(planner, levels)}
+    asked = {_turn(cells): cells for cells in _open_rows(judge, levels)}
     if not asked:
         raise DelphiError(
-            f"no round of {planner.study.name} waits for a person. A round waits once a run has "
+            f"no round of {judge.study.name} waits for a person. A round waits once a run has "
             "collected the models' answers to it."
         )
     carried = []
-    for cells in (_carried(row, planner.study, levels) for row in table.rows):
+    for cells in (_carried(row, judge.study, levels) for row in table.rows):
         if (turn := _turn(cells)) in asked:
-            # The open row takes this unanswered one's place, and keeps any notes in it.
-            asked[turn] = cells | asked[turn]
+            # The open row takes this one's place and its notes, but no answer to another question.
+            is_answer = any(cells[column] is not None for column in levels)
+            blanks = dict.fromkeys([*levels, "rationale"] if is_answer else ())
+            asked[turn] = cells | blanks | asked[turn]
         else:
             carried.append(cells)
     columns = list(dict.fromkeys([*table.columns, "round", *levels, *_READ_BACK, *_BRIEFING]))
@@ -82,12 +84,12 @@ def _carried(row: Row, study: Study, levels: dict[str, float]) -> dict[str, Any]
     return cells
 
 
-def _open_rows(planner: Planner, levels: dict[str, float]) -> Iterator[dict[str, Any]]:
+def _open_rows(judge: Judge, levels: dict[str, float]) -> Iterator[dict[str, Any]]:
     percentiles = ", ".join(f"{name} = {100 * level:g}%" for name, level in levels.items())
-    for standing in planner.in_order():
-        if standing.state != "waiting" or not standing.choice:
+    for standing in judge.in_order():
+        if standing.stage != "waiting" or not standing.choice:
             continue
-        brief, transcript = standing.brief, planner.transcript(standing.choice)
+        brief, transcript = standing.brief, judge.transcript(standing.choice)
         quantity, step = brief.quantity, next_step(brief, transcript)
         assert isinstance(step, Wait)
         last = {one.expert: one for one in standing_answers(quantity.people, step.round - 1)}
@@ -144,13 +146,13 @@ def _feedback(brief: Brief, transcript: Transcript) -> Iterator[str]:
         yield f"Round {closing.round}. {text}"
 
 
-def require_same_answers(draft: Path, study: Study, encoding: str) -> None:
+def require_same_answers(draft: Path, judge: Judge, encoding: str) -> None:
     """A carried answer that read back changed would have its closed rounds paid for again."""
     table = read_table(draft, required=_REQUIRED, encoding=encoding)
     table.rows = [row for row in table.rows if row.text("expert")]
-    written = {row for row in judgements_in(table, study.by_id) if row.values}
-    for quantity in study.quantities:
-        for row in quantity.people:
+    written = {row for row in judgements_in(table, judge.study.by_id) if row.values}
+    for standing in judge.in_order():
+        for row in standing.quantity.people:
             if row.values and row not in written:
                 raise DelphiError(
                     f"this format cannot hold {row.expert}'s answer to {row.quantity} in round "

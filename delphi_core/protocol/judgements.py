@@ -1,7 +1,7 @@
 """The judgements of a round, models' and people's alike."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from delphi_core.errors import DelphiError
@@ -17,14 +17,15 @@ _STATED = ("expert", "levels", "values", "rationale")
 
 
 @dataclass(frozen=True)
-class Judgement:
+class Assessment:
+    """An expert's percentiles."""
+
     expert: str
     kind: Literal["model", "person"]
     levels: tuple[float, ...]
     values: tuple[float, ...]
-    rationale: str
-    model: str | None = None
-    persona: str | None = None
+    model: str | None = field(default=None, kw_only=True)
+    persona: str | None = field(default=None, kw_only=True)
 
     @property
     def label(self) -> str:
@@ -47,12 +48,23 @@ class Judgement:
         return tuple(map(self.belief(support).quantile, _THREE_LEVELS))
 
 
+@dataclass(frozen=True)
+class Judgement(Assessment):
+    rationale: str
+
+
 def model_judgement(reply: ReplyRecord) -> Judgement:
     low, estimate, high = reply.low, reply.estimate, reply.high
     assert low is not None and estimate is not None and high is not None  # noqa: PT018
     values, rationale = (low, estimate, high), reply.rationale or ""
     return Judgement(
-        reply.seat, "model", _THREE_LEVELS, values, rationale, reply.model, reply.persona
+        reply.seat,
+        "model",
+        _THREE_LEVELS,
+        values,
+        rationale,
+        model=reply.model,
+        persona=reply.persona,
     )
 
 
@@ -70,7 +82,7 @@ def _turn(row: PersonJudgement) -> tuple[str, int]:
     return row.expert, row.round
 
 
-def stated(person: Judgement) -> dict[str, Any]:
+def stated(person: Judgement | PersonJudgement) -> dict[str, Any]:
     """What a person said, as JSON holds it."""
     said = (person.expert, list(person.levels), list(person.values), person.rationale)
     return dict(zip(_STATED, said, strict=True))

@@ -3,14 +3,16 @@
 import json
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from delphi_core.protocol.transcript import ReplyStatus
+from delphi_core.protocol.transcript import MEDIATOR, ReplyRecord, ReplyStatus
 from delphi_core.providers.contract import Reply, Request
 from delphi_core.providers.tokens import fewest_tokens
 from delphi_core.stats.support import Support
 
+# Stored with each reply. Raise it when a check changes, and keep the old one in `read_again`.
+RULES = 2
 SUMMARY_FIELDS = ("arguments_for_higher", "arguments_for_lower", "agreements", "disagreements")
 _NUMBER_FIELDS = ("low", "estimate", "high")
 _STRINGS = {"type": "array", "items": {"type": "string"}}
@@ -106,30 +108,49 @@ def parse_summary(text: str) -> dict[str, list[str]]:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckedReply:
     status: ReplyStatus
     problem: str | None = None
     fields: dict[str, Any] = field(default_factory=dict)
 
 
-def check_reply(request: Request, reply: Reply) -> Verdict:
+def check_reply(request: Request, reply: Reply) -> CheckedReply:
     if reply.ending == "refused":
-        return Verdict("refused", f"refused ({storable(reply.detail)[:300]})")
+        return CheckedReply("refused", f"refused ({storable(reply.detail)[:300]})")
     sent = fewest_tokens(request.texts)
     if reply.usage and sent > _UNCUT_TOKENS and reply.usage.input_tokens < 0.8 * sent:
-        return Verdict(
+        return CheckedReply(
             "context_cut",
             f"the server read {reply.usage.input_tokens:,} tokens of at least {sent:,} sent; "
             "raise its context length (num_ctx in Ollama, --ctx-size in llama.cpp)",
         )
     if reply.ending == "truncated":
-        return Verdict("truncated", f"it was cut off at {request.max_tokens:,} tokens")
+        return CheckedReply("truncated", f"it was cut off at {request.max_tokens:,} tokens")
     if reply.ending == "aborted":
-        return Verdict("invalid", f"it ended early ({storable(reply.detail)})")
+        return CheckedReply("invalid", f"it ended early ({storable(reply.detail)})")
+    return _parsed(reply.text, None if request.role == "mediator" else request.support)
+
+
+def _parsed(text: str, support: Support | None) -> CheckedReply:
+    """An expert's answer within this support or, with none, a mediator's summary."""
     try:
-        if request.role == "mediator":
-            parse_summary(reply.text)
-            return Verdict("valid")
-        return Verdict("valid", fields=parse_answer(reply.text, request.support))
+        if support is None:
+            parse_summary(text)
+            return CheckedReply("valid")
+        return CheckedReply("valid", fields=parse_answer(text, support))
     except InvalidReply as problem:
-        return Verdict("invalid", str(problem))
+        return CheckedReply("invalid", str(problem))
+
+
+def read_again(reply: ReplyRecord, support: Support) -> ReplyRecord:
+    """A stored reply with its answer taken anew from its text, by the rules of its own version."""
+    # The first rules kept the provider's word on this in the problem alone.
+    was_aborted = (
+        (reply.problem or "").startswith("it ended early")
+        if reply.rules == 1
+        else reply.ending == "aborted"
+    )
+    if was_aborted or reply.status not in ("valid", "invalid"):
+        return reply
+    checked = _parsed(reply.text, None if reply.seat == MEDIATOR else support)
+    return replace(reply, status=checked.status, **checked.fields)

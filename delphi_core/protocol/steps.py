@@ -113,7 +113,7 @@ def _turn(brief: Brief, transcript: Transcript, round: int, seat: str) -> Turn |
 def _absence(transcript: Transcript, round: int, seat: str) -> str:
     last = transcript.attempts(round, seat)[-1]
     problem = last.problem if last.status in _FINAL else f"no valid reply, as {last.problem}"
-    advice = "; raise panel.max_tokens, which asks every quantity again"
+    advice = "; raise panel.max_tokens"
     return f"round {round}: {problem}{advice if last.status == 'truncated' else ''}"
 
 
@@ -141,11 +141,13 @@ def turns_ahead(brief: Brief, transcript: Transcript) -> list[Turn]:
         return []
     turns = list(step.turns) if isinstance(step, Ask) else []
     seats = transcript.closings[-1].seats if closed else [seat.label for seat in panel.seats]
+    later = []
     if turns and turns[0].seat == MEDIATOR:
-        turns += [Turn(closed + 1, seat, 1, panel.max_tokens) for seat in seats]
+        later += [(closed + 1, seat) for seat in seats]
     for round in range(closed + 1, panel.rounds):
         if _wait(brief, round):
             break
-        turns.append(Turn(round, MEDIATOR, 1, panel.max_tokens))
-        turns += [Turn(round + 1, seat, 1, panel.max_tokens) for seat in seats]
-    return turns
+        later += [(round, MEDIATOR), *((round + 1, seat) for seat in seats)]
+    return turns + [
+        Turn(*turn, 1, panel.max_tokens) for turn in later if not transcript.answer(*turn)
+    ]

@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
+from delphi_core.providers.contract import Ending
 from delphi_core.store.codec import Record
 from delphi_core.store.journal import Journal
 
@@ -46,6 +47,9 @@ class ReplyRecord(Record):
     text: str
     status: ReplyStatus
     problem: str | None
+    # How the provider said that it ended, and the version of the checks that gave its status.
+    ending: Ending | None
+    rules: int
     low: float | None = None
     estimate: float | None = None
     high: float | None = None
@@ -60,6 +64,11 @@ class ReplyRecord(Record):
     seconds: float
     copied_from: str | None = None
     run_id: str
+
+    @property
+    def origin(self) -> str:
+        """The elicitation that paid for it."""
+        return self.copied_from or self.elicitation_id
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +98,11 @@ class FailureRecord(Record):
     cause: FailureCause
     problem: str
     run_id: str
+
+    @property
+    def is_lasting(self) -> bool:
+        """Whether it would happen again, unlike an outage."""
+        return self.cause != "transport"
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import polars
 
-from delphi_core.audit.archive import stored_support
-from delphi_core.estimates.aggregation import given_fields, pooled_numbers, stored_members
+from delphi_core.estimates.aggregation import given_aggregate
+from delphi_core.estimates.fingerprint import stored_support
+from delphi_core.estimates.pooling import Pool
 from delphi_core.protocol.judgements import Judgement
 from delphi_core.quality.rules import NAME, Suite, between
 from delphi_core.stats.distribution import THREE_LEVELS
@@ -30,7 +30,8 @@ def recomputed_suite(db: Connection, studies: list[str] | None) -> Suite:
     judgements = _judgements(db, studies)
     results = db.sql(
         f"SELECT study, experiment, quantity, result_id, elicitation_id, support, given, pool, "
-        f"members, rounds, {', '.join(_FIELDS)} FROM results WHERE {IN_SCOPE} ORDER BY seq",
+        f"members, rounds, method, basis, {', '.join(_FIELDS)} FROM results "
+        f"WHERE {IN_SCOPE} ORDER BY seq",
         params={"studies": studies},
     ).pl()
     rows = []
@@ -77,13 +78,19 @@ def _pairs(result: Mapping[str, Any], rounds: Rounds) -> dict[str, tuple[Any, An
     support = stored_support(json.loads(result["support"]))
     if result["given"]:
         given = json.loads(result["given"])
-        numbers = given_fields(Given(given["kind"], tuple(given["values"])), support)
+        numbers = vars(given_aggregate(Given(given["kind"], tuple(given["values"])), support))
         return {field: (result[field], numbers[field]) for field in NUMBERS}
 
     members = rounds[max(rounds)]
-    weights = {m.label: weight for m, weight in stored_members(json.loads(result["members"]))}
-    pooled = pooled_numbers(result["pool"], members, [weights[m.label] for m in members], support)
-    numbers = asdict(pooled) | {"n_experts": len(members)}
+    stored = {(m["expert"], m["kind"]): m["weight"] for m in json.loads(result["members"])}
+    weights = {m.label: stored[m.expert, m.kind] for m in members}
+    beliefs = {m.label: m.belief(support) for m in members}
+    seed = (json.loads(result["basis"]).get("seeds") or {}).get(result["quantity"], {})
+    pool = Pool(
+        result["pool"], beliefs, weights, support, seed.get("known"), None, result["method"]
+    )
+    values = (pool.estimate, *pool.disagreement, *pool.percentiles.values(), len(members))
+    numbers = dict(zip(_FIELDS, values, strict=True))
     pairs = {field: (result[field], numbers[field]) for field in _FIELDS}
     for summary in json.loads(result["rounds"]):
         estimates = [judgement.estimate for judgement in rounds[summary["round"]]]

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from delphi_core.audit.archive import StudyArchive, stored_support
+from delphi_core.audit.archive import StudyArchive
 from delphi_core.audit.history import Change
+from delphi_core.estimates.fingerprint import stored_support
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.grouping import grouped
 from delphi_core.protocol.judgements import Judgement, round_judgements
 from delphi_core.protocol.replies import parse_summary
 from delphi_core.protocol.transcript import MEDIATOR, ReplyRecord, Transcript
 from delphi_core.report.axis import Axis, axis_for
-from delphi_core.stats.fitting import scipy_distribution
+from delphi_core.stats.measures import Fit
 from delphi_core.stats.support import Support
 
 _CURVE_STEPS = 50
@@ -57,14 +58,14 @@ def chapter(record: StudyArchive, result: ResultRecord, history: list[Change]) -
     answers = _answers(transcript, support)
     shown = [result.estimate, result.p05, result.p95, result.in_force.p05, result.in_force.p95]
     axis = axis_for([*shown, *(point for a in answers for point in a.points)], _scale(support))
-    total = sum(member["weight"] for member in result.members)
-    weights = {(m["expert"], m["kind"]): m["weight"] / total for m in result.members}
+    total = sum(member.weight for member in result.members)
+    weights = {member.label: member.weight / total for member in result.members}
     return Chapter(
         result=result,
         history=history,
         inputs=elicitation.inputs if elicitation else {},
         experts=[
-            Expert(own, weights.get((own[0].judgement.expert, own[0].judgement.kind)))
+            Expert(own, weights.get(own[0].judgement.label))
             for own in grouped((answer.judgement.label, answer) for answer in answers).values()
         ],
         feedback={
@@ -93,13 +94,12 @@ def _answers(transcript: Transcript, support: Support) -> list[RoundAnswer]:
     return answers
 
 
-def _curve(fit: Mapping[str, Any], axis: Axis) -> list[tuple[float, int]]:
+def _curve(fit: Fit, axis: Axis) -> list[tuple[float, int]]:
     """From the mass in equal steps of the axis, so that areas are chances on any scale."""
-    if fit["family"] == "point":
+    if fit.family == "point":
         return []
     edges = np.linspace(0, 100, _CURVE_STEPS + 1)
-    distribution = scipy_distribution(fit["family"], fit["parameters"])
-    masses = np.diff(distribution.cdf([axis.value(edge) for edge in edges]))
+    masses = np.diff(fit.distribution().cdf([axis.value(edge) for edge in edges]))
     if not masses.max() > 0:
         return []
     places, heights = (edges[1:] + edges[:-1]) / 2, np.rint(100 * masses / masses.max())

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.formatting import amount, moment
-from delphi_core.protocol.steps import describe_missing
-from delphi_core.providers.model import SMALL_MODEL_WARNING, Model, model_warnings
+from delphi_core.providers.model import Model, model_warnings
 from delphi_core.report.latest_analyses import models_in
 from delphi_core.report.state import ReportState
 from delphi_core.risk.study_inputs import section_fingerprint
@@ -99,16 +98,15 @@ def _of_analyses(state: ReportState) -> Iterator[tuple[str, str, list[str]]]:
 
 
 def _of_result(result: ResultRecord) -> Iterator[tuple[str, str]]:
-    if (override := result.override) and result.is_overridden:
+    if override := result.override_in_force:
         yield (
             "Overridden",
-            f"{override['by']} put {amount(override['estimate'], result.unit)} in place of "
-            f"{amount(result.estimate, result.unit)}, until {override['expires']}. "
-            f"Reason: {_sentence(override['reason'])}",
+            f"{override.by} put {amount(override.estimate, result.unit)} in place of "
+            f"{amount(result.estimate, result.unit)}, until {override.expires}. "
+            f"Reason: {_sentence(override.reason)}",
         )
-    kinds = {describe_missing(result.missing): "Missing experts"}
-    for warning in result.warnings:
-        if result.diagnostics.get("collapsed") and "collapsed" in warning:
-            yield "Collapsed panel", warning
-        elif warning != SMALL_MODEL_WARNING:
-            yield kinds.get(warning, "Caution"), warning
+    headings = {"missing_experts": "Missing experts", "collapsed": "Collapsed panel"}
+    for caution in result.cautions:
+        # That is said once, of the whole study.
+        if caution.kind != "small_model":
+            yield headings.get(caution.kind, "Caution"), caution.text

@@ -70,7 +70,7 @@ class ReportState:
     @cached_property
     def models(self) -> list[str]:
         members = (member for result in self.results.values() for member in result.members)
-        return list(dict.fromkeys(member["model"] for member in members if member["model"]))
+        return list(dict.fromkeys(member.model for member in members if member.model))
 
     @cached_property
     def risk(self) -> Analysis | None:

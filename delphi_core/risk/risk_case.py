@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from delphi_core.engine.plan import binding_conflict, make_plan
+from delphi_core.engine.plan import binding_conflict
 from delphi_core.errors import BadInput
-from delphi_core.estimates.reuse import Policy
+from delphi_core.estimates.judge import Judge
 from delphi_core.providers.model import model_warnings
 from delphi_core.risk.propagation import check_draws, propagate
 from delphi_core.risk.risk_model import RiskModel, file_section, load_model, with_observations
@@ -71,12 +71,12 @@ def study_case(study: Study, model: RiskModel, warehouse: Path) -> RiskCase:
     with open_journal(warehouse, create=False) as journal:
         if conflict := binding_conflict(study, journal):
             raise BadInput(conflict)
-        planner = make_plan([study], journal, Policy()).planners[0]
+        judge = Judge(study, journal)
         with _blamed_on(study):
-            estimates = read_estimates(planner, model.quantities)
+            estimates = read_estimates(judge, model.quantities)
     with _blamed_on(study):
         check_draws(model, estimates.inputs)
-    inputs = provenance(planner.standings[name] for name in model.quantities)
+    inputs = provenance(judge.standings[name] for name in model.quantities)
     inputs[MODEL_KEY] = {"fingerprint": section_fingerprint(model.section)}
     return RiskCase(study.name, study, model, estimates, inputs)
 

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
-from delphi_core.engine.outcomes import staleness
 from delphi_core.errors import BadInput
-from delphi_core.estimates.aggregation import stored_members
-from delphi_core.estimates.judge import Planner, Standing
+from delphi_core.estimates.judge import Judge, Standing
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.files.text import read_bytes
 from delphi_core.hashing import digest
@@ -23,23 +21,13 @@ MODEL_KEY = ""
 _MOST_NAMED = 20
 
 
-def current_result(standing: Standing) -> ResultRecord | None:
-    """The result, unless it is stale. Given values and overrides come straight from the study."""
-    result, stored = standing.result, standing.stored
-    if result is None or result.given:
-        return result
-    if stored and stored.basis | {"override": None} == result.basis | {"override": None}:
-        return result
-    return None
-
-
 def result_input(result: ResultRecord, quantity: Quantity) -> RiskInput:
-    stated = quantity.override if result.is_overridden else quantity.given
+    stated = quantity.override if result.override_in_force else quantity.given
     if stated:
         return stated_input(stated, quantity.support)
     return {
-        member.label: WeightedDistribution(member.belief(quantity.support), weight)
-        for member, weight in stored_members(result.members)
+        member.label: WeightedDistribution(member.belief(quantity.support), member.weight)
+        for member in result.members
     }
 
 
@@ -48,7 +36,7 @@ def provenance(standings: Iterable[Standing]) -> dict[str, Any]:
     return {
         standing.quantity.id: {
             "result_id": standing.stored.result_id
-            if standing.stored and not standing.is_stale
+            if standing.stored and standing.is_current
             else None,
             "fingerprint": standing.result.fingerprint
             if standing.result
@@ -74,18 +62,18 @@ class StudyEstimates:
     models: tuple[Model, ...] = ()
 
 
-def read_estimates(planner: Planner, names: Iterable[str]) -> StudyEstimates:
+def read_estimates(judge: Judge, names: Iterable[str]) -> StudyEstimates:
     """Raises `BadInput`, naming those that are missing or stale."""
     inputs, used, lacking, models = {}, [], [], set()
     for name in names:
-        standing = planner.standings[name]
-        if result := current_result(standing):
+        standing, ruling = judge.standings[name], judge.rule(name)
+        if result := ruling.result:
             inputs[name] = result_input(result, standing.quantity)
             used.append(_estimate(result))
-            if not result.is_overridden:
+            if not result.override_in_force:
                 models.update(result.models)
         elif standing.stored:
-            lacking.append(f"{name} is stale: {staleness(planner, standing).reason}")
+            lacking.append(f"{name} is stale: {ruling.reason}")
         else:
             lacking.append(": ".join(filter(None, [f"{name} is missing", standing.problem])))
     if lacking:
@@ -94,24 +82,29 @@ def read_estimates(planner: Planner, names: Iterable[str]) -> StudyEstimates:
             "risk: the model needs current estimates; `delphi run`, with the same --model and "
             "--warehouse, gives them:\n  " + "\n  ".join(lacking[:_MOST_NAMED] + more)
         )
-    pool, warnings = planner.study.panel.pool, []
-    if pool in ("median", "logodds") and any(each.source == "panel" for each in used):
+    pool, warnings = judge.study.panel.pool, []
+    if pool in ("median", "logodds", "cooke") and any(each.source == "panel" for each in used):
         warnings.append(
             f"The study's estimates use the {pool} pool, but the draws use the linear pool: the "
-            "mixture of the experts' distributions. An outlying expert counts in full here."
+            "mixture of the experts' distributions."
+            + (
+                " Cooke's weights apply."
+                if pool == "cooke"
+                else " An outlying expert counts in full here."
+            )
         )
     return StudyEstimates(inputs, tuple(used), tuple(warnings), tuple(models))
 
 
 def _estimate(result: ResultRecord) -> Estimate:
     numbers, warnings = result.in_force, result.warnings
-    if result.override and result.is_overridden:
+    if override := result.override_in_force:
         # The panel's warnings are about numbers that are not in use.
-        signed = "Overridden by {by} until {expires}: {reason}".format_map(result.override)
-        warnings = [signed, *filter(None, [result.override_flag])]
+        warnings = [f"Overridden by {override.by} until {override.expires}: {override.reason}"]
+        warnings += [each.text for each in result.cautions if each.kind == "override"]
     return Estimate(
         quantity=result.quantity,
-        source="override" if result.is_overridden else "given" if result.given else "panel",
+        source=result.source,
         estimate=numbers.estimate,
         p05=numbers.p05,
         p95=numbers.p95,

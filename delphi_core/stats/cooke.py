@@ -12,39 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from delphi_core.stats.cooke_items import ROUNDING, Item, ItemArrays, caveats
+from delphi_core.stats.cooke_items import ROUNDING, Item, ItemArrays
 from delphi_core.stats.distribution import THREE_LEVELS, Floats
-
-__all__ = [
-    "ENOUGH_SEEDS",
-    "CookePanel",
-    "Item",
-    "Score",
-    "Validation",
-    "Weighting",
-    "caveats",
-    "leave_one_out",
-    "score_panel",
-    "weighted_quantiles",
-]
+from delphi_core.stats.measures import Score, Validation
 
 Weighting = Literal["equal", "global", "item"]
 ENOUGH_SEEDS = 10
-
-
-@dataclass(frozen=True)
-class Score:
-    """Calibration, and mean information over the seeds. None where no answer defines one."""
-
-    calibration: float | None
-    information: float | None
-    seeds_answered: int
-
-    @property
-    def combined(self) -> float | None:
-        if self.calibration is None or self.information is None:
-            return None
-        return self.calibration * self.information
 
 
 @dataclass(frozen=True)
@@ -118,15 +91,6 @@ def weighted_quantiles(
     pooled = np.exp(pooled) if item.takes_logarithms else pooled
     # Only rounding can take a pooled quantile outside the experts' own.
     return tuple(np.clip(pooled, stated.min(axis=0), stated.max(axis=0)).tolist())
-
-
-@dataclass(frozen=True)
-class Validation:
-    """The panel's score on seeds that did not set its weights, beside that of equal weights."""
-
-    weighted: Score
-    equal: Score
-    verdict: Literal["better", "not_better", "too_few_seeds"]
 
 
 def score_panel(

@@ -3,38 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from statistics import fmean
 
 from delphi_core.grouping import grouped
 from delphi_core.stats.distribution import Belief
+from delphi_core.stats.measures import Convergence, VarianceShares
 
 COLLAPSE_BAND = (0.45, 0.55)
-
-
-@dataclass(frozen=True)
-class Convergence:
-    """Of the experts who answered every round, so that a dropout cannot pass for agreement."""
-
-    experts: int
-    # The standard deviation of their estimates in each round, in the quantity's unit.
-    spreads: tuple[float, ...]
-    # The last spread over the first: below 1 the panel drew together. None if it began as one.
-    spread_ratio: float | None
-    # The mean absolute change of an estimate in the last round.
-    last_move: float
-
-
-@dataclass(frozen=True)
-class VarianceShares:
-    """Shares of the variance of the estimates, which add up to 1."""
-
-    model: float
-    # What `model` would be on average if the models did not differ.
-    model_by_chance: float
-    # None unless every persona sat on every model. `rest` is then persona and noise together.
-    persona: float | None
-    rest: float
 
 
 def convergence(rounds: Sequence[Mapping[str, float]]) -> Convergence | None:

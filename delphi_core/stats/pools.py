@@ -10,8 +10,6 @@ from typing import Literal
 
 from scipy import special
 
-from delphi_core.stats.distribution import THREE_LEVELS, Belief, mixture_quantile
-from delphi_core.stats.summary import Numbers
 from delphi_core.stats.support import Support
 
 PoolMethod = Literal["mean", "median", "logodds"]
@@ -102,15 +100,3 @@ def mean_interval(estimates: Sequence[float], support: Support) -> tuple[float, 
     standard_error = deviation / math.sqrt(experts * (experts - 1))
     margin = float(special.stdtrit(experts - 1, 0.975)) * standard_error
     return max(mean - margin, support.lower), min(mean + margin, support.upper)
-
-
-def pool_beliefs(
-    method: PoolMethod, beliefs: Sequence[Belief], weights: Sequence[float], support: Support
-) -> Numbers:
-    """The pooled estimate and both intervals. Only an equally weighted mean has a t interval."""
-    estimates = [belief.quantile(0.5) for belief in beliefs]
-    estimate = pooled_estimate(method, estimates, weights, support)
-    is_plain_mean = method == "mean" and math.isclose(min(weights), max(weights))
-    ci_low, ci_high = (is_plain_mean and mean_interval(estimates, support)) or (None, None)
-    p05, p50, p95 = (mixture_quantile(beliefs, weights, level) for level in THREE_LEVELS)
-    return Numbers(estimate, ci_low, ci_high, p05, p50, p95)

@@ -2,11 +2,16 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, is_dataclass
 from datetime import UTC, datetime
 from functools import cache
 from types import UnionType
 from typing import Any, ClassVar, TypeVar, get_args, get_origin
+
+from pydantic import TypeAdapter
+
+from delphi_core.errors import DelphiError
+from delphi_core.plain import json_ready
 
 
 def now() -> datetime:
@@ -26,13 +31,15 @@ def to_cell(value: Any) -> Any:
     if isinstance(value, datetime):
         # One width and one zone, so that SQLite can compare times as text.
         return value.astimezone(UTC).isoformat(timespec="microseconds")
-    if isinstance(value, dict | list):
-        return json.dumps(value, allow_nan=False, default=str)
+    if isinstance(value, dict | list) or is_dataclass(value):
+        return json.dumps(value, allow_nan=False, default=json_ready)
     return value
 
 
 def _reader(annotation: Any) -> Callable[[Any], Any] | None:
     kind = get_args(annotation)[0] if get_origin(annotation) is UnionType else annotation
+    if any(map(is_dataclass, (kind, *get_args(kind)))):
+        return TypeAdapter(kind).validate_json
     readers: dict[Any, Callable[[Any], Any]] = {
         dict: json.loads,
         list: json.loads,
@@ -62,7 +69,12 @@ def to_row(record: Record) -> list[Any]:
 def from_row(record_type: type[R], row: Sequence[Any]) -> R:
     """`row` holds the cells of `column_list`, from the journal or from the warehouse."""
     cells = zip(_readers(record_type).items(), row, strict=True)
-    values: dict[str, Any] = {
-        name: read(cell) if read and cell is not None else cell for (name, read), cell in cells
-    }
+    values: dict[str, Any] = {}
+    for (name, read), cell in cells:
+        try:
+            values[name] = read(cell) if read and cell is not None else cell
+        except ValueError:
+            raise DelphiError(
+                f"a row of {record_type.TABLE} is damaged: its {name} cannot be read."
+            ) from None
     return record_type(**values)

@@ -101,12 +101,15 @@ class Journal:
         """The records whose columns have these values, oldest first."""
         return list(self._query(kind, where, "seq"))
 
+    def newest_first(self, kind: type[R], **where: Any) -> Iterator[R]:
+        return self._query(kind, where, "seq DESC")
+
     def last(self, kind: type[R], **where: Any) -> R | None:
         return next(self._query(kind, where, "seq DESC LIMIT 1"), None)
 
-    def quantities_with_results(self, study: str) -> list[str]:
-        statement = "SELECT DISTINCT quantity FROM results WHERE study = ? AND experiment = ''"
-        return [quantity for (quantity,) in self._db.execute(statement, [study])]
+    def quantities(self, kind: type[R], *, study: str, experiment: str) -> list[str]:
+        statement = f"SELECT DISTINCT quantity FROM {kind.TABLE} WHERE study = ? AND experiment = ?"
+        return [value for (value,) in self._db.execute(statement, [study, experiment])]
 
     def charged_since(self, study: str, since: datetime) -> float:
         """What a study's calls count for against a budget, in USD."""

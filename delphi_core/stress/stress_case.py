@@ -6,12 +6,10 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from delphi_core.engine.outcomes import RunResult
-from delphi_core.engine.plan import make_plan
 from delphi_core.errors import BadInput
-from delphi_core.estimates.aggregation import stored_members
-from delphi_core.estimates.judge import baseline_of
+from delphi_core.estimates.judge import Judge
+from delphi_core.estimates.resolution import baseline_of
 from delphi_core.estimates.result import ResultRecord
-from delphi_core.estimates.reuse import Policy
 from delphi_core.hashing import digest
 from delphi_core.quality.attendance import thin_runs
 from delphi_core.risk.inputs import RiskInput
@@ -19,7 +17,6 @@ from delphi_core.risk.risk_case import study_model
 from delphi_core.risk.risk_model import RiskModel
 from delphi_core.risk.study_inputs import (
     MODEL_KEY,
-    current_result,
     provenance,
     result_input,
     section_fingerprint,
@@ -58,11 +55,16 @@ def stress_case(
     scenarios: Collection[str],
 ) -> StressCase:
     model = study_model(study) if study.risk and study.scenarios else None
-    standings = make_plan([study], journal, Policy()).planners[0].standings
-    own = {name: found for name, each in standings.items() if (found := current_result(each))}
+    judge = Judge(study, journal)
+    standings = judge.standings
+    own = {name: found for name in standings if (found := judge.rule(name).result)}
     baselines = {name: baseline_of(result) for name, result in own.items()}
+    # A follower's panel may have been shown its baseline before a method was corrected.
+    for each in standings.values():
+        if each.quantity.relative_to in own and each.brief.baseline:
+            baselines[each.quantity.relative_to] = each.brief.baseline
     weights = {
-        name: {member.label: weight for member, weight in stored_members(result.members)}
+        name: {member.label: member.weight for member in result.members}
         for name, result in own.items()
     }
     plan = plan_stress(
@@ -111,7 +113,7 @@ def _left_out(change: str, cause: str) -> str:
     return f"The effect of {change} on the risk outputs is left out: {cause}"
 
 
-def judge(case: StressCase, results: Sequence[RunResult], journal: Journal) -> StressResult:
+def score_stress(case: StressCase, results: Sequence[RunResult], journal: Journal) -> StressResult:
     """`results` are those of the plan's studies. A stop leaves unfinished quantities unjudged."""
     plan, session = case.plan, results[0]
     runs, failures = _read_runs(plan, results, journal)

@@ -114,6 +114,7 @@ class _Loader:
             context=entry.context,
             shared_evidence=frozenset(item.id for item in shared),
             path=self.document.path.resolve(),
+            file_ids=frozenset(quantities),
             max_age=entry.max_age,
             budget=entry.budget,
             alert_ratio=entry.alert_ratio,

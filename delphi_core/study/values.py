@@ -165,6 +165,8 @@ class Study:
     # Ids of the evidence given with every quantity, which prompts put first for providers' caches.
     shared_evidence: frozenset[str] = frozenset()
     path: Path | None = None
+    # The ids of all the quantities in its file, of which an experiment may ask only some.
+    file_ids: frozenset[str] = frozenset()
     # Empty for the study's own results. An experiment may pin its replicate.
     experiment: str = ""
     replicate: int | None = None
@@ -178,6 +180,11 @@ class Study:
     warnings: tuple[str, ...] = ()
     # When the newest of its files was saved, in seconds since the epoch.
     saved_at: float = 0
+
+    @property
+    def answers_scope(self) -> dict[str, str]:
+        """Where its elicitations are filed."""
+        return {"study": self.name, "experiment": "" if self.shares_answers else self.experiment}
 
     @cached_property
     def by_id(self) -> dict[str, Quantity]:

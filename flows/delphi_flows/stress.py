@@ -15,7 +15,7 @@ from delphi_core.providers.model import model_warnings
 from delphi_core.stats.effects import Effect
 from delphi_core.store.access import open_journal
 from delphi_core.store.analyses import store_analysis
-from delphi_core.stress.stress_case import StressCase, judge
+from delphi_core.stress.stress_case import StressCase, score_stress
 from delphi_core.stress.stress_result import StressResult
 from delphi_flows.launch import elicit_studies
 from delphi_flows.runtime.handover import Handover
@@ -47,7 +47,7 @@ def stress(
 
 def _judged(case: StressCase, runs: Sequence[RunResult], options: RunOptions) -> StressResult:
     with open_journal(options.warehouse, create=False) as journal:
-        return judge(case, runs, journal)
+        return score_stress(case, runs, journal)
 
 
 def _store(case: StressCase, result: StressResult, options: RunOptions) -> list[str]:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from delphi_core.audit.archive import study_name
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
-from delphi_core.engine.plan import binding_conflict, make_plan
+from delphi_core.engine.plan import binding_conflict
 from delphi_core.errors import BadInput
-from delphi_core.estimates.reuse import Policy
+from delphi_core.estimates.judge import Judge
 from delphi_core.export import questionnaire as forms
 from delphi_core.export import views
 from delphi_core.export.destination import (
@@ -93,7 +93,8 @@ def _questionnaire(
     with open_journal(warehouse, create=False) as journal:
         if conflict := binding_conflict(study, journal):
             raise BadInput(conflict)
-        sheet = forms.questionnaire(make_plan([study], journal, Policy()).planners[0], table)
+        judge = Judge(study, journal)
+        sheet = forms.questionnaire(judge, table)
     round = max(row[sheet.columns.index("round")] for row in sheet.rows[: sheet.rows_to_fill])
     path = path or default_file(study.name, f"questionnaire-{round}", format)
     refuse_to_lose_answers(path, encoding)
@@ -102,7 +103,7 @@ def _questionnaire(
             write_csv(draft, sheet, encoding) if format == "csv" else write_xlsx(draft, sheet)
         except UnicodeEncodeError:
             raise BadInput(f"{path}: {encoding} cannot hold its text. Write XLSX.") from None
-        forms.require_same_answers(draft, study, encoding)
+        forms.require_same_answers(draft, judge, encoding)
     has_answers = any(row.values for quantity in study.quantities for row in quantity.people)
     warnings = (
         *study.warnings,

@@ -12,7 +12,6 @@ from delphi_core.estimates.table_pooling import (
     pool_by_performance,
     pool_fixed,
     pool_warnings,
-    with_fits_and_diagnostics,
 )
 from delphi_core.files.tables import read_table
 from delphi_core.stats import cooke
@@ -54,7 +53,9 @@ def pool(
         if realizations is None:
             raise BadInput("--method cooke needs --realizations, the seed questions' true values.")
         known = read_realizations(Path(realizations), quantities, encoding)
-        result = pool_by_performance(Path(table), panel, known, weights or "global", optimise)
+        result = pool_by_performance(
+            Path(table), panel, known, weights or "global", optimise, fit_experts
+        )
         in_table_order = {expert: place for place, expert in enumerate(experts)}
         ordered = sorted(result.experts, key=lambda score: in_table_order[score.expert])
         result = replace(result, experts=tuple(ordered))
@@ -62,15 +63,13 @@ def pool(
         fixed = dict.fromkeys(experts, 1.0)
         if expert_weights is not None:
             fixed = read_expert_weights(Path(expert_weights), experts, encoding)
-        result = PoolResult(method, tuple(pool_fixed(each, method, fixed) for each in panel), ())
-    pooled = tuple(
-        with_fits_and_diagnostics(*pair, fit_experts)
-        for pair in zip(result.quantities, panel, strict=True)
-    )
-    warnings = [*result.warnings, *pool_warnings(pooled, panel)]
+        result = PoolResult(
+            method, tuple(pool_fixed(each, method, fixed, fit_experts) for each in panel), ()
+        )
+    warnings = [*result.warnings, *pool_warnings(result.quantities, panel)]
     if "weight" in source.columns and expert_weights is None:
         warnings.append("The weight column is ignored. Fixed weights come from --expert-weights.")
-    return replace(result, quantities=pooled, warnings=tuple(warnings))
+    return replace(result, warnings=tuple(warnings))
 
 
 def _check_options(

@@ -8,10 +8,8 @@ from pathlib import Path
 
 from delphi_core.audit.archive import StudyArchive, study_file, study_name
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
-from delphi_core.engine.outcomes import staleness
-from delphi_core.engine.plan import make_plan
 from delphi_core.errors import BadInput, DelphiError
-from delphi_core.estimates.reuse import Policy
+from delphi_core.estimates.judge import Judge
 from delphi_core.export.destination import default_file, format_of, replacing
 from delphi_core.files.cells import parse_date
 from delphi_core.formatting import moment
@@ -111,6 +109,8 @@ def _compared(study: Study, name: str, warehouse: Path) -> Files:
     if study.name != name:
         raise BadInput(f"{study.path} now holds the study {study.name!r}.")
     with open_journal(warehouse, create=False) as journal:
-        planner = make_plan([study], journal, Policy()).planners[0]
-        found = (staleness(planner, standing) for standing in planner.in_order())
-        return Files(study, {one.quantity: one.reason or "stale" for one in found if one.stale})
+        judge = Judge(study, journal)
+        rulings = {quantity: judge.rule(quantity) for quantity in study.by_id}
+    return Files(
+        study, {n: r.reason or "stale" for n, r in rulings.items() if r.state != "current"}
+    )

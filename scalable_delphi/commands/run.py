@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, overload
 
 from delphi_core.engine.forecast import Forecast
 from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
-from delphi_core.engine.outcomes import QuantityStatus, RunResult, staleness
-from delphi_core.engine.plan import binding_conflict, make_plan
+from delphi_core.engine.outcomes import QuantityStatus, RunResult
+from delphi_core.engine.plan import binding_conflict
 from delphi_core.engine.run import dry_run as forecast_run
-from delphi_core.estimates.reuse import Policy
+from delphi_core.estimates.judge import Judge
 from delphi_core.providers.model import model_warnings
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.store.access import catch_up, open_journal
@@ -104,17 +104,16 @@ def status(
     """Say which quantities are stale, and why. Calls no model."""
     loaded = load_study(study, model=model, allow_path=allow_path, encoding=encoding)
     with open_journal(Path(warehouse), create=False) as journal:
-        planner = make_plan([loaded], journal, Policy()).planners[0]
-        standings = planner.in_order()
+        judge = Judge(loaded, journal)
         warnings = [*loaded.warnings, *model_warnings(loaded.panel.models)]
         warnings += filter(None, [binding_conflict(loaded, journal)])
         warnings += [
-            f"{standing.quantity.id}: {flag}"
-            for standing in standings
-            if standing.result and (flag := standing.result.override_flag)
+            f"{name}: {caution.text}"
+            for name in loaded.by_id
+            for caution in judge.standings[name].vetted.cautions
         ]
         if journal.path:
             warnings += catch_up(Path(warehouse), journal, patience=0)
-        return StudyStatus(
-            loaded.name, tuple(staleness(planner, s) for s in standings), tuple(warnings)
-        )
+        rulings = {name: judge.rule(name) for name in loaded.by_id}
+    found = (QuantityStatus(n, r.state != "current", r.reason or None) for n, r in rulings.items())
+    return StudyStatus(loaded.name, tuple(found), tuple(warnings))

@@ -6,8 +6,7 @@ import shutil
 import pytest
 
 import scalable_delphi as delphi
-from delphi_core.engine.plan import make_plan
-from delphi_core.estimates.reuse import Policy
+from delphi_core.estimates.judge import Judge
 from delphi_core.store.journal import Journal
 from delphi_core.study.loader import load_study
 from tests.loopback import Failure, ModelServer, answer
@@ -125,7 +124,7 @@ def test_an_upgrade_does_not_change_fingerprints(folder, personas, fingerprint):
     study = load_study(
         folder.study([quantity], {"model": "openai:m", "personas": personas}, context="Here.")
     )
-    standing = make_plan([study], Journal(), Policy()).planners[0].standings["a"]
+    standing = Judge(study, Journal()).standings["a"]
     assert standing.choice.record.fingerprint[:12] == fingerprint
 
 

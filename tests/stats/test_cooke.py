@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.cooke import disagreements, load_studies, score_studies
-from delphi_core.stats.cooke import Item, Score, caveats, leave_one_out, score_panel
+from delphi_core.stats.cooke import leave_one_out, score_panel
+from delphi_core.stats.cooke_items import Item, caveats
+from delphi_core.stats.measures import Score
 from tests.reference import reference
 
 pytestmark = pytest.mark.filterwarnings("error")

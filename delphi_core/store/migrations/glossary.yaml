@@ -22,6 +22,8 @@ tables:
   failures: Each time that an elicitation stopped short.
   results: Every result computed, experiments included, before any override.
   marks: Changes in the standing of a result that bring no new number.
+  renames: Each new id that took over the answers of one that had left the study.
+  sightings: What was being asked when a run first saw a person's answer, a prior or an override.
   analyses: The whole outcome of each risk run, stress test, evaluation and check.
   scores: The scores of each evaluation, one to a row.
 columns:
@@ -39,6 +41,7 @@ columns:
   ci_low: Lower end of the 95% t interval of the mean across panelists. Measures disagreement.
   collapsed: Whether the experts all but agreed on one value.
   condition: What the panel was shown, or null where there is one condition.
+  context: The SHA-256 of the study's context.
   copied_from: The elicitation that paid for this reply, if another did.
   cost_usd: The cost in US dollars. Null when the price or the usage is unknown.
   dataset: The benchmark, table or study that was scored.
@@ -46,6 +49,7 @@ columns:
   diagnostics: Convergence, collapse, shares of variance and Cooke's scores.
   document: The outcome, as the command's --json prints it.
   elicitation_id: Identifies a row of elicitations. Null for a given quantity.
+  ending: How the provider said that the reply ended. Null under the first rules.
   estimate: The pooled estimate, in the quantity's unit. A probability is a fraction.
   estimates.estimate: The value in force, which is the override's while one holds.
   latest_estimates.estimate: The value in force, which is the override's while one holds.
@@ -62,6 +66,7 @@ columns:
   fingerprint: A hash of everything that the user controls about the elicitation.
   fits: The distributions fitted to the pool and to each expert.
   flow_run_id: The Prefect flow run, if there was one.
+  former_id: The id that the quantity had before.
   fresh_since: When the --fresh run that asked for this replicate began.
   given: The value or range that the study states, with its source.
   given_source: Where a given value comes from.
@@ -74,6 +79,7 @@ columns:
   journal_id: Identifies the journal.
   kind: risk, stress, check, or the name of an evaluation.
   judgements.kind: model or person.
+  sightings.kind: person, prior or override.
   label: "What the percentiles show: uncertainty in the expected value; outcomes, with chance events; or exact."
   load_bearing: Whether the shift is significant after Holm's correction.
   low: The 5th percentile of the expert's belief.
@@ -83,6 +89,7 @@ columns:
   mean: The mean of the draws.
   members: The last round's judgements and their weights.
   method: What was scored, such as the panel, one round, one expert or a baseline.
+  results.method: The version of the method that computed the result.
   metric: The name of the score.
   misfit: The largest gap between a stated percentile's level and the fit's, as a fraction.
   missing: Why each absent seat is absent.
@@ -100,7 +107,7 @@ columns:
   override_estimate: The override's value, whether or not it still holds.
   override_expires: The last day (UTC) on which the override holds.
   override_reason: Why the result was overridden.
-  override_status: holds, evidence_changed (holds, but needs review) or expired.
+  override_status: holds, evidence_changed (holds, but needs review), question_changed (not in force) or expired.
   p05: The 5th percentile. Measures uncertainty about the quantity.
   p50: The median.
   p95: The 95th percentile. Measures uncertainty about the quantity.
@@ -127,7 +134,9 @@ columns:
   role: expert or mediator.
   round: The round, from 1. A mediator's reply has the round that it summarises.
   rounds: The mean and the range of the estimates in each round.
+  rules: The version of the checks that gave the reply its status.
   run_id: Identifies a row of runs.
+  said: The person's answer, or the override's signature.
   scheduled: Whether a schedule started the run.
   seat: A, B, … or mediator.
   seats: The model experts who answered.
@@ -154,5 +163,6 @@ columns:
   stress_effects.verdict: load-bearing, wrong direction, no detectable effect, noise not measurable or no result.
   version: The number of a migration.
   versions: The versions of this package and its main libraries.
+  warning_kinds: The kind of each warning, in the same order. Null under the first method.
   warnings: What a reader of this result should know.
   wrong_direction: Whether the estimate moved against the scenario's expect, even if the noise is not measurable. Null without one.

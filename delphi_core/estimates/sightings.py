@@ -1,0 +1,146 @@
+"""Ties what people wrote to the question that was being asked when a run first saw it.
+
+Their tables name a quantity by its id alone, and the question behind an id can change.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from datetime import date
+from typing import Any, Literal
+
+from delphi_core.estimates.cautions import Caution
+from delphi_core.estimates.fingerprint import evidence_hashes
+from delphi_core.estimates.result import OverrideStatus, SignedOverride
+from delphi_core.hashing import digest
+from delphi_core.plain import json_ready
+from delphi_core.protocol.judgements import standing_answers, stated
+from delphi_core.store.codec import Record
+from delphi_core.store.journal import Journal
+from delphi_core.study.values import Override, PersonJudgement, Quantity
+
+_Kind = Literal["person", "prior", "override"]
+_OVERRIDE_FLAGS = {
+    "expired": "expired after {}, and no longer applies.",
+    "evidence_changed": "still applies, but its evidence has changed.",
+    "question_changed": "was for another question or unit, and no longer applies. To sign it "
+    "again, change its reason or its expiry.",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SightingRecord(Record):
+    TABLE = "sightings"
+    study: str
+    quantity: str
+    kind: _Kind
+    said: dict[str, Any]
+    question: str
+    unit: str
+    evidence: dict[str, str]
+    context: str | None
+
+
+def signature(override: Override) -> str:
+    return digest({key.name: json_ready(getattr(override, key.name)) for key in fields(Override)})
+
+
+def override_status(
+    first: SightingRecord, question: str, unit: str, evidence: dict[str, str]
+) -> OverrideStatus:
+    """Leaving its expiry aside."""
+    if (first.question, first.unit) != (question, unit):
+        return "question_changed"
+    return "holds" if first.evidence == evidence else "evidence_changed"
+
+
+class Vetted:
+    """`quantity` is left with the answers that were given to its question as it now stands.
+
+    `ids` are its own and its former ones, and `context` is the hash of the study's context.
+    """
+
+    def __init__(
+        self,
+        written: Quantity,
+        ids: Sequence[str],
+        study: str,
+        context: str,
+        today: date,
+        journal: Journal,
+    ) -> None:
+        self.quantity, self._study, self._context = written, study, context
+        self.override: SignedOverride | None = None
+        self.cautions: list[Caution] = []
+        # What is seen here for the first time.
+        self.unrecorded: list[SightingRecord] = []
+        if not (written.people or written.prior or written.override):
+            return
+        stored = (
+            s for name in ids for s in journal.select(SightingRecord, study=study, quantity=name)
+        )
+        oldest_last = sorted(stored, key=lambda seen: seen.recorded_at, reverse=True)
+        self._firsts = {(seen.kind, digest(seen.said)): seen for seen in oldest_last}
+        self.quantity = replace(written, people=self._people(), prior=self._prior())
+        if written.override:
+            self.override = self._signed(written.override, today)
+
+    def _first(self, kind: _Kind, said: dict[str, Any]) -> SightingRecord:
+        if (key := (kind, digest(said))) not in self._firsts:
+            self._firsts[key] = SightingRecord(
+                study=self._study,
+                quantity=self.quantity.id,
+                kind=kind,
+                said=said,
+                question=self.quantity.question,
+                unit=self.quantity.unit,
+                evidence=evidence_hashes(self.quantity),
+                context=self._context,
+            )
+            self.unrecorded.append(self._firsts[key])
+        return self._firsts[key]
+
+    def _warn(self, text: str) -> None:
+        caution = Caution("people", f"{text} To confirm the same numbers, change the rationale.")
+        if caution not in self.cautions:
+            self.cautions.append(caution)
+
+    def _people(self) -> tuple[PersonJudgement, ...]:
+        """Someone whose answer is set aside keeps their seat, and so can be waited for."""
+        quantity, rows = self.quantity, []
+        for row in quantity.people:
+            seen = self._first("person", stated(row)) if row.values else None
+            if seen and (seen.question, seen.unit) != (quantity.question, quantity.unit):
+                how = f"in {seen.unit}" if seen.unit != quantity.unit else "to another question"
+                self._warn(f"{row.expert}'s answer was given {how}, and is left out.")
+                row = replace(row, levels=(), values=())
+            rows.append(row)
+        for answer in standing_answers(rows, math.inf):
+            seen = self._first("person", stated(answer))
+            if (seen.evidence, seen.context) != (evidence_hashes(quantity), self._context):
+                self._warn(f"{answer.expert}'s answer still counts, but its evidence has changed.")
+        return tuple(rows)
+
+    def _prior(self) -> tuple[PersonJudgement, ...]:
+        """A prior is only a starting point, so it may come from a question that differs."""
+        rows = []
+        for row in self.quantity.prior:
+            seen = self._first("prior", stated(row))
+            if seen.unit != self.quantity.unit:
+                self._warn(f"A prior that was given in {seen.unit} is left out.")
+                continue
+            if seen.question != self.quantity.question:
+                self._warn("The prior is still shown, but the question has changed.")
+            rows.append(row)
+        return tuple(rows)
+
+    def _signed(self, override: Override, today: date) -> SignedOverride:
+        quantity, signed = self.quantity, signature(override)
+        first = self._first("override", {"signature": signed})
+        status = override_status(first, quantity.question, quantity.unit, evidence_hashes(quantity))
+        if override.expires < today:
+            status = "expired"
+        if flag := _OVERRIDE_FLAGS.get(status):
+            text = f"The override by {override.by} {flag.format(override.expires)}"
+            self.cautions.append(Caution("override", text))
+        return SignedOverride(**vars(override), signature=signed, status=status)

@@ -1,0 +1,56 @@
+ALTER TABLE results ADD COLUMN method INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE results ADD COLUMN warning_kinds TEXT;
+ALTER TABLE replies ADD COLUMN ending TEXT;
+ALTER TABLE replies ADD COLUMN rules INTEGER NOT NULL DEFAULT 1;
+
+CREATE TABLE renames (
+    seq INTEGER PRIMARY KEY,
+    recorded_at TEXT NOT NULL,
+    study TEXT NOT NULL,
+    experiment TEXT NOT NULL,
+    quantity TEXT NOT NULL,
+    former_id TEXT NOT NULL
+);
+
+CREATE TABLE sightings (
+    seq INTEGER PRIMARY KEY,
+    recorded_at TEXT NOT NULL,
+    study TEXT NOT NULL,
+    quantity TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    said TEXT NOT NULL,
+    question TEXT NOT NULL,
+    unit TEXT NOT NULL,
+    evidence TEXT NOT NULL,
+    context TEXT
+);
+
+CREATE INDEX sightings_by_quantity ON sightings (study, quantity);
+
+-- What is already stored was first seen where it was first used. Beside min(), SQLite takes the
+-- other columns from the row that has the minimum.
+WITH uses AS (
+    SELECT
+        closings.recorded_at, study, quantity, 'person' AS kind,
+        json_remove(value, '$.low', '$.estimate', '$.high') AS said, inputs, closings.seq AS place
+    FROM closings JOIN elicitations USING (elicitation_id), json_each(people)
+    WHERE experiment = ''
+    UNION ALL
+    SELECT recorded_at, study, quantity, 'prior', value, inputs, seq
+    FROM elicitations, json_each(inputs, '$.prior')
+    WHERE experiment = ''
+    UNION ALL
+    SELECT
+        recorded_at, study, quantity, 'override',
+        json_object('signature', json_extract(override, '$.signature')),
+        json_object('question', question, 'unit', unit, 'evidence', json(evidence)), seq
+    FROM results
+    WHERE override IS NOT NULL
+)
+INSERT INTO sightings (recorded_at, study, quantity, kind, said, question, unit, evidence, context)
+SELECT
+    recorded_at, study, quantity, kind, said, json_extract(inputs, '$.question'),
+    json_extract(inputs, '$.unit'), json_extract(inputs, '$.evidence'),
+    json_extract(inputs, '$.context')
+FROM (SELECT *, min(place) AS first FROM uses GROUP BY study, quantity, kind, said)
+ORDER BY kind, first, said;
