@@ -189,7 +189,8 @@ class Judge:
         for brief in self._briefs(standing.brief):
             inputs = quantity_inputs(brief, self._context_hash, after)
             inputs_hash = digest([inputs, self._panel_hash])
-            choice = self._chooser.choose(brief, inputs | self._panel_inputs, inputs_hash, policy)
+            inputs |= self._panel_inputs
+            choice = self._chooser.choose(brief, inputs, inputs_hash, policy, standing.stored)
             chosen = replace(standing, brief=brief, choice=choice)
             if not choice.is_blank:
                 return chosen

@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from delphi_core.estimates.fingerprint import what_is_asked, with_people
 from delphi_core.estimates.lineage import Lineage
+from delphi_core.estimates.result import ResultRecord
 from delphi_core.hashing import digest
 from delphi_core.protocol.brief import Brief
 from delphi_core.protocol.judgements import used_these_people
@@ -68,7 +69,12 @@ class Chooser:
         return record, read_transcript(self._journal, name)
 
     def choose(
-        self, brief: Brief, inputs: dict[str, Any], inputs_hash: str, policy: Policy
+        self,
+        brief: Brief,
+        inputs: dict[str, Any],
+        inputs_hash: str,
+        policy: Policy,
+        stored: ResultRecord | None,
     ) -> Choice:
         panel = brief.panel
         offers: list[Transcript] = []
@@ -78,9 +84,11 @@ class Chooser:
             closings = self._journal.select(ClosingRecord, elicitation_id=name)
             # The newest whole answer with today's people is the last word: older ones are history.
             if _rounds_with_the_same_people(closings, brief) == panel.rounds:
+                if stored and self._went_back(stored, closings[-1], brief, inputs):
+                    continue
                 if self._last_round_has_expired(name, policy):
                     break
-                is_quorate = all(len(closing.seats) >= panel.quorum for closing in closings)
+                is_quorate = all(_holds(closing, brief) for closing in closings)
                 if is_own and is_quorate:
                     return Choice(record, is_complete=True)
                 if is_quorate:
@@ -113,14 +121,27 @@ class Chooser:
             for name in self._lineage.ids(quantity)
         )
         for record in heapq.merge(*under_each_id, key=lambda r: r.recorded_at, reverse=True):
-            if self._study.replicate in (None, record.replicate) and (
-                record.inputs_hash == inputs_hash
-                or (
-                    what_is_asked(record.inputs) == what_is_asked(inputs)
-                    and self.same_answers(record.inputs, inputs)
-                )
-            ):
+            is_alike = record.inputs_hash == inputs_hash or self._asks_the_same(record, inputs)
+            if is_alike and self._study.replicate in (None, record.replicate):
                 yield record
+
+    def _asks_the_same(self, record: ElicitationRecord, inputs: dict[str, Any]) -> bool:
+        is_same = what_is_asked(record.inputs) == what_is_asked(inputs)
+        return is_same and self.same_answers(record.inputs, inputs)
+
+    def _went_back(
+        self, stored: ResultRecord, last: ClosingRecord, brief: Brief, inputs: dict[str, Any]
+    ) -> bool:
+        """Whether the result in force went back from this elicitation to one that still holds.
+
+        Format 1 asked anew for each quorum and cap, so several can have answered the same.
+        """
+        name = stored.elicitation_id
+        if not name or name == last.elicitation_id or stored.recorded_at < last.recorded_at:
+            return False
+        record, transcript = self.read(name)
+        holds = all(_holds(closing, brief) for closing in transcript.closings)
+        return holds and self._asks_the_same(record, inputs)
 
     def same_answers(self, old: dict[str, Any], new: dict[str, Any]) -> bool:
         """Whether, under sequential memory, the seats remember the same under both these inputs."""
@@ -163,15 +184,11 @@ class Chooser:
             closings = self._journal.select(ClosingRecord, elicitation_id=origin)
             return _rounds_with_the_same_people(closings, brief)
 
-        def holds(closing: ClosingRecord) -> bool:
-            is_quorate = len(closing.seats) >= brief.panel.quorum
-            return is_quorate and used_these_people(closing, brief.quantity.people)
-
         # An expert saw the rounds before its own, and a mediator the one that it summarises.
         replies = (
             r for r in transcript.replies if r.round - (r.seat != MEDIATOR) <= same_rounds(r.origin)
         )
-        closings = takewhile(holds, transcript.closings)
+        closings = takewhile(lambda closing: _holds(closing, brief), transcript.closings)
         return replace(transcript, replies=tuple(replies), closings=tuple(closings))
 
     def _new(
@@ -215,6 +232,11 @@ class Chooser:
         if is_complete := len(inherited.closings) == study.panel.rounds:
             self._unstored[name] = record, inherited
         return Choice(record, is_complete, inherited)
+
+
+def _holds(closing: ClosingRecord, brief: Brief) -> bool:
+    is_quorate = len(closing.seats) >= brief.panel.quorum
+    return is_quorate and used_these_people(closing, brief.quantity.people)
 
 
 def _rounds_with_the_same_people(closings: Sequence[ClosingRecord], brief: Brief) -> int:
