@@ -75,6 +75,7 @@ def serve(
                 "budget": budget,
             }
 
+    from delphi_flows.refresh import refresh
     from delphi_flows.runtime.runner import serve_refreshes
 
-    serve_refreshes(parameters, interval, cron, host, port, on_message, on_ready)
+    serve_refreshes(refresh, parameters, interval, cron, host, port, on_message, on_ready)

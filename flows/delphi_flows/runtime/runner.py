@@ -9,6 +9,7 @@ from datetime import timedelta
 from typing import Any
 
 import httpx
+from prefect import Flow
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
 from prefect.runner import Runner
@@ -18,7 +19,6 @@ from prefect.types.entrypoint import EntrypointType
 from delphi_core.engine.interruption import Interruption, run_on_own_loop
 from delphi_core.engine.loop import GRACE_SECONDS
 from delphi_core.errors import BadInput
-from delphi_flows.refresh import refresh
 from delphi_flows.runtime.connection import require_reachable
 from delphi_flows.runtime.local_server import lease_server
 from delphi_tasks.artifacts import slug
@@ -42,6 +42,7 @@ def _keep_ctrl_c_from_checks() -> None:
 
 
 def serve_refreshes(
+    refresh: Flow[..., Any],
     parameters: Mapping[str, dict[str, Any]],
     every: timedelta | None,
     cron: str | None,
