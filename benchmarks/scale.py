@@ -2,9 +2,10 @@
 
 Run it from the repository's root, on a machine that is otherwise idle:
 
-    .venv/bin/python -m benchmarks.scale [latency] [small] [thousand] [faults] [throttled]
+    .venv/bin/python -m benchmarks.scale [CASE ...] [--command OTHER/.venv/bin/delphi] [--repeat N]
 """
 
+import argparse
 import asyncio
 import json
 import math
@@ -26,6 +27,7 @@ from tests.project import COMMAND, Project, eventually, prefect_post, question
 MODEL = "openai:gpt-6.2-sol"
 EVIDENCE = "Outages of this kind lasted between two and nine hours in the last five years. " * 25
 TASKS_PER_QUANTITY = 12
+CASES = ("latency", "small", "hundred", "thousand", "faults", "throttled")
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,8 @@ class Timing:
 
 
 class Bench:
-    def __init__(self, root: Path, server: ModelServer, api: str) -> None:
-        self.root, self.server, self.api = root, server, api
+    def __init__(self, root: Path, server: ModelServer, api: str, command: str) -> None:
+        self.root, self.server, self.api, self.command = root, server, api, command
 
     def study(
         self,
@@ -59,7 +61,7 @@ class Bench:
 
         self.server.respond = respond
         self.server.calls.clear()
-        project = Project(self.root / name)
+        project = Project(Path(tempfile.mkdtemp(dir=self.root)))
         own = [[{"id": "own", "text": f"Record {index}."}] for index in range(quantities)]
         project.study(
             [question(f"q{index}", evidence=items) for index, items in enumerate(own)],
@@ -74,7 +76,7 @@ class Bench:
         with tempfile.TemporaryFile() as output:
             started = time.perf_counter()
             process = subprocess.Popen(
-                [COMMAND, *map(str, arguments), "--json"],
+                [self.command, *map(str, arguments), "--json"],
                 cwd=project.root,
                 env=environment,
                 stdout=output,
@@ -88,11 +90,12 @@ class Bench:
             # Linux counts this process's own peak into its child's, so that is an upper bound.
             return Timing(seconds, usage.ru_maxrss / 1024, json.load(output))
 
-    def run(self, project: Project, concurrency: int) -> Timing:
+    def run(self, project: Project, concurrency: int) -> None:
         timing = self.timed(project, "run", "study.yaml", "--concurrency", concurrency)
         expected = TASKS_PER_QUANTITY * len(timing.output["quantities"])
+        [flow_run] = prefect_post(self.api, "/flow_runs/filter", sort="START_TIME_DESC", limit=1)
         criteria = {
-            "flow_runs": {"name": {"any_": [timing.output["study"]]}},
+            "flow_runs": {"id": {"any_": [flow_run["id"]]}},
             "task_runs": {"state": {"type": {"any_": ["COMPLETED"]}}},
         }
 
@@ -103,12 +106,11 @@ class Bench:
         started = time.perf_counter()
         eventually(has_all, 300)
         print(
-            f"{timing.output['study']}: {timing.seconds:.1f} s, {timing.peak_megabytes:,.0f} MB, "
+            f"{timing.output['study']}: {timing.seconds:.2f} s, {timing.peak_megabytes:,.0f} MB, "
             f"{timing.output['calls']:,} replies to {len(self.server.calls):,} requests; Prefect "
             f"had all {expected:,} task runs {time.perf_counter() - started:.0f} s later",
             flush=True,
         )
-        return timing
 
     def bare(self, concurrency: int) -> None:
         """Send the requests of the last run again, in the same order of rounds, with aiohttp."""
@@ -134,7 +136,7 @@ class Bench:
 
         started = time.perf_counter()
         asyncio.run(replay())
-        print(f"  bare asyncio, the same calls: {time.perf_counter() - started:.1f} s", flush=True)
+        print(f"  bare asyncio, the same calls: {time.perf_counter() - started:.2f} s", flush=True)
 
     def latency(self) -> None:
         self.run(self.study("100 quantities at 10 s", 100, 10), 500)
@@ -144,16 +146,17 @@ class Bench:
         self.run(self.study("20 quantities at 1 s", 20, 1), 100)
         self.bare(100)
 
+    def hundred(self) -> None:
+        self.run(self.study("100 quantities at 1 s", 100, 1), 500)
+        self.bare(500)
+
     def thousand(self) -> None:
-        hundred = self.run(self.study("100 quantities at 1 s", 100, 1), 500)
-        self.bare(500)
         project = self.study("1,000 quantities at 1 s", 1000, 1)
-        thousand = self.run(project, 500)
+        self.run(project, 500)
         self.bare(500)
-        print(f"  {thousand.seconds / hundred.seconds:.1f} times the time of 100")
-        for command in ("status", "run"):
-            best = min(self.timed(project, command, "study.yaml").seconds for _ in range(3))
-            print(f"  {command} with nothing changed, best of 3: {best:.2f} s", flush=True)
+        for line in ("status study.yaml", "run study.yaml", "verify study.yaml", "check"):
+            best = min(self.timed(project, *line.split()).seconds for _ in range(3))
+            print(f"  {line} with nothing changed, best of 3: {best:.2f} s", flush=True)
 
     def faults(self) -> None:
         for name, rate in (("no request failing", 0), ("a fifth of requests failing", 0.2)):
@@ -164,15 +167,23 @@ class Bench:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; by default, all")
+    parser.add_argument("--command", default=COMMAND, help="another checkout's `delphi`")
+    parser.add_argument("--repeat", type=int, default=1, help="how often to run each case")
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(CASES):
+        parser.error(f"there is no case {', '.join(unknown)}")
     with (
         tempfile.TemporaryDirectory() as root,
         ModelServer() as server,
         lease_server(Path(root) / "prefect", print) as address,
     ):
         os.environ["PREFECT_HOME"] = str(Path(root) / "prefect")
-        bench = Bench(Path(root), server, f"{address}/api")
-        for case in sys.argv[1:] or ["latency", "small", "thousand", "faults", "throttled"]:
-            getattr(bench, case)()
+        bench = Bench(Path(root), server, f"{address}/api", str(Path(options.command).absolute()))
+        for case in options.cases or CASES:
+            for _ in range(options.repeat):
+                getattr(bench, case)()
 
 
 if __name__ == "__main__":
