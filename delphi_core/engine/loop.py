@@ -16,6 +16,7 @@ from delphi_core.engine.interruption import Interruption, run_on_own_loop
 from delphi_core.engine.jobs import Job, advance
 from delphi_core.engine.run import Run
 from delphi_core.engine.tracker import Tracker
+from delphi_core.engine.warm_up import warm_up
 from delphi_core.errors import DelphiError
 from delphi_core.protocol.steps import Turn
 from delphi_core.protocol.transcript import MEDIATOR, FailureRecord, Transcript, read_transcript
@@ -57,6 +58,7 @@ def run_panels(run: Run, tracker: Tracker, venue_type: "type[Venue]") -> None:
 async def _all_quantities(run: Run, venue: "Venue", queue: deque[Job]) -> None:
     budget, at_once = Budget(run.budget), venue.jobs_at_once(run.studies[0].panel)
     running: set[asyncio.Task[None]] = set()
+    warming_up = None
     try:
         while running or queue:
             while queue and len(running) < at_once:
@@ -64,6 +66,8 @@ async def _all_quantities(run: Run, venue: "Venue", queue: deque[Job]) -> None:
                 running.add(asyncio.create_task(_one_quantity(run, venue, budget, job, queue)))
                 # Let its calls go out before the next is prepared, so that the work overlaps.
                 await asyncio.sleep(_STAGGER_SECONDS)
+            # The first requests are out, and there is nothing to do but wait.
+            warming_up = warming_up or asyncio.create_task(asyncio.to_thread(warm_up, run.options))
             done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
                 task.result()

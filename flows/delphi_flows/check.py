@@ -2,15 +2,13 @@
 
 from pathlib import Path
 
-from prefect import flow
-
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.quality.findings import CheckFailed, CheckResult
-from delphi_flows.runtime.handover import Handover
+from delphi_flows.runtime.handover import Handover, delphi_flow
 from delphi_tasks.quality import check_warehouse
 
 
-@flow(name="check", persist_result=False, retries=0)
+@delphi_flow()
 def check(
     warehouse: str = DEFAULT_WAREHOUSE, handover: Handover[None, CheckResult] | None = None
 ) -> CheckResult:

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from prefect import flow
 from prefect.client.schemas.objects import State
 from prefect.exceptions import TerminationSignal
 from prefect.runtime import flow_run
@@ -19,12 +18,12 @@ from delphi_core.store.catalogue import BindingRecord
 from delphi_core.study.loader import load_study
 from delphi_core.study.values import Study
 from delphi_flows.runtime.deployed import is_deployed, require_absolute
-from delphi_flows.runtime.handover import Handover
+from delphi_flows.runtime.handover import Handover, delphi_flow
 from delphi_flows.runtime.task_runs import PrefectTracker
 from delphi_tasks.artifacts import publish_table
 
 
-@flow(name="elicit", flow_run_name="{study}", persist_result=False, retries=0)
+@delphi_flow(run_name="{study}")
 def elicit(
     study: str,
     models: list[str],

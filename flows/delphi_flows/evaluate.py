@@ -5,7 +5,6 @@ from dataclasses import asdict, fields, replace
 from datetime import date
 from pathlib import Path
 
-from prefect import flow
 from prefect.runtime import flow_run
 
 from delphi_core.engine.options import DEFAULT_WAREHOUSE, RunOptions
@@ -24,7 +23,7 @@ from delphi_core.store.access import read_current
 from delphi_core.store.analyses import store_analysis
 from delphi_flows.launch import elicit_studies
 from delphi_flows.runtime.deployed import is_deployed, require_absolute
-from delphi_flows.runtime.handover import Handover
+from delphi_flows.runtime.handover import Handover, delphi_flow
 from delphi_flows.runtime.logs import tidy_own_process
 from delphi_tasks.artifacts import publish_table
 from delphi_tasks.base import run_task
@@ -33,7 +32,7 @@ from delphi_tasks.quality import guard
 _REQUESTED = {field.name for field in fields(EvaluationRequest)}
 
 
-@flow(name="evaluate", flow_run_name="{evaluation}", persist_result=False, retries=0)
+@delphi_flow(run_name="{evaluation}")
 def evaluate(
     evaluation: EvaluationKind = "calibration",
     benchmarks: list[str] | None = None,

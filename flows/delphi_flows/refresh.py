@@ -4,7 +4,6 @@ import time
 from functools import partial
 from pathlib import Path
 
-from prefect import flow
 from prefect.client.schemas.objects import State
 from prefect.events import emit_event
 from prefect.runtime import flow_run
@@ -21,6 +20,8 @@ from delphi_core.study.loader import load_study
 from delphi_core.study.values import Study
 from delphi_flows.launch import elicit_studies
 from delphi_flows.runtime.deployed import is_deployed, require_absolute
+from delphi_flows.runtime.handover import delphi_flow
+from delphi_flows.runtime.lifeline import stop_with_serve
 from delphi_flows.runtime.logs import quiet_tasks, tidy_own_process
 from delphi_tasks.artifacts import publish_table
 from delphi_tasks.quality import check_warehouse
@@ -34,7 +35,7 @@ def _run_name() -> str:
     return f"{study.parent.name}/{study.name}"
 
 
-@flow(name="refresh", flow_run_name=_run_name, persist_result=False)
+@delphi_flow(run_name=_run_name)
 def refresh(
     study: str,
     warehouse: str,
@@ -47,6 +48,7 @@ def refresh(
     """Elicit what is stale in a study. `study` and `warehouse` are absolute paths."""
     if is_deployed():
         tidy_own_process()
+        stop_with_serve()
     try:
         require_absolute(study=study, warehouse=warehouse)
         loaded = load_study(study, model=model, allow_path=allow_path or (), encoding=encoding)

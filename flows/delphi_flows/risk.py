@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from prefect import flow
 from prefect.runtime import flow_run
 
 from delphi_core.formatting import count, number
@@ -11,12 +10,12 @@ from delphi_core.providers.model import model_warnings
 from delphi_core.risk.risk_case import RiskCase
 from delphi_core.risk.risk_result import Output, RiskResult
 from delphi_core.store.analyses import store_analysis
-from delphi_flows.runtime.handover import Handover
+from delphi_flows.runtime.handover import Handover, delphi_flow
 from delphi_tasks.artifacts import publish_table
 from delphi_tasks.base import run_task
 
 
-@flow(name="risk", flow_run_name="{study}", persist_result=False, retries=0)
+@delphi_flow(run_name="{study}")
 def risk(study: str, warehouse: str, handover: Handover[RiskCase, RiskResult]) -> None:
     """Carry the estimates through the risk model."""
     case = handover.given

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from prefect import flow
 from prefect.client.schemas.objects import State
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
@@ -18,12 +17,12 @@ from delphi_core.store.analyses import store_analysis
 from delphi_core.stress.stress_case import StressCase, score_stress
 from delphi_core.stress.stress_result import StressResult
 from delphi_flows.launch import elicit_studies
-from delphi_flows.runtime.handover import Handover
+from delphi_flows.runtime.handover import Handover, delphi_flow
 from delphi_tasks.artifacts import publish_table
 from delphi_tasks.base import run_task
 
 
-@flow(name="stress", flow_run_name="{study}", persist_result=False, retries=0)
+@delphi_flow(run_name="{study}")
 def stress(
     study: str,
     replicates: int,

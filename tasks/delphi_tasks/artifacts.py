@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
+import httpx
 from prefect.artifacts import create_table_artifact
 
 from delphi_core.hashing import text_hash
@@ -30,4 +32,6 @@ def publish_table(
     if len(rows) > _MAX_ROWS:
         description += f" The first {_MAX_ROWS:,} of {len(rows):,} rows; the warehouse has all."
     table = [{name: _as_text(cell) for name, cell in row.items()} for row in rows[:_MAX_ROWS]]
-    create_table_artifact(table, key=f"{slug(subject)}-{kind}", description=description)
+    # A table only shows a result, which must not be lost with the server.
+    with suppress(httpx.TransportError):
+        create_table_artifact(table, key=f"{slug(subject)}-{kind}", description=description)

@@ -6,8 +6,11 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
+
+import psutil
 
 from tests.project import eventually, prefect_post, question
 
@@ -110,3 +113,31 @@ def test_a_process_worker_runs_the_deployed_refresh_and_an_evaluation(
     assert "warehouse: a deployment needs an absolute path" in refused["state"]["message"]
     assert project.rows("SELECT quantity FROM estimates") == [("a",)]
     assert project.rows("SELECT DISTINCT evaluation FROM evaluation_scores") == [("alignment",)]
+
+
+def test_a_check_stops_calling_when_serve_is_killed(project, server, prefect_api):
+    is_stopping = threading.Event()
+
+    async def until_the_check_is_stopping(_):
+        await asyncio.to_thread(is_stopping.wait, 120)
+
+    project.study(panel={"size": 2}, name="orphan")
+    os.utime("study.yaml", (0, 0))
+    server.respond = until_the_check_is_stopping
+    with project.start("serve", "study.yaml", "--every", "1h") as serving:
+        eventually(lambda: server.active == 2, 180)
+        checks = psutil.Process(serving.pid).children()
+        serving.kill()
+        logs = {"flow_runs": {"name": {"like_": project.root.name}}}
+        [run] = prefect_post(prefect_api, "/flow_runs/filter", **logs)
+        wanted = {"logs": {"flow_run_id": {"any_": [run["id"]]}}}
+        eventually(lambda: "is gone" in str(prefect_post(prefect_api, "/logs/filter", **wanted)))
+        is_stopping.set()
+        eventually(lambda: not any(map(is_at_work, checks)))
+    assert project.rows("SELECT count(*) FROM calls") == [(len(server.calls),)] == [(2,)]
+
+
+def is_at_work(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False

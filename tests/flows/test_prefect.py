@@ -9,8 +9,9 @@ from prefect import flow
 from prefect.settings import PREFECT_API_URL, PREFECT_RESULTS_PERSIST_BY_DEFAULT, temporary_settings
 
 import scalable_delphi as delphi
+from delphi_flows.elicit import elicit
 from delphi_flows.runtime.local_server import lease_server
-from tests.project import eventually, prefect_post, question
+from tests.project import MODEL, eventually, prefect_post, question
 
 pytestmark = pytest.mark.usefixtures("prefect_api")
 
@@ -39,6 +40,7 @@ def test_each_call_is_a_named_task_and_the_result_an_artifact(project, prefect_a
     assert (row["quantity"], row["estimate"]) == (r"a|\*\*b\*\*", f"{estimate:.3g}")
     [run] = prefect_post(prefect_api, "/flow_runs/filter", flow_runs={"name": {"any_": ["named"]}})
     assert "secret" not in json.dumps(run)
+    assert set(run["parameters"]) == {"study", "models", "warehouse"}
     assert project.rows("SELECT flow_run_id FROM runs") == [(run["id"],)]
 
 
@@ -96,3 +98,14 @@ def test_a_run_works_inside_a_users_flow_and_prefect_caches_nothing(project, ser
         assert users_own() == ["elicited", "elicited"]
         assert asyncio.run(users_async()) == "elicited"
     assert len(server.calls) == 3
+
+
+def test_the_elicit_flow_runs_from_its_own_parameters(project, server):
+    one = {"size": 1, "rounds": 1}
+    elicit(str(project.study(panel=one)), [], "warehouse.duckdb")
+    project.study([question("a"), question("b")], one)
+    state = elicit("trial", [MODEL], "warehouse.duckdb", return_state=True)
+    assert state.message == "2 of 2 quantities done, with 1 call; cost unknown."
+    with pytest.raises(delphi.BadInput, match="give one model"):
+        elicit("trial", ["chat:x", "chat:y"], "warehouse.duckdb")
+    assert (len(server.calls), project.stale()) == (2, {})

@@ -20,7 +20,7 @@ from delphi_core.providers.client import Stopped
 from delphi_core.store.catalogue import TextRecord
 from delphi_core.store.codec import Record
 from delphi_core.store.journal import Journal
-from delphi_flows.runtime.connection import flush
+from delphi_flows.runtime.queues import flush
 from delphi_flows.runtime.task_runs import PrefectTracker
 from delphi_tasks.base import begun, declare_task
 

@@ -1,62 +1,117 @@
 """Gives flows a Prefect server: the user's own if one is configured, else a temporary one."""
 
+import contextvars
+import logging
+import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import httpx
-from prefect.client.orchestration import get_client
-from prefect.context import FlowRunContext
-from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogWorker
-from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.context import FlowRunContext, SyncClientContext
+from prefect.settings import (
+    PREFECT_API_URL,
+    PREFECT_CLIENT_MAX_RETRIES,
+    get_current_settings,
+    temporary_settings,
+)
 
 from delphi_core.errors import DelphiError
 from delphi_flows.runtime.local_server import lease_server
 from delphi_flows.runtime.logs import quiet_console, quiet_tasks
+from delphi_flows.runtime.queues import flush
 from delphi_flows.runtime.task_runs import wait_for_record
 from delphi_tasks.base import begun
 
-
-def require_reachable() -> None:
-    with get_client(sync_client=True) as client:
-        if client.api_healthcheck() is not None:
-            address = client.api_url.copy_with(userinfo=b"")
-            raise DelphiError(
-                f"the Prefect server at {address} does not answer. Start it, or unset "
-                "PREFECT_API_URL to use a temporary one."
-            )
+_PING_SECONDS = 1.5
+_PING_TIMEOUT_SECONDS = 5
+_PINGS_MISSED_WHEN_LOST = 3
 
 
 @contextmanager
-def connected(tell: Callable[[str], None] = lambda _: None) -> Iterator[None]:
-    """Run flows within this. Inside a flow that is already running, it changes nothing."""
-    if FlowRunContext.get():
-        yield
-        return
+def connected(tell: Callable[[str], None]) -> Iterator[None]:
+    """Run flows within this. Inside a flow that is already running, they use its server."""
     with ExitStack() as stack:
-        stack.enter_context(quiet_console())
-        stack.enter_context(quiet_tasks())
-        settings = get_current_settings()
-        if settings.api.url:
-            require_reachable()
-        else:
+        is_outermost, settings = not FlowRunContext.get(), get_current_settings()
+        is_temporary = is_outermost and not settings.api.url
+        if is_outermost:
+            stack.enter_context(quiet_console())
+            stack.enter_context(quiet_tasks())
+        if is_temporary:
             address = stack.enter_context(lease_server(settings.home, tell))
             stack.enter_context(temporary_settings({PREFECT_API_URL: f"{address}/api"}))
-            earlier = set(begun)
-            stack.callback(lambda: wait_for_record(set(begun) - earlier, tell))
-        stack.callback(flush)
+        client = stack.enter_context(reachable_client())
+        is_first_watch = not client._client.event_hooks["request"]
+        watch = stack.enter_context(_Watch(client).running())
+        earlier = set(begun)
         try:
             yield
         except httpx.HTTPError as error:
             raise DelphiError(
                 f"lost the Prefect server ({error}). Every answer so far is stored."
             ) from None
+        finally:
+            if is_outermost or watch.is_lost():
+                flush(watch.is_lost)
+            if is_temporary and not watch.is_lost():
+                wait_for_record(set(begun) - earlier, tell)
+        if watch.is_lost() and is_first_watch:
+            tell("Lost the Prefect server, so its UI lacks this run's end. The results are stored.")
 
 
-def flush() -> None:
-    """Send the events and logs that are still queued."""
-    # On a thread with a running event loop, as in a notebook, these would only return awaitables.
-    with ThreadPoolExecutor(1) as thread:
-        for worker in (EventsWorker, APILogWorker):
-            thread.submit(worker.drain_all).result()
+@contextmanager
+def reachable_client() -> Iterator[SyncPrefectClient]:
+    """The client that flows on this thread will use, once its server has answered."""
+    if running := SyncClientContext.get():
+        yield running.client
+        return
+    context = SyncClientContext()
+    with context.client as client:
+        if client.api_healthcheck() is not None:
+            raise DelphiError(
+                f"the Prefect server at {client.api_url.copy_with(userinfo=b'')} does not answer. "
+                "Start it, or unset PREFECT_API_URL to use a temporary one."
+            )
+        with context:
+            yield client
+
+
+class _Watch:
+    """Fails a client's requests at once while its server is lost. Each would retry for a minute."""
+
+    def __init__(self, client: SyncPrefectClient) -> None:
+        self._hooks = client._client.event_hooks["request"]
+        self._pings_missed = 0
+        self._ended = threading.Event()
+
+    def is_lost(self) -> bool:
+        return self._pings_missed >= _PINGS_MISSED_WHEN_LOST
+
+    @contextmanager
+    def running(self) -> Iterator["_Watch"]:
+        context = contextvars.copy_context()
+        threading.Thread(target=context.run, args=[self._ping], daemon=True).start()
+        self._hooks.append(self._refuse_if_lost)
+        # Else Prefect prints each batch of logs that it could not send.
+        was_raising, logging.raiseExceptions = logging.raiseExceptions, False
+        try:
+            yield self
+        finally:
+            logging.raiseExceptions = was_raising
+            self._hooks.remove(self._refuse_if_lost)
+            self._ended.set()
+
+    def _refuse_if_lost(self, request: httpx.Request) -> None:
+        if self.is_lost():
+            raise httpx.TransportError("it no longer answers")
+
+    def _ping(self) -> None:
+        if self._ended.wait(_PING_SECONDS):
+            return
+        with (
+            temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}),
+            get_client({"timeout": _PING_TIMEOUT_SECONDS}, sync_client=True) as client,
+        ):
+            while not self._ended.is_set():
+                self._pings_missed = self._pings_missed + 1 if client.api_healthcheck() else 0
+                self._ended.wait(_PING_SECONDS)

@@ -27,7 +27,7 @@ _BATCHING = {
 }
 
 
-def _is_held(path: Path) -> bool:
+def is_held(path: Path) -> bool:
     try:
         with FileLock(path, timeout=0):
             return False
@@ -37,7 +37,7 @@ def _is_held(path: Path) -> bool:
 
 def is_leased(folder: Path) -> bool:
     for lease in folder.glob("*.lease"):
-        if _is_held(lease):
+        if is_held(lease):
             return True
         lease.unlink(missing_ok=True)
     return False
@@ -53,7 +53,7 @@ def lease_server(
     try:
         with FileLock(folder / "changing.lock"):
             lease.acquire()
-            if not (_is_held(folder / "running.lock") and (folder / "address").exists()):
+            if not (is_held(folder / "running.lock") and (folder / "address").exists()):
                 tell("Starting a Prefect server on this machine.")
                 process = _start(folder, host, port)
             address = (folder / "address").read_text()

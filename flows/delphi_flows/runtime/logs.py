@@ -12,7 +12,7 @@ _TASK_RUNS = "prefect.task_runs"
 
 
 def _consoles() -> list[logging.Handler]:
-    loggers = [logging.getLogger(name) for name in ("", "prefect")]
+    loggers = [logging.getLogger(name) for name in ("", "prefect", "prefect._internal")]
     return [h for log in loggers for h in log.handlers if isinstance(h, logging.StreamHandler)]
 
 

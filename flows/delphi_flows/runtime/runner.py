@@ -19,7 +19,8 @@ from prefect.types.entrypoint import EntrypointType
 from delphi_core.engine.interruption import Interruption, run_on_own_loop
 from delphi_core.engine.loop import GRACE_SECONDS
 from delphi_core.errors import BadInput
-from delphi_flows.runtime.connection import require_reachable
+from delphi_flows.runtime.connection import reachable_client
+from delphi_flows.runtime.lifeline import holding_lifeline
 from delphi_flows.runtime.local_server import lease_server
 from delphi_tasks.artifacts import slug
 
@@ -88,11 +89,12 @@ def serve_refreshes(
     with ExitStack() as stack:
         settings = get_current_settings()
         if settings.api.url:
-            require_reachable()
+            stack.enter_context(reachable_client())
             ui_address = settings.ui_url or settings.api.url.removesuffix("/api")
         else:
             ui_address = f"http://{host}:{port}"
             if not (port and _is_prefect_server(ui_address)):
                 ui_address = stack.enter_context(lease_server(settings.home, tell, host, port))
             stack.enter_context(temporary_settings({PREFECT_API_URL: f"{ui_address}/api"}))
+        stack.enter_context(holding_lifeline())
         run_on_own_loop(serve)
