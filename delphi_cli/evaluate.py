@@ -31,7 +31,7 @@ Experts = Annotated[int | None, Option(help="The size of the panel. Default: 5."
 BaselinesOnly = Annotated[bool, Option("--baselines-only", help="Ask no model.")]
 RequirePass = Annotated[bool, Option("--require-pass", help="Exit with 1 unless it passes.")]
 Cutoff = Annotated[str | None, Option(metavar="DATE", help="When the model's training ended.")]
-Seed = Annotated[int, Option(help="Draws the order of rows and their anonymous labels.")]
+SeedOption = Annotated[int, Option(help="Draws the order of rows and their anonymous labels.")]
 Price = Annotated[float | None, Option(min=0, help="In USD per million tokens, if not known.")]
 EvaluationFigures = Annotated[
     Path | None, Option(metavar="DIR", help="Default: figures, beside the warehouse.")
@@ -77,7 +77,7 @@ def calibration(
     baselines_only: BaselinesOnly = False,
     require_pass: RequirePass = False,
     cutoff: Cutoff = None,
-    seed: Seed = 0,
+    seed: SeedOption = 0,
     concurrency: options.Concurrency = options.CONCURRENCY,
     dry_run: options.DryRun = False,
     budget: options.BudgetOption = None,
@@ -103,7 +103,7 @@ def sensitivity(
     baselines_only: BaselinesOnly = False,
     require_pass: RequirePass = False,
     cutoff: Cutoff = None,
-    seed: Seed = 0,
+    seed: SeedOption = 0,
     concurrency: options.Concurrency = options.CONCURRENCY,
     dry_run: options.DryRun = False,
     budget: options.BudgetOption = None,

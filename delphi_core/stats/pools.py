@@ -13,7 +13,7 @@ from scipy import special
 from delphi_core.stats.support import Support
 
 PoolMethod = Literal["mean", "median", "logodds"]
-Pool = Callable[[Sequence[float], Sequence[float], Support], float]
+PoolRule = Callable[[Sequence[float], Sequence[float], Support], float]
 
 
 def weighted_mean(values: Sequence[float], weights: Sequence[float]) -> float:
@@ -69,7 +69,7 @@ def _log_odds(estimates: Sequence[float], weights: Sequence[float], support: Sup
     return float(special.expit(weighted_mean(log_odds, weights)))
 
 
-POOLS: dict[PoolMethod, Pool] = {"mean": _mean, "median": _median, "logodds": _log_odds}
+POOLS: dict[PoolMethod, PoolRule] = {"mean": _mean, "median": _median, "logodds": _log_odds}
 
 
 def pooled_estimate(
