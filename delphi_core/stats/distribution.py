@@ -2,12 +2,12 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from statistics import NormalDist
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,12 @@ from delphi_core.stats.support import Scale, Support
 Floats = NDArray[np.float64]
 THREE_LEVELS = (0.05, 0.5, 0.95)
 _NORMAL = NormalDist()
+_ROOT_TWO = math.sqrt(2)
 # A change in probability that is within rounding error of none.
 _FLAT = 1e-13
+# More than rounding can make a computed CDF fall by.
+_JITTER = 4e-15
+_SECANT_STEPS = 12
 
 
 class Distribution(Protocol):
@@ -43,6 +47,12 @@ class _Segment:
     score: float
     start: float
     slope: float
+
+    def at(self, scores: Floats | float) -> Any:
+        line = self.start + self.slope * (scores - self.score)
+        if self.scale == "linear":
+            return line
+        return special.expit(line) if self.scale == "logit" else np.exp(line)
 
 
 @dataclass(frozen=True)
@@ -80,16 +90,16 @@ class Belief:
         values = np.empty_like(scores, dtype=float)
         for index, segment in enumerate(self._segments):
             inside = piece == index
-            line = segment.start + segment.slope * (scores[inside] - segment.score)
-            if segment.scale != "linear":
-                line = special.expit(line) if segment.scale == "logit" else np.exp(line)
-            values[inside] = line
+            values[inside] = segment.at(scores[inside])
         return np.clip(values, self.support.lower, self.support.upper)
 
     def quantile(self, level: float) -> float:
         if level in self.levels:
             return self.values[self.levels.index(level)]
-        return float(self.at_scores(np.array([_NORMAL.inv_cdf(level)]))[0])
+        score = _NORMAL.inv_cdf(level)
+        piece = bisect_right([segment.score for segment in self._segments[1:]], score)
+        value = self._segments[piece].at(score)
+        return float(min(max(value, self.support.lower), self.support.upper))
 
     def cdf(self, value: float) -> float:
         if value < self.support.lower or value >= self.support.upper:
@@ -100,7 +110,7 @@ class Belief:
         if segment.scale != "linear" and value <= 0:
             return 0.0
         score = segment.score + (_transform(value, segment.scale) - segment.start) / segment.slope
-        return 0.5 * math.erfc(-score / math.sqrt(2))
+        return 0.5 * math.erfc(-score / _ROOT_TWO)
 
 
 @dataclass(frozen=True)
@@ -133,21 +143,63 @@ def mixture_quantile(beliefs: Sequence[Belief], weights: Sequence[float], level:
     Where the mixture is flat at that level, as between two camps of equal weight, it is the middle
     of the flat stretch: point judgements of 0.1 and 0.9 have the median 0.5.
     """
+    return _mixture_quantile(tuple(beliefs), tuple(weights), level)
+
+
+# A result's fit asks again for the percentiles that its summary has just had.
+@lru_cache(maxsize=8)
+def _mixture_quantile(
+    beliefs: tuple[Belief, ...], weights: tuple[float, ...], level: float
+) -> float:
     total = math.fsum(weights)
     members = [(b, weight / total) for b, weight in zip(beliefs, weights, strict=True) if weight]
 
     def cdf(value: float) -> float:
         return math.fsum([weight * belief.cdf(value) for belief, weight in members])
 
-    def first_reaching(target: float, low: float, high: float) -> float:
-        if cdf(low) >= target:
-            return low
-        while low < (middle := low / 2 + high / 2) < high:
-            low, high = (low, middle) if cdf(middle) >= target else (middle, high)
-        return high
-
     quantiles = [belief.quantile(level) for belief, _ in members]
-    start = first_reaching(level - _FLAT, min(quantiles), max(quantiles))
+    start = _first_reaching(cdf, level - _FLAT, min(quantiles), max(quantiles))
     if cdf(start + abs(start) * 1e-9) >= level + _FLAT:
         return start
-    return start / 2 + first_reaching(level + _FLAT, start, max(quantiles)) / 2
+    return start / 2 + _first_reaching(cdf, level + _FLAT, start, max(quantiles)) / 2
+
+
+def _first_reaching(cdf: Callable[[float], float], target: float, low: float, high: float) -> float:
+    """Bisect to the last bit, computing the CDF only where the answer is not already certain."""
+    if (at_low := cdf(low)) >= target:
+        return low
+    short, past = _bracket(cdf, target, low, at_low, high)
+    while low < (middle := low / 2 + high / 2) < high:
+        if middle >= past or (middle > short and cdf(middle) >= target):
+            high = middle
+        else:
+            low = middle
+    return high
+
+
+def _bracket(
+    cdf: Callable[[float], float], target: float, low: float, at_low: float, high: float
+) -> tuple[float, float]:
+    """Points at which the CDF is surely short of the target and surely past it, by secant steps."""
+    short, past = low, high
+    last, last_miss, point = low, at_low - target, low / 2 + high / 2
+    for _ in range(_SECANT_STEPS):
+        miss = cdf(point) - target
+        if miss < -_JITTER:
+            short = point
+        elif miss > _JITTER:
+            past = point
+        if miss == last_miss:
+            break
+        run_per_rise = (point - last) / (miss - last_miss)
+        last, last_miss, point = point, miss, point - miss * run_per_rise
+        if abs(miss) < 1e-9:
+            reach = 2 * _JITTER * abs(run_per_rise) + math.ulp(point)
+            if short < point - reach < past and cdf(point - reach) < target - _JITTER:
+                short = point - reach
+            if short < point + reach < past and cdf(point + reach) > target + _JITTER:
+                past = point + reach
+            break
+        if not short < point < past:
+            point = short / 2 + past / 2
+    return short, past

@@ -8,6 +8,7 @@ the least-squares slope of g(value) on Φ⁻¹(level).
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy import special
@@ -45,12 +46,17 @@ def _line(levels: Floats, scaled: Floats) -> _Line | None:
     levels, scaled = levels[finite], scaled[finite]
     if len(scaled) < 2 or scaled[0] == scaled[-1]:
         return None
-    scores = special.ndtri(levels)
-    scores -= scores.sum() / len(scores)
-    contrast = scores / (scores @ scores)
-    middle = int(abs(levels - 0.5).argmin())
+    contrast, middle = _design(tuple(levels.tolist()))
     centre = float(scaled[middle])
     return _Line(levels, contrast, middle, centre, float(contrast @ (scaled - centre)))
+
+
+@lru_cache(maxsize=64)
+def _design(levels: tuple[float, ...]) -> tuple[Floats, int]:
+    """The contrast of a line at these levels, and the place of the one nearest the median."""
+    scores = special.ndtri(levels)
+    scores -= scores.sum() / len(scores)
+    return scores / (scores @ scores), int(abs(np.array(levels) - 0.5).argmin())
 
 
 def normal(levels: Floats, values: Floats, lower: float, upper: float) -> Candidate | None:

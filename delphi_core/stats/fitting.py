@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -28,6 +29,12 @@ def fit_families(levels: Sequence[float], values: Sequence[float], support: Supp
         raise ValueError(f"every value must be {support.describe()}")
     if values[0] == values[-1]:
         return [Fit("point", {"value": float(values[0])}, 0.0, poor=False)]
+    return list(_fits(tuple(levels), tuple(values), support))
+
+
+# Experts favour round numbers, so a large study states the same percentiles many times.
+@lru_cache(maxsize=4096)
+def _fits(levels: tuple[float, ...], values: tuple[float, ...], support: Support) -> list[Fit]:
     stated_levels, stated = np.array(levels, dtype=float), np.array(values, dtype=float)
     fits = []
     # A value on a bound is infinite on the log and logit scales, and is set aside as such.
