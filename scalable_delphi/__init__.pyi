@@ -1,5 +1,6 @@
 # The whole public interface. __init__.py reads this file, and imports each name on first use.
 
+from delphi_core.audit.findings import CheckResult as CheckResult
 from delphi_core.engine.forecast import Forecast as Forecast
 from delphi_core.engine.options import Progress as Progress
 from delphi_core.engine.outcomes import QuantityResult as QuantityResult
@@ -12,7 +13,6 @@ from delphi_core.evaluation.alignment import Alignment as Alignment
 from delphi_core.evaluation.calibration import Calibration as Calibration
 from delphi_core.evaluation.personas import PersonaAblation as PersonaAblation
 from delphi_core.evaluation.sensitivity import Sensitivity as Sensitivity
-from delphi_core.quality.findings import CheckResult as CheckResult
 from delphi_core.risk.risk_result import RiskResult as RiskResult
 from delphi_core.stress.stress_result import StressResult as StressResult
 from scalable_delphi.commands.check import check as check

@@ -27,6 +27,8 @@ def shown(value: Any) -> str:
 
 def mismatches(name: str, stored: Any, expected: Any, tolerance: float = 0.0) -> Iterator[str]:
     """Name each part of a nested value that differs. `tolerance` is relative."""
+    if stored == expected:
+        return
     if is_dataclass(stored) and is_dataclass(expected):
         yield from mismatches(name, vars(stored), vars(expected), tolerance)
     elif isinstance(stored, dict) and isinstance(expected, dict):
@@ -36,9 +38,7 @@ def mismatches(name: str, stored: Any, expected: Any, tolerance: float = 0.0) ->
     elif _are(list | tuple, stored, expected) and len(stored) == len(expected):
         for index, (one, other) in enumerate(zip(stored, expected, strict=True), start=1):
             yield from mismatches(f"{name}[{index}]", one, other, tolerance)
-    elif stored != expected and not (
-        _are(float, stored, expected) and math.isclose(stored, expected, rel_tol=tolerance)
-    ):
+    elif not (_are(float, stored, expected) and math.isclose(stored, expected, rel_tol=tolerance)):
         yield f"{name} is {shown(stored)}, but should be {shown(expected)}"
 
 

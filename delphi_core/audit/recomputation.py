@@ -1,4 +1,4 @@
-"""Computes a stored result again, by its own method, with the functions that a run uses."""
+"""Computes a stored result again, by its own method, for `verify` and `check` alike."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
@@ -15,16 +15,17 @@ from delphi_core.estimates.sightings import SightingRecord, override_status, sig
 from delphi_core.grouping import grouped
 from delphi_core.hashing import digest
 from delphi_core.protocol.transcript import Transcript
+from delphi_core.stats.summary import NUMBERS
 
 # Percentiles and fits are found by iteration, whose last digits may differ between machines.
-_TOLERANCE = 1e-9
+TOLERANCE = 1e-9
 _FIT_TOLERANCE = 1e-5
 _SHARED = ("study", "quantity", "fingerprint", "elicitation_id")
 _FROM_INPUTS = ("question", "unit", "support", "evidence")
 
 
 class Recomputation:
-    """`transcripts` hold answers that were read again from the raw replies."""
+    """`transcripts` hold the answers, as stored or as read again from the raw replies."""
 
     def __init__(self, record: StudyArchive, transcripts: Mapping[str, Transcript]) -> None:
         self._record = record
@@ -33,12 +34,21 @@ class Recomputation:
     def problems(self, result: ResultRecord) -> Iterator[str]:
         expected = self.expected(result)
         fits = expected.pop("fits")
-        yield from mismatches("", {n: getattr(result, n) for n in expected}, expected, _TOLERANCE)
-        yield from mismatches("fits", _rounded(result.fits), _rounded(fits), _FIT_TOLERANCE)
+        yield from mismatches("", {n: getattr(result, n) for n in expected}, expected, TOLERANCE)
+        if result.fits != fits:
+            yield from mismatches("fits", _rounded(result.fits), _rounded(fits), _FIT_TOLERANCE)
         if result.override:
             yield from self._override_problems(result, result.override)
 
-    def expected(self, result: ResultRecord) -> dict[str, Any]:
+    def numbers(self, result: ResultRecord) -> dict[str, tuple[float | None, float | None]]:
+        """The numbers that people quote, as stored and as recomputed."""
+        expected = self.expected(result, with_fits=False)
+        pairs = {name: (getattr(result, name), expected[name]) for name in (*NUMBERS, "n_experts")}
+        for stored, again in zip(result.rounds, expected["rounds"], strict=True):
+            pairs[f"mean of round {again.round}"] = (stored.mean, again.mean)
+        return pairs
+
+    def expected(self, result: ResultRecord, *, with_fits: bool = True) -> dict[str, Any]:
         """The value that each field should have, but for the warnings, whose wording may change."""
         basis = result.basis
         fields: dict[str, Any] = {
@@ -52,7 +62,7 @@ class Recomputation:
             return vars(given_aggregate(result.given, stored_support(result.support))) | fields
         elicitation = self._record.elicitations[str(basis.elicitation)]
         aggregate, _ = self._aggregator.aggregate(basis, result.quantity, result.method)
-        if not result.experiment:
+        if with_fits and not result.experiment:
             support = stored_support(elicitation.inputs["support"])
             fields["fits"] = fits_of(aggregate, support, basis, result.quantity)
         fields |= {name: getattr(elicitation, name) for name in _SHARED}

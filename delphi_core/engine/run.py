@@ -33,7 +33,7 @@ from delphi_core.providers.prices import is_priced
 from delphi_core.providers.registry import (
     require_access,
 )
-from delphi_core.store.access import catch_up, open_journal, require_pair, study_lock
+from delphi_core.store.access import catch_up, open_journal, study_lock
 from delphi_core.store.catalogue import BindingRecord, RunRecord
 from delphi_core.store.codec import now
 from delphi_core.store.journal import Journal
@@ -62,12 +62,12 @@ def dry_run(studies: Sequence[Study], options: RunOptions) -> Forecast:
 def open_run(studies: Sequence[Study], options: RunOptions) -> Iterator["Run"]:
     with ExitStack() as stack:
         journal = stack.enter_context(open_journal(options.warehouse, create=True))
-        require_pair(options.warehouse, journal)
         for name in sorted({study.name for study in studies}):
             stack.enter_context(
                 study_lock(options.warehouse, name, wait=not options.scheduled, tell=options.tell)
             )
-        yield Run(studies, journal, options)
+        run = Run(studies, journal, options)
+        yield run
 
 
 class Run:
@@ -94,6 +94,7 @@ class Run:
             if options.offline:
                 self._require_replies()
             elif self.calls_planned:
+                journal.require_sound()
                 self._prepare_models()
             self.budget = self._budget() if self.calls_planned else None
         except DelphiError as error:

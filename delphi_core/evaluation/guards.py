@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import polars
 
+from delphi_core.audit.rules import NAME, Suite, ascending, between, present, row_count, unique
+from delphi_core.audit.suites import result_suites
 from delphi_core.engine.outcomes import RunResult
 from delphi_core.evaluation.experiments import Evaluation, EvaluationPlan
-from delphi_core.quality.rules import NAME, Suite, ascending, between, present, row_count, unique
-from delphi_core.quality.warehouse import result_suites
 from delphi_core.store.warehouse import Connection
 
 _RANGES: dict[str, tuple[float, float | None]] = {

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from delphi_core.plain import json_ready
-from delphi_core.store.access import catch_up, open_journal
+from delphi_core.store.access import catch_up, is_read_only, open_journal
 from delphi_core.store.catalogue import AnalysisRecord, ScoreRecord
 
 
@@ -23,6 +23,8 @@ def store_analysis(
     flow_run_id: str | None = None,
 ) -> list[str]:
     """Journal an outcome as its `--json` prints it, load the warehouse, and return any warning."""
+    if is_read_only(warehouse):
+        return [f"The result is not stored, as {warehouse} or its folder is read-only."]
     analysis_id = uuid.uuid4().hex[:20]
     analysis = AnalysisRecord(
         analysis_id=analysis_id,

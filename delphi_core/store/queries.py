@@ -13,7 +13,7 @@ from delphi_core.store.access import read_warehouse
 @contextmanager
 def user_query(warehouse: Path, query: str) -> Iterator[tuple[duckdb.DuckDBPyRelation, list[str]]]:
     """Yield the rows of a read-only query, with any warnings. Repeated column names get numbers."""
-    with read_warehouse(warehouse) as reading:
+    with read_warehouse(warehouse, file_only=True) as reading:
         try:
             rows = reading.db.sql(query)
             if rows is None:

@@ -5,13 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from delphi_core.audit.attendance import thin_runs
 from delphi_core.engine.outcomes import RunResult
 from delphi_core.errors import BadInput
 from delphi_core.estimates.judge import Judge
 from delphi_core.estimates.resolution import baseline_of
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.hashing import digest
-from delphi_core.quality.attendance import thin_runs
 from delphi_core.risk.inputs import RiskInput
 from delphi_core.risk.risk_case import study_model
 from delphi_core.risk.risk_model import RiskModel

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from delphi_core.audit.findings import CheckFailed, CheckResult
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
-from delphi_core.quality.findings import CheckFailed, CheckResult
 from delphi_flows.runtime.handover import Handover, delphi_flow
 from delphi_tasks.quality import check_warehouse
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from prefect.runtime import flow_run
 
+from delphi_core.audit.attendance import thin_runs
 from delphi_core.engine.options import DEFAULT_WAREHOUSE, RunOptions
 from delphi_core.engine.outcomes import RunResult
 from delphi_core.errors import DelphiError
@@ -17,9 +18,8 @@ from delphi_core.evaluation.request import EvaluationKind, EvaluationRequest
 from delphi_core.formatting import count, interval, number
 from delphi_core.providers.model import Model, model_warnings
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
-from delphi_core.quality.attendance import thin_runs
 from delphi_core.report.evaluation_figures import write_figure
-from delphi_core.store.access import read_current
+from delphi_core.store.access import read_warehouse
 from delphi_core.store.analyses import store_analysis
 from delphi_flows.launch import elicit_studies
 from delphi_flows.runtime.deployed import is_deployed, require_absolute
@@ -95,12 +95,12 @@ def _scored(
             f"the evaluation stopped after {count(first.calls, 'call')}: {first.stopped}. Its "
             "answers are stored, and the next run goes on from them."
         )
-    with read_current(warehouse) as reading:
+    with read_warehouse(warehouse) as reading:
         suites = answer_suites(reading.db, results)
     guard(f"{evaluation} · answers", warehouse, lambda: suites)
 
     def score() -> Evaluation:
-        with read_current(warehouse) as reading:
+        with read_warehouse(warehouse) as reading:
             pairs = zip(plan.studies, results, strict=True)
             runs = [stored_run(reading.db, *pair) for pair in pairs]
         return plan.score(runs)

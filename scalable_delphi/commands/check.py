@@ -2,17 +2,15 @@
 
 from pathlib import Path
 
+from delphi_core.audit.findings import CheckResult
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
-from delphi_core.errors import BadInput
-from delphi_core.quality.findings import CheckResult
-from delphi_core.store.journal import journal_path
+from delphi_core.store.access import require_stored
 
 
 def check(*, warehouse: str | Path = DEFAULT_WAREHOUSE) -> CheckResult:
     """Audit the warehouse. A broken rule is reported in the result, whose `success` is false."""
     path = Path(warehouse)
-    if not (path.is_file() or journal_path(path).exists()):
-        raise BadInput(f"{path}: no such warehouse. Run a study, or pass --warehouse.")
+    require_stored(path)
     from delphi_flows.check import check as flow
     from delphi_flows.runtime.handover import Handover, run_flow
 

@@ -25,7 +25,7 @@ from delphi_core.evaluation.sensitivity import Sensitivity
 from delphi_core.files.cells import parse_date
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.report.figure_files import require_folder
-from delphi_core.store.access import open_journal, require_pair
+from delphi_core.store.access import open_journal
 from delphi_core.study.folder import allowed_paths
 
 
@@ -169,8 +169,8 @@ def _refuse_bad_input(plan: EvaluationPlan, options: RunOptions, figures: Path) 
     if plan.studies:
         with open_run(plan.studies, options):
             return
-    with open_journal(options.warehouse, create=True) as journal:
-        require_pair(options.warehouse, journal)
+    with open_journal(options.warehouse, create=True):
+        pass  # refuses, before any work, files that cannot be used
 
 
 def _day(cutoff: date | str | None) -> date | None:

@@ -20,7 +20,7 @@ from delphi_core.export.destination import (
 from delphi_core.export.sheets import write_csv, write_xlsx
 from delphi_core.files.tables import Table
 from delphi_core.providers.model import model_warnings
-from delphi_core.store.access import open_journal, read_current
+from delphi_core.store.access import open_journal, read_warehouse
 from delphi_core.study.folder import allowed_paths
 from delphi_core.study.loader import load_study
 from delphi_core.study.values import Study
@@ -68,7 +68,7 @@ def export(
         table = forms.humans_table(loaded, Path(study), allowed, encoding)
         return _questionnaire(loaded, table, Path(warehouse), path, format, encoding)
     view = view or "latest_estimates"
-    with read_current(Path(warehouse)) as reading:
+    with read_warehouse(Path(warehouse)) as reading:
         name = study_name(reading.db, study, encoding)
         rows = views.study_rows(reading.db, name, view)
         path = path or default_file(name, view, format)

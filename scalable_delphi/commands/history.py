@@ -12,7 +12,7 @@ from delphi_core.export.destination import format_of
 from delphi_core.providers.model import model_warnings
 from delphi_core.report.figure_files import save_figure
 from delphi_core.stats.summary import NUMBERS
-from delphi_core.store.access import read_current
+from delphi_core.store.access import read_warehouse
 
 if TYPE_CHECKING:
     import polars
@@ -56,7 +56,7 @@ def history(
     """
     if plot:
         format_of(Path(plot), ("png", "svg", "pdf"))
-    with read_current(Path(warehouse)) as reading:
+    with read_warehouse(Path(warehouse)) as reading:
         record = StudyArchive(reading.db, study_name(reading.db, study, encoding))
         found = timelines(record)
         if not found:

@@ -17,7 +17,7 @@ from delphi_core.report import dossier as dossier_page
 from delphi_core.report.board_page import board_page
 from delphi_core.report.notices import Notice, notices
 from delphi_core.report.state import Files, ReportState
-from delphi_core.store.access import open_journal, read_current
+from delphi_core.store.access import open_journal, read_warehouse
 from delphi_core.study.loader import chosen_model, load_study
 from delphi_core.study.values import Study
 
@@ -57,7 +57,7 @@ def report(
     if output:
         format_of(Path(output), ("html", "htm"))
     model = chosen_model(model).name if model else None
-    with read_current(Path(warehouse)) as reading:
+    with read_warehouse(Path(warehouse)) as reading:
         record = StudyArchive(reading.db, study_name(reading.db, study, encoding), end)
         if start and start > record.time:
             raise BadInput(f"--since: {moment(start)} is after {moment(record.time)}.")

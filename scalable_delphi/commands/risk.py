@@ -8,7 +8,7 @@ from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.report.figure_files import require_folder, save_figures
 from delphi_core.risk.risk_case import file_case, study_case, study_model
 from delphi_core.risk.risk_result import RiskResult
-from delphi_core.store.access import open_journal, require_pair
+from delphi_core.store.access import open_journal
 from delphi_core.study.loader import load_study
 
 
@@ -37,8 +37,8 @@ def risk(
     else:
         study = load_study(path, model=model, allow_path=allow_path, encoding=encoding)
         case = study_case(study, study_model(study, observations), store)
-    with open_journal(store, create=True) as journal:
-        require_pair(store, journal)
+    with open_journal(store, create=True):
+        pass  # refuses, before any work, files that cannot be used
 
     from delphi_flows.risk import risk as flow
     from delphi_flows.runtime.handover import Handover, run_flow

@@ -10,7 +10,7 @@ from delphi_core.engine.plan import binding_conflict
 from delphi_core.errors import BadInput
 from delphi_core.providers.model import model_warnings
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY, require_access
-from delphi_core.store.access import open_journal, require_pair
+from delphi_core.store.access import open_journal
 from delphi_core.study.durations import parse_duration
 from delphi_core.study.folder import allowed_paths
 from delphi_core.study.loader import chosen_model, load_study
@@ -57,7 +57,6 @@ def serve(
     }
     parameters: dict[str, dict[str, Any]] = {}
     with open_journal(options.warehouse, create=False) as journal:
-        require_pair(options.warehouse, journal)
         for path in studies:
             study = load_study(path, **shared)
             if study.name in parameters:

@@ -4,9 +4,9 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+from delphi_core.audit.findings import CheckResult, SuiteResult, Violation
+from delphi_core.audit.rules import NAME, Rule, Suite
 from delphi_core.formatting import count, number
-from delphi_core.quality.findings import CheckResult, SuiteResult, Violation
-from delphi_core.quality.rules import NAME, Rule, Suite
 
 _MOST_NAMED = 100
 # Great Expectations keeps one current context for the whole process.
@@ -15,7 +15,8 @@ _one_at_a_time = threading.Lock()
 
 def validate(suites: Sequence[Suite]) -> CheckResult:
     with _one_at_a_time:
-        found = [_violations(suite) for suite in suites]
+        source = _data_source()
+        found = [_violations(source, suite) for suite in suites]
     return CheckResult(
         success=not any(found),
         suites=tuple(
@@ -26,7 +27,7 @@ def validate(suites: Sequence[Suite]) -> CheckResult:
     )
 
 
-def _violations(suite: Suite) -> list[Violation]:
+def _data_source() -> Any:
     import great_expectations as gx
     from great_expectations.data_context.types.base import (
         DataContextConfig,
@@ -38,8 +39,13 @@ def _violations(suite: Suite) -> list[Violation]:
         store_backend_defaults=InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
         progress_bars=ProgressBarsConfig(globally=False),
     )
-    context = gx.get_context(project_config=config, mode="ephemeral")
-    batch = context.data_sources.pandas_default.read_dataframe(suite.table.to_pandas())
+    return gx.get_context(project_config=config, mode="ephemeral").data_sources.pandas_default
+
+
+def _violations(source: Any, suite: Suite) -> list[Violation]:
+    import great_expectations as gx
+
+    batch = source.read_dataframe(suite.table.to_pandas())
     expectations = [
         getattr(gx.expectations, rule.expectation)(**rule.arguments, meta={"rule": place})
         for place, rule in enumerate(suite.rules)

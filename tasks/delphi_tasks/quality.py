@@ -6,11 +6,11 @@ from pathlib import Path
 
 from prefect.runtime import flow_run
 
+from delphi_core.audit.checking import audit_warehouse
+from delphi_core.audit.findings import CheckFailed, CheckResult
+from delphi_core.audit.rules import Suite
 from delphi_core.errors import DelphiError
 from delphi_core.formatting import count
-from delphi_core.quality.audit import audit_warehouse
-from delphi_core.quality.findings import CheckFailed, CheckResult
-from delphi_core.quality.rules import Suite
 from delphi_core.store.analyses import store_analysis
 from delphi_core.store.journal import journal_path
 from delphi_tasks.artifacts import publish_table

@@ -119,6 +119,7 @@ def test_an_edited_journal_is_named_without_help_from_the_warehouse(record, stat
         (in_warehouse, "DELETE FROM replies WHERE seq = 3", "row that the warehouse lacks"),
         (in_warehouse, "INSERT INTO results FROM results LIMIT 1", "row that the journal lacks"),
         (in_warehouse, "CREATE OR REPLACE VIEW latest_estimates AS FROM estimates", "redefined"),
+        (in_warehouse, "CREATE MACRO now() AS TIMESTAMPTZ '2000-01-01'", "macro now: it replaces"),
         (in_journal, "DELETE FROM results WHERE seq = 6", "row that the journal lacks"),
         (in_journal, "UPDATE replies SET input_tokens = 1", "input_tokens is"),
     ],

@@ -13,7 +13,7 @@ from delphi_core.engine.options import RunOptions
 from delphi_core.evaluation.answers import stored_run
 from delphi_core.evaluation.experiments import plan_evaluation
 from delphi_core.evaluation.request import EvaluationRequest
-from delphi_core.store.access import read_current
+from delphi_core.store.access import read_warehouse
 from delphi_flows.evaluate import evaluate
 from delphi_flows.launch import elicit_studies
 from tests.loopback import Failure, Reply, answer
@@ -125,7 +125,7 @@ def test_a_panel_that_ignores_evidence_fails_both_verdicts(server, depots, estim
     plans = [plan_evaluation(EvaluationRequest(kind, table=str(depots), **SMALL)) for kind in KINDS]
     studies, warehouse = plans[1].studies, depots.with_name("warehouse.duckdb")
     results = elicit_studies(studies, RunOptions(warehouse))
-    with read_current(warehouse) as reading:
+    with read_warehouse(warehouse) as reading:
         runs = [stored_run(reading.db, *pair) for pair in zip(studies, results, strict=True)]
     calibration, sensitivity = (plan.score(runs) for plan in plans)
     assert (sensitivity.verdict, calibration.verdict) == ("fail", "fail")

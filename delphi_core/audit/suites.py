@@ -1,14 +1,31 @@
 """The suites for a warehouse: bounds, order, uniqueness, and the row counts of the design."""
 
+import math
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import polars
 
-from delphi_core.quality.recomputation import IN_SCOPE, recomputed_suite
-from delphi_core.quality.rules import Suite, ascending, between, equal, present, row_count, unique
+from delphi_core.audit.archive import StudyArchive
+from delphi_core.audit.copies import compare
+from delphi_core.audit.elicitations import place_of
+from delphi_core.audit.recomputation import TOLERANCE, Recomputation
+from delphi_core.audit.rules import (
+    NAME,
+    Suite,
+    ascending,
+    between,
+    equal,
+    present,
+    row_count,
+    unique,
+)
+from delphi_core.errors import DelphiError
+from delphi_core.store.journal import Journal
 from delphi_core.store.warehouse import Connection
 from delphi_core.store.warehouse import tables as stored_tables
 
+_IN_SCOPE = "($studies::VARCHAR[] IS NULL OR list_contains($studies::VARCHAR[], study))"
 _QUANTITY = "concat_ws(' · ', study, nullif(experiment, ''), quantity)"
 _ELICITATION = f"concat({_QUANTITY}, ' · elicitation ', elicitation_id)"
 _BOUNDS = "(support ->> 'lower')::DOUBLE AS lower, (support ->> 'upper')::DOUBLE AS upper"
@@ -19,10 +36,10 @@ _DESIGNS = f"""
             (inputs ->> '$.panel.rounds')::INTEGER AS rounds,
             (inputs ->> '$.panel.quorum')::INTEGER AS quorum,
             json_array_length(inputs, '$.panel.personas')::BIGINT AS panel_size
-        FROM elicitations WHERE {IN_SCOPE}
+        FROM elicitations WHERE {_IN_SCOPE}
     )"""
 
-_ELICITATIONS = f"SELECT {_ELICITATION} AS name, elicitation_id FROM elicitations WHERE {IN_SCOPE}"
+_ELICITATIONS = f"SELECT {_ELICITATION} AS name, elicitation_id FROM elicitations WHERE {_IN_SCOPE}"
 _JUDGEMENTS = f"""
     WITH {_DESIGNS}
     SELECT
@@ -50,13 +67,13 @@ _RESULTS = f"""
         (override ->> 'estimate')::DOUBLE AS override_estimate,
         (override ->> 'high')::DOUBLE AS override_high,
         coalesce(found, 0) AS closed_rounds, if(given IS NULL, rounds, 0) AS designed_rounds
-    FROM (SELECT * EXCLUDE (rounds) FROM results WHERE {IN_SCOPE})
+    FROM (SELECT * EXCLUDE (rounds) FROM results WHERE {_IN_SCOPE})
     LEFT JOIN (SELECT elicitation_id, rounds FROM designs) USING (elicitation_id)
     LEFT JOIN closed USING (elicitation_id)"""
 # A study that waits for people, or is still running, owes no result yet. One that gave up does.
 _STUDIES = f"""
     WITH own AS (
-        SELECT study, elicitation_id FROM elicitations WHERE experiment = '' AND {IN_SCOPE}
+        SELECT study, elicitation_id FROM elicitations WHERE experiment = '' AND {_IN_SCOPE}
     ), answered AS (SELECT DISTINCT study FROM judgements WHERE experiment = ''),
     given_up AS (
         SELECT DISTINCT study FROM own JOIN failures USING (elicitation_id)
@@ -69,7 +86,7 @@ _CONTENTS = f"""
     SELECT DISTINCT coalesce(study, kind) AS name FROM (
         SELECT study, NULL AS kind FROM elicitations UNION ALL SELECT study, NULL FROM results
         UNION ALL SELECT study, kind FROM analyses WHERE kind <> 'check'
-    ) WHERE {IN_SCOPE}"""
+    ) WHERE {_IN_SCOPE}"""
 
 
 def _row_counts(db: Connection) -> str:
@@ -116,6 +133,7 @@ def warehouse_suites(db: Connection, study: str | None) -> list[Suite]:
 def result_suites(db: Connection, studies: list[str] | None) -> list[Suite]:
     """The suites for results and the judgements behind them."""
     table = partial(_table, db, studies)
+    with_results = table(f"SELECT DISTINCT study FROM results WHERE {_IN_SCOPE} ORDER BY study")
     return [
         Suite(
             "judgements",
@@ -149,21 +167,51 @@ def result_suites(db: Connection, studies: list[str] | None) -> list[Suite]:
                 *ascending("lower", "override_low", "override_estimate", "override_high", "upper"),
             ],
         ),
-        recomputed_suite(db, studies),
+        _aggregates(db, with_results["study"]),
     ]
 
 
-def journal_suite(db: Connection, rebuilt: Connection) -> Suite:
-    """Compare each loaded row with that of a warehouse `rebuilt` from the journal."""
-    tables = []
-    for table in stored_tables(rebuilt):
-        query = f"SELECT seq, hash(row) AS checksum FROM {table} AS row"
-        loaded, written = db.sql(query).pl(), rebuilt.sql(query).pl()
-        tables.append(
-            loaded.join(written, on="seq", how="left").select(
-                name=polars.format(f"{table} · seq {{}}", "seq"),
-                differs=polars.col("checksum").ne_missing(polars.col("checksum_right")).cast(int),
-            )
-        )
-    rule = between("a row is as the journal has it", "differs", 0, 0)
-    return Suite("journal", polars.concat(tables), [rule])
+def _aggregates(db: Connection, studies: Iterable[str]) -> Suite:
+    rows = [row for study in studies for row in _recomputed(StudyArchive(db, study))]
+    table = polars.DataFrame(
+        [(*row, _gap(*row[1:])) for row in rows],
+        schema={NAME: str, "stored": float, "recomputed": float, "gap": float},
+        orient="row",
+    )
+    text = "a stored number equals the one recomputed from the judgements"
+    rule = between(text, "gap", 0, TOLERANCE, shown=("stored", "recomputed"))
+    return Suite("aggregates", table, [rule])
+
+
+def _recomputed(record: StudyArchive) -> Iterator[tuple[str, float | None, float | None]]:
+    try:
+        results, recomputation = record.results, Recomputation(record, record.transcripts)
+    except DelphiError as error:
+        yield f"{record.name} · {error}", None, math.nan
+        return
+    for result in results:
+        try:
+            pairs = recomputation.numbers(result)
+        except Exception:
+            # Damaged rows can break the arithmetic in any way, and each way is the same finding.
+            pairs = {"estimate": (result.estimate, math.nan)}
+        name = f"{record.name} · {place_of(result)} · result {result.result_id}"
+        yield from ((f"{name} · {field}", *pair) for field, pair in pairs.items())
+
+
+def _gap(stored: float | None, recomputed: float | None) -> float:
+    """The relative difference, or 1 where there is none to take."""
+    if stored == recomputed:
+        return 0.0
+    if stored is None or recomputed is None or not math.isfinite(stored - recomputed):
+        return 1.0
+    return abs(stored - recomputed) / max(abs(stored), abs(recomputed))
+
+
+def journal_suite(db: Connection, journal: Journal) -> Suite:
+    rows = [
+        (f"{one.name} · seq {one.seq}" if one.seq else one.name, int(bool(one.problems)))
+        for one in compare(db, journal)
+    ]
+    table = polars.DataFrame(rows, schema={NAME: str, "differs": int}, orient="row")
+    return Suite("journal", table, [between("a row is as the journal has it", "differs", 0, 0)])

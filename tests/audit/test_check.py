@@ -8,7 +8,7 @@ import duckdb
 import pytest
 
 import scalable_delphi as delphi
-from delphi_core.quality.audit import audit_warehouse
+from delphi_core.audit.checking import audit_warehouse
 from delphi_core.store.journal import journal_path
 from delphi_tasks.expectations import validate
 from tests.loopback import ModelServer, Reply, answer
@@ -85,11 +85,12 @@ DAMAGE = [
 @pytest.mark.parametrize(
     "cases",
     [
-        DAMAGE,
+        DAMAGE[:2],
+        DAMAGE[2:],
         [("DELETE FROM replies", "rounds", "judgements 0, panelists 2")],
         [("DROP TABLE closings", "tables", "closings")],
     ],
-    ids=["changed rows", "an emptied table", "a dropped table"],
+    ids=["changed results", "changed rows", "an emptied table", "a dropped table"],
 )
 def test_damage_is_found_and_its_rows_are_named(warehouse, cases):
     damage(warehouse, ";".join(statement for statement, _, _ in cases))

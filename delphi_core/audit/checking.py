@@ -1,0 +1,54 @@
+"""Decides what is checked when the warehouse is behind its journal, busy or damaged."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+
+from delphi_core.audit.findings import CheckResult, Violation
+from delphi_core.audit.rules import Suite
+from delphi_core.audit.suites import journal_suite, warehouse_suites
+from delphi_core.store import warehouse as duck
+from delphi_core.store.access import open_journal, read_warehouse
+from delphi_core.store.journal import journal_path
+from delphi_core.store.pairing import NotAPair, is_behind
+
+
+def audit_warehouse(
+    warehouse: Path, study: str | None, validate: Callable[[Sequence[Suite]], CheckResult]
+) -> CheckResult:
+    """Audit the file as it is and then, if it is sound but behind, with the rows that it lacks.
+
+    The tables are read first and validated afterwards, so that the file is not held for long.
+    """
+    suites: list[Suite] = []
+    copies: list[Suite] = []
+    is_whole = False
+    with suppress(duck.WarehouseBusy), ExitStack() as stack:
+        journal = None
+        if journal_path(warehouse).exists():
+            journal = stack.enter_context(open_journal(warehouse, create=False, paired=False))
+        if duck.has_content(warehouse):
+            db = stack.enter_context(duck.connect(warehouse, patience=1))
+            try:
+                if not duck.is_old(db, warehouse):
+                    suites = warehouse_suites(db, study)
+                is_whole = not is_behind(db, warehouse, journal) if journal else bool(suites)
+                if journal and study is None:
+                    copies = [journal_suite(db, journal)]
+            except (duckdb.Error, NotAPair) as error:
+                cause = str(error).partition("\n")[0]
+                rule = "all can be read and match the journal"
+                return CheckResult(False, (), (Violation("tables", rule, 1, (cause,)),))
+    if is_whole:
+        return validate([*suites, *copies])
+    # Loading would put back the last rows of a table, and so hide that they were deleted.
+    if not (found := validate([s for s in (*suites, *copies) if s.name != "contents"])).success:
+        return found
+    with read_warehouse(warehouse) as reading:
+        suites, warnings = warehouse_suites(reading.db, study), reading.warnings
+    if warnings:
+        warnings = [*warnings, "The check read the journal in place of the warehouse."]
+    return replace(validate([*suites, *copies]), warnings=tuple(warnings))

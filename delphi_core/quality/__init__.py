@@ -1,1 +1,0 @@
-"""What sound data looks like, as tables with rules. Great Expectations applies the rules."""
