@@ -179,6 +179,7 @@ def main() -> None:
         ModelServer() as server,
         lease_server(Path(root) / "prefect", print) as address,
     ):
+        os.environ["XDG_STATE_HOME"] = root
         os.environ["PREFECT_HOME"] = str(Path(root) / "prefect")
         bench = Bench(Path(root), server, f"{address}/api", str(Path(options.command).absolute()))
         for case in options.cases or CASES:

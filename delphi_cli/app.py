@@ -23,7 +23,7 @@ from delphi_cli import (
     stress,
     verify,
 )
-from delphi_cli.terminal import tell
+from delphi_cli.terminal import tell, warn
 from delphi_core.errors import BadInput, DelphiError
 from delphi_core.tuning import collect_garbage_rarely
 
@@ -58,6 +58,7 @@ def main() -> None:
     try:
         app()
     except (DelphiError, OSError) as error:
+        warn(getattr(error, "__notes__", ()))
         tell(f"error: {error}", "red")
         sys.exit(2 if isinstance(error, BadInput) else 1)
     finally:

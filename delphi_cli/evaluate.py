@@ -84,7 +84,7 @@ def calibration(
     input_price: Price = None,
     output_price: Price = None,
     figures: EvaluationFigures = None,
-    warehouse: options.Warehouse = options.WAREHOUSE,
+    warehouse: options.StudyWarehouse = None,
     allow_path: options.AllowPath = None,
     encoding: options.Encoding = "utf-8",
     as_json: options.AsJson = False,

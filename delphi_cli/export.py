@@ -24,7 +24,7 @@ def export(
         bool, Option("--questionnaire", help="Write the table that awaited people fill in.")
     ] = False,
     model: options.ModelOption = None,
-    warehouse: options.Warehouse = options.WAREHOUSE,
+    warehouse: options.StudyWarehouse = None,
     allow_path: options.AllowPath = None,
     encoding: options.Encoding = "utf-8",
     as_json: options.AsJson = False,

@@ -19,7 +19,7 @@ def history(
     quantity: Annotated[str | None, Argument(metavar="[QUANTITY]", help="Only this one.")] = None,
     diff: Annotated[bool, Option("--diff", help="Show how the evidence changed.")] = False,
     plot: Annotated[Path | None, Option(help="Draw it in this PNG, SVG or PDF file.")] = None,
-    warehouse: options.Warehouse = options.WAREHOUSE,
+    warehouse: options.StudyWarehouse = None,
     encoding: options.Encoding = "utf-8",
     as_json: options.AsJson = False,
 ) -> None:

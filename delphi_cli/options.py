@@ -18,6 +18,10 @@ StoredStudy = Annotated[
 ]
 OutputFile = Annotated[Path | None, Option("--output", "-o", help="The file to write.")]
 Warehouse = Annotated[Path, Option(help="The DuckDB warehouse. Its journal lies beside it.")]
+StudyWarehouse = Annotated[
+    Path | None,
+    Option(help="The DuckDB warehouse. Default: the study's last, or warehouse.duckdb."),
+]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Encoding = Annotated[str, Option(help="The encoding of text files, such as cp1252 or utf-16.")]
 ModelOption = Annotated[

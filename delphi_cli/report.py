@@ -21,7 +21,7 @@ def report(
         str | None, Option(metavar="DATE", help="The first day, or time, of the summary.")
     ] = None,
     model: options.ModelOption = None,
-    warehouse: options.Warehouse = options.WAREHOUSE,
+    warehouse: options.StudyWarehouse = None,
     allow_path: options.AllowPath = None,
     encoding: options.Encoding = "utf-8",
     as_json: options.AsJson = False,

@@ -39,7 +39,7 @@ def risk(
     ] = None,
     model: options.ModelOption = None,
     figures: options.FiguresOption = None,
-    warehouse: options.Warehouse = options.WAREHOUSE,
+    warehouse: options.StudyWarehouse = None,
     allow_path: options.AllowPath = None,
     encoding: options.Encoding = "utf-8",
     as_json: options.AsJson = False,

@@ -23,7 +23,7 @@ def run(
     dask: Annotated[
         str | None, Option(help="Send shards to Dask: local:N or a scheduler's address.")
     ] = None,
-    warehouse: options.Warehouse = options.WAREHOUSE,
+    warehouse: options.StudyWarehouse = None,
     allow_path: options.AllowPath = None,
     encoding: options.Encoding = "utf-8",
     as_json: options.AsJson = False,

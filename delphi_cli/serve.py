@@ -23,7 +23,7 @@ def serve(
     ] = None,
     host: Annotated[str, Option(help="Where the server listens, if one is started.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="Its port; 0 takes any free one.")] = 4200,
-    warehouse: options.Warehouse = options.WAREHOUSE,
+    warehouse: options.StudyWarehouse = None,
     allow_path: options.AllowPath = None,
     encoding: options.Encoding = "utf-8",
     as_json: options.AsJson = False,

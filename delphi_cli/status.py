@@ -9,7 +9,7 @@ from delphi_core.formatting import count
 def status(
     study: options.StudyFile,
     model: options.ModelOption = None,
-    warehouse: options.Warehouse = options.WAREHOUSE,
+    warehouse: options.StudyWarehouse = None,
     allow_path: options.AllowPath = None,
     encoding: options.Encoding = "utf-8",
     as_json: options.AsJson = False,

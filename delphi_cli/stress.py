@@ -41,7 +41,7 @@ def stress(
     dry_run: options.DryRun = False,
     budget: options.BudgetOption = None,
     figures: options.FiguresOption = None,
-    warehouse: options.Warehouse = options.WAREHOUSE,
+    warehouse: options.StudyWarehouse = None,
     allow_path: options.AllowPath = None,
     encoding: options.Encoding = "utf-8",
     as_json: options.AsJson = False,

@@ -12,12 +12,12 @@ _MOST_DIFFERENCES = 50
 
 def verify(
     study: options.StoredStudy,
-    warehouse: options.Warehouse = options.WAREHOUSE,
+    warehouse: options.StudyWarehouse = None,
     encoding: options.Encoding = "utf-8",
     as_json: options.AsJson = False,
 ) -> None:
     """Recompute every stored result from the raw replies."""
-    found = delphi.verify(study, warehouse=warehouse, encoding=encoding)
+    found = delphi.verify(**options.passed_on(locals()))
     if as_json:
         print_json(found)
     else:

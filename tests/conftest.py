@@ -29,6 +29,7 @@ if not IS_WORKER:
         if name.startswith(("PREFECT_", "OPENAI_", "ANTHROPIC_", "DELPHI_")):
             del os.environ[name]
     os.environ["PREFECT_HOME"] = tempfile.mkdtemp(prefix="delphi-tests-")
+    os.environ["XDG_STATE_HOME"] = os.environ["PREFECT_HOME"]
     # Every HTTP client parses its certificates when it is made, and loopback needs none of them.
     one_certificate = Path(os.environ["PREFECT_HOME"]) / "one.pem"
     one_certificate.write_text("".join(certifi.contents().partition("END CERTIFICATE-----\n")[:2]))

@@ -16,6 +16,7 @@ from delphi_core.engine.forecast import (
     total,
 )
 from delphi_core.engine.jobs import CallSettings, Job
+from delphi_core.engine.locating import remember
 from delphi_core.engine.options import Progress, RunOptions
 from delphi_core.engine.outcomes import RunResult
 from delphi_core.engine.plan import binding_conflict, judges_for, models_of
@@ -67,6 +68,8 @@ def open_run(studies: Sequence[Study], options: RunOptions) -> Iterator["Run"]:
                 study_lock(options.warehouse, name, wait=not options.scheduled, tell=options.tell)
             )
         run = Run(studies, journal, options)
+        for path in {study.path for study in studies if study.path}:
+            remember(path, options.warehouse)
         yield run
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 from delphi_core.engine.forecast import Forecast
+from delphi_core.engine.locating import in_its_warehouse
 from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.engine.outcomes import RunStopped
 from delphi_core.engine.run import dry_run as forecast_run
@@ -69,6 +70,7 @@ def evaluate_calibration(
     dry_run: Literal[False] = False,
     **options: Unpack[_OfStudy],
 ) -> Calibration: ...
+@in_its_warehouse
 def evaluate_calibration(study: str | Path | None = None, **options: Any) -> Any:
     """Score a panel on a study's known values, a `table`, or a `benchmark` (default: all)."""
     return _evaluate("calibration", study=study, **options)

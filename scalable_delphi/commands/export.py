@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from delphi_core.audit.archive import study_name
+from delphi_core.engine.locating import in_its_warehouse
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.engine.plan import binding_conflict
 from delphi_core.errors import BadInput
@@ -41,6 +42,7 @@ class Export:
     warnings: tuple[str, ...]
 
 
+@in_its_warehouse
 def export(
     study: str | Path,
     output: str | Path | None = None,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from delphi_core.audit.archive import StudyArchive, study_name
 from delphi_core.audit.history import Change, diffs, timelines
+from delphi_core.engine.locating import in_its_warehouse
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.errors import BadInput, DelphiError, suggestion
 from delphi_core.export.destination import format_of
@@ -40,6 +41,7 @@ class History:
         return polars.DataFrame(rows, [*schema.items(), ("evidence", list[str])], orient="row")  # type: ignore[list-item]
 
 
+@in_its_warehouse
 def history(
     study: str | Path,
     quantity: str | None = None,

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, time
 from pathlib import Path
 
 from delphi_core.audit.archive import StudyArchive, study_file, study_name
+from delphi_core.engine.locating import in_its_warehouse
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.errors import BadInput, DelphiError
 from delphi_core.estimates.judge import Judge
@@ -34,6 +35,7 @@ class Report:
     warnings: tuple[str, ...]
 
 
+@in_its_warehouse
 def report(
     study: str | Path,
     output: str | Path | None = None,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from delphi_core.engine.locating import in_its_warehouse
 from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.report.figure_files import require_folder, save_figures
 from delphi_core.risk.risk_case import file_case, study_case, study_model
@@ -12,6 +13,7 @@ from delphi_core.store.access import open_journal
 from delphi_core.study.loader import load_study
 
 
+@in_its_warehouse
 def risk(
     source: str | Path,
     *,

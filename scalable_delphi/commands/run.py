@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, overload
 
 from delphi_core.engine.forecast import Forecast
+from delphi_core.engine.locating import in_its_warehouse
 from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.engine.outcomes import QuantityStatus, RunResult
 from delphi_core.engine.plan import binding_conflict
@@ -43,6 +44,7 @@ def run(
 def run(
     study: str | Path, *, dry_run: Literal[False] = False, **options: Unpack[_RunArguments]
 ) -> RunResult: ...
+@in_its_warehouse
 def run(
     study: str | Path,
     *,
@@ -93,6 +95,7 @@ class StudyStatus:
         return polars.DataFrame([asdict(quantity) for quantity in self.quantities], schema=schema)
 
 
+@in_its_warehouse
 def status(
     study: str | Path,
     *,

@@ -5,7 +5,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from delphi_core.engine.options import DEFAULT_WAREHOUSE, RunOptions
+from delphi_core.engine.locating import locate
+from delphi_core.engine.options import RunOptions
 from delphi_core.engine.plan import binding_conflict
 from delphi_core.errors import BadInput
 from delphi_core.providers.model import model_warnings
@@ -30,7 +31,7 @@ def serve(
     *studies: str | Path,
     every: str | timedelta | None = None,
     cron: str | None = None,
-    warehouse: str | Path = DEFAULT_WAREHOUSE,
+    warehouse: str | Path | None = None,
     model: str | None = None,
     concurrency: int = DEFAULT_CONCURRENCY,
     budget: float | None = None,
@@ -49,30 +50,31 @@ def serve(
     if not studies or (every is None) == (cron is None):
         raise BadInput("serve needs at least one study, and either --every or --cron.")
     interval = _interval(every)
-    options = RunOptions(Path(warehouse).absolute(), concurrency, budget)
     shared: dict[str, Any] = {
         "model": chosen_model(model).name if model else None,
         "allow_path": [str(path.absolute()) for path in allowed_paths(allow_path)],
         "encoding": encoding,
     }
     parameters: dict[str, dict[str, Any]] = {}
-    with open_journal(options.warehouse, create=False) as journal:
-        for path in studies:
-            study = load_study(path, **shared)
-            if study.name in parameters:
-                raise BadInput(f"{path}: another of these studies is also named {study.name!r}.")
+    for path in studies:
+        study = load_study(path, **shared)
+        if study.name in parameters:
+            raise BadInput(f"{path}: another of these studies is also named {study.name!r}.")
+        found, notes = locate(path, warehouse)
+        options = RunOptions(found.absolute(), concurrency, budget)
+        with open_journal(options.warehouse, create=False) as journal:
             if conflict := binding_conflict(study, journal):
                 raise BadInput(conflict)
-            for seated in study.panel.models:
-                require_access(seated)
-            for warning in (*study.warnings, *model_warnings(study.panel.models)):
-                on_message(f"warning: {warning}")
-            parameters[study.name] = shared | {
-                "study": str(Path(path).absolute()),
-                "warehouse": str(options.warehouse),
-                "concurrency": concurrency,
-                "budget": budget,
-            }
+        for seated in study.panel.models:
+            require_access(seated)
+        for warning in (*notes, *study.warnings, *model_warnings(study.panel.models)):
+            on_message(f"warning: {warning}")
+        parameters[study.name] = shared | {
+            "study": str(Path(path).absolute()),
+            "warehouse": str(options.warehouse),
+            "concurrency": concurrency,
+            "budget": budget,
+        }
 
     from delphi_flows.refresh import refresh
     from delphi_flows.runtime.runner import serve_refreshes

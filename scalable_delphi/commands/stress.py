@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, TypedDict, Unpack, overload
 
 from delphi_core.engine.forecast import Forecast
+from delphi_core.engine.locating import in_its_warehouse
 from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.engine.outcomes import RunStopped
 from delphi_core.engine.run import dry_run as forecast_run
@@ -41,6 +42,7 @@ def stress(
 def stress(
     study: str | Path, *, dry_run: Literal[False] = False, **options: Unpack[_StressArguments]
 ) -> StressResult: ...
+@in_its_warehouse
 def stress(
     study: str | Path,
     *,

@@ -7,6 +7,7 @@ from delphi_core.audit.archive import StudyArchive, study_name
 from delphi_core.audit.copies import read_compared
 from delphi_core.audit.differences import Difference
 from delphi_core.audit.verification import Audit
+from delphi_core.engine.locating import in_its_warehouse
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.errors import DelphiError
 
@@ -22,6 +23,7 @@ class Verification:
     warnings: tuple[str, ...]
 
 
+@in_its_warehouse
 def verify(
     study: str | Path,
     *,

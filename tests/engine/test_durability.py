@@ -50,7 +50,7 @@ def test_after_kill_9_at_several_points_the_result_is_that_of_an_uninterrupted_r
             answered.append(call.key)
 
         server.respond = answers_up_to_the_limit
-        with project.start("run", "study.yaml") as process:
+        with project.start("run", "study.yaml", "--warehouse", "warehouse.duckdb") as process:
             eventually(lambda limit=limit: len(answered) == limit and journalled() == limit)
             process.kill()
 
