@@ -10,7 +10,7 @@ from typing import Any
 
 from delphi_core.errors import BadInput, DelphiError, suggestion
 from delphi_core.estimates.result import ResultRecord
-from delphi_core.files.text import key_name
+from delphi_core.files.text import key_name, tidy
 from delphi_core.files.yaml_file import read_yaml
 from delphi_core.grouping import grouped
 from delphi_core.hashing import text_hash
@@ -25,7 +25,6 @@ from delphi_core.protocol.transcript import (
 from delphi_core.store.catalogue import AnalysisRecord, RunRecord
 from delphi_core.store.codec import R, column_list, from_row, now, to_cell
 from delphi_core.store.warehouse import Connection
-from delphi_core.study.schema import tidy
 
 _OF_STUDY = "study = $study"
 _OF_ELICITATIONS = f"elicitation_id IN (SELECT elicitation_id FROM elicitations WHERE {_OF_STUDY})"

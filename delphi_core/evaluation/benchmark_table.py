@@ -9,8 +9,8 @@ from delphi_core.evaluation.columns import one_text, rows_by_name
 from delphi_core.evaluation.datasets import Benchmark, Described, KnownCell
 from delphi_core.files.cells import quoted
 from delphi_core.files.tables import Row, read_table
-from delphi_core.formatting import PROBABILITY
 from delphi_core.stats.support import Support
+from delphi_core.study.units import number_in
 
 MAX_VALUES = 500
 _SUMMARIES = ("total", "grand total", "sum", "average", "mean")
@@ -63,7 +63,7 @@ def read_benchmark_table(path: Path, encoding: str = "utf-8") -> Benchmark:
 
 
 def _value(row: Row, unit: str, support: Support) -> float:
-    value = row.number("value", probability=unit == PROBABILITY)
+    value = number_in(row, "value", unit)
     if value is None:
         raise row.error("value", "the cell is empty. Leave out a row whose value is not known")
     if value not in support:

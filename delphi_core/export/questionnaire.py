@@ -10,7 +10,7 @@ from delphi_core.estimates.judge import Judge
 from delphi_core.export.sheets import Sheet
 from delphi_core.files.tables import Row, Table, read_table
 from delphi_core.files.yaml_file import read_yaml
-from delphi_core.formatting import PROBABILITY, amount, count, interval
+from delphi_core.formatting import amount, count, interval
 from delphi_core.protocol.brief import Brief
 from delphi_core.protocol.feedback import Feedback, anonymous_views, round_feedback, spread
 from delphi_core.protocol.judgements import standing_answers
@@ -20,6 +20,7 @@ from delphi_core.protocol.transcript import Transcript
 from delphi_core.study.folder import StudyFolder
 from delphi_core.study.people import judgements_in, loose_spelling, percentile_columns
 from delphi_core.study.schema import parse_study
+from delphi_core.study.units import number_in
 from delphi_core.study.values import Study
 
 FORMATS = ("xlsx", "csv")
@@ -34,8 +35,8 @@ def humans_table(study: Study, file: Path, allowed: Sequence[Path], encoding: st
     if not study.panel.wait_for_humans:
         raise BadInput(f"{file}: a questionnaire needs panel.wait_for_humans.")
     written = parse_study(read_yaml(file, encoding)).panel.humans
-    path = StudyFolder(file, allowed, encoding).find(str(written))
-    return read_table(path, required=_REQUIRED, encoding=encoding)
+    assert written
+    return StudyFolder(file, allowed, encoding).named(written).table(_REQUIRED)
 
 
 def questionnaire(judge: Judge, table: Table) -> Sheet:
@@ -74,11 +75,11 @@ def _turn(cells: dict[str, Any]) -> tuple[str, str, int]:
 
 
 def _carried(row: Row, study: Study, levels: dict[str, float]) -> dict[str, Any]:
-    is_probability = study.by_id[row.text("quantity")].unit == PROBABILITY
+    unit = study.by_id[row.text("quantity")].unit
     cells: dict[str, Any] = dict(row.cells) | {name: row.text(name) for name in _READ_BACK}
     cells["round"] = int(row.number("round") or 1)
     for column in levels:
-        value = row.number(column, probability=is_probability)
+        value = number_in(row, column, unit)
         # A spreadsheet saves 15 digits of a number, but all of a text.
         cells[column] = value if value is None or float(f"{value:.15g}") == value else repr(value)
     return cells

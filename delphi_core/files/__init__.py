@@ -1,1 +1,1 @@
-"""Bytes to text and tables: CSV, XLSX and YAML, as users save them."""
+"""Bytes to text and tables: CSV, XLSX, YAML and documents, as users save them."""

@@ -16,7 +16,7 @@ _SPELLINGS: dict[DecimalMark, re.Pattern[str]] = {
 }
 _LONGEST_NUMBER = 400
 
-_MONTHS = (
+MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
@@ -116,7 +116,7 @@ def _date_parts(text: str) -> tuple[int, int, int]:
             f"Write {year}-{second:02}-{first:02} or {year}-{first:02}-{second:02}"
         )
     if match := _DAY_THEN_NAME.fullmatch(plain) or _NAME_THEN_DAY.fullmatch(plain):
-        for month, name in enumerate(_MONTHS, start=1):
+        for month, name in enumerate(MONTHS, start=1):
             if name.startswith(match["month"]):
                 return int(match[3]), month, int(match["day"])
     raise ValueError(f"{quoted(text)} is not a date. Write it like 2027-01-31")

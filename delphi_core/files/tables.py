@@ -8,6 +8,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -22,8 +23,16 @@ from delphi_core.files.cells import (
     parse_number,
     quoted,
 )
-from delphi_core.files.text import key_name, read_text
-from delphi_core.files.workbook import Cell, read_sheets
+from delphi_core.files.number_formats import Formatted, as_shown, is_percentage
+from delphi_core.files.text import key_name, read_bytes, read_text
+from delphi_core.files.workbook import (
+    SUFFIXES,
+    UNCALCULATED,
+    UNCALCULATED_CELL,
+    Cell,
+    Worksheet,
+    read_sheets,
+)
 
 T = TypeVar("T")
 Grid = Sequence[Sequence[Cell]]
@@ -50,6 +59,14 @@ class Table:
         marks = {decimal_mark_shown(text.strip()) for text in texts}
         return "," in marks or (self.separator == ";" and "." not in marks)
 
+    @cached_property
+    def shown(self) -> dict[Formatted, str]:
+        return as_shown(
+            (row.cells[column], format)
+            for row in self.rows
+            for column, format in row.formats.items()
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Row:
@@ -58,6 +75,8 @@ class Row:
     position: int
     # A line of text that ends early lacks its last columns.
     cells: dict[str, Cell]
+    # A workbook's number formats, for the cells that have one.
+    formats: dict[str, str]
 
     @property
     def place(self) -> str:
@@ -69,18 +88,29 @@ class Row:
 
     def text(self, column: str) -> str:
         """The cell without surrounding spaces; empty if the table has no such column."""
-        text = _text(self.cells.get(column, ""))
+        text = cell_text(self.cells.get(column, ""))
         if _SPREADSHEET_ERROR.fullmatch(text):
             raise self.error(column, "the cell holds a spreadsheet error, not a value")
+        if text == UNCALCULATED_CELL:
+            raise self.error(column, UNCALCULATED)
         return text
+
+    def shown(self, column: str) -> str:
+        """The cell as its workbook shows it: `12.5%` where `text` is `0.125`."""
+        text = self.text(column)
+        if column not in self.formats:
+            return text
+        return self.table.shown.get((self.cells[column], self.formats[column]), text)
 
     def filled(self, column: str) -> str:
         if not (text := self.text(column)):
             raise self.error(column, "the cell is empty")
         return text
 
-    def number(self, column: str, *, probability: bool = False) -> float | None:
-        """The cell as a finite number. Only a probability may be written as `25%`."""
+    def number(
+        self, column: str, *, probability: bool = False, in_percent: bool = False
+    ) -> float | None:
+        """The cell as a finite number. `25%` is 0.25 as a probability, and 25 `in_percent`."""
         text = self.text(column)
         if not text:
             self._refuse_if_shifted(column)
@@ -89,10 +119,15 @@ class Row:
         if isinstance(value, str):
             try:
                 value = parse_number(
-                    text, points_may_group=self.table.points_may_group, percent_allowed=probability
+                    text.removesuffix("%") if in_percent else text,
+                    points_may_group=self.table.points_may_group,
+                    percent_allowed=probability,
                 )
             except ValueError as error:
                 raise self.error(column, str(error)) from None
+        elif in_percent and is_percentage(self.formats.get(column, "")):
+            # In floats, 0.07 × 100 is not 7.
+            value = float(Decimal(repr(value)).scaleb(2))
         if probability and not 0 <= value <= 1:
             meant_percent = 1 < value <= 100 and "%" not in text
             fix = f" Write {text}% or {value / 100:.15g}." if meant_percent else ""
@@ -111,7 +146,7 @@ class Row:
     def _refuse_if_shifted(self, column: str) -> None:
         """A short line may have lost a cell anywhere, putting its numbers in the wrong columns."""
         cut_off = column not in self.cells and column in self.table.columns
-        if cut_off and any(looks_numeric(_text(cell)) for cell in self.cells.values()):
+        if cut_off and any(looks_numeric(cell_text(cell)) for cell in self.cells.values()):
             raise self.error(
                 column,
                 "the row ends before this column, so its numbers may have shifted. "
@@ -132,14 +167,17 @@ def one_value(rows: Iterable[Row], column: str, read: Callable[[Row, str], T | N
     return agreed
 
 
-def read_table(path: Path, *, required: Collection[str] = (), encoding: str = "utf-8") -> Table:
+def read_table(
+    path: Path, *, required: Collection[str] = (), encoding: str = "utf-8", sheet: str | None = None
+) -> Table:
     """Read the table whose header has the `required` columns, skipping title and empty rows."""
-    separator = None
-    if path.suffix.casefold() in (".xlsx", ".xlsm"):
-        grid = _choose_sheet(path, required)
+    worksheet, separator = None, None
+    if path.suffix.casefold() in SUFFIXES:
+        worksheet = _choose_sheet(path, required, sheet)
+        grid: Grid = worksheet.rows
     else:
         grid, separator = split_text(path, read_text(path, encoding), required)
-    start = _header_index(grid, required)
+    start = header_index(grid, required)
     if start is None:
         raise _no_header(path, grid, required)
     names = _names(grid[start])
@@ -154,27 +192,35 @@ def read_table(path: Path, *, required: Collection[str] = (), encoding: str = "u
                 f"Put quotes around any text or number that contains {separator!r}."
             )
         named = {name: cell for name, cell in zip(names, cells, strict=False) if name}
-        if any(map(_text, named.values())):
-            table.rows.append(Row(table, position, named))
+        if not any(map(cell_text, named.values())):
+            continue
+        formats = {}
+        for index, name in enumerate(names):
+            if worksheet and name:
+                row, column = source = worksheet.source(position - 1, index, start)
+                named[name] = grid[row][column]
+                if source in worksheet.formats:
+                    formats[name] = worksheet.formats[source]
+        table.rows.append(Row(table, position, named, formats))
     return table
 
 
-def _text(cell: Cell) -> str:
+def cell_text(cell: Cell) -> str:
     if isinstance(cell, str):
         return unicodedata.normalize("NFC", cell.strip()).replace("\N{NO-BREAK SPACE}", " ")
     return repr(cell).removesuffix(".0")
 
 
 def _names(cells: Sequence[Cell]) -> list[str]:
-    return [key_name(_text(cell)) for cell in cells]
+    return [key_name(cell_text(cell)) for cell in cells]
 
 
 def _extent(cells: Sequence[Cell]) -> int:
     """The position of the last filled cell."""
-    return max((position for position, cell in enumerate(cells, 1) if _text(cell)), default=0)
+    return max((position for position, cell in enumerate(cells, 1) if cell_text(cell)), default=0)
 
 
-def _header_index(grid: Grid, required: Collection[str]) -> int | None:
+def header_index(grid: Grid, required: Collection[str]) -> int | None:
     """The first row with the required names or, with none, the first as wide as a usual row."""
     top = grid[:_HEADER_SEARCH_ROWS]
     if required:
@@ -198,15 +244,18 @@ def _no_header(path: Path, grid: Grid, required: Collection[str]) -> BadInput:
     return BadInput(f"{path}: no column is named {missing}. The header seems to be: {found}.")
 
 
-def _choose_sheet(path: Path, required: Collection[str]) -> Grid:
-    sheets = read_sheets(path)
-    tables = [name for name, grid in sheets.items() if _header_index(grid, required) is not None]
+def _choose_sheet(path: Path, required: Collection[str], named: str | None) -> Worksheet:
+    sheets, _ = read_sheets(path, read_bytes(path), named)
+    tables = [sheet for sheet in sheets if header_index(sheet.rows, required) is not None]
     if len(tables) > 1:
         raise BadInput(
-            f"{path}: the sheets {' and '.join(map(quoted, tables))} could each be the table. "
-            "Hide or delete all but one."
+            f"{path}: the sheets {' and '.join(quoted(sheet.name) for sheet in tables)} could each "
+            f"be the table. Hide all but one, or name it in the study: "
+            f"{{file: {path.name}, sheet: {tables[0].name}}}."
         )
-    return sheets[tables[0]] if tables else [row for grid in sheets.values() for row in grid]
+    if not tables:
+        raise _no_header(path, [row for sheet in sheets for row in sheet.rows], required)
+    return tables[0]
 
 
 def split_text(path: Path, text: str, required: Collection[str]) -> tuple[Grid, str]:
@@ -233,7 +282,7 @@ def _separator_fit(text: str, separator: str, required: Collection[str]) -> tupl
     reader = csv.reader(io.StringIO(top), delimiter=separator, skipinitialspace=True)
     grid = list(islice(reader, _HEADER_SEARCH_ROWS))
     revealed = len({*required} & {*_closest_header(grid, required)})
-    start = _header_index(grid, required)
+    start = header_index(grid, required)
     if start is None or (width := len(grid[start])) == 1:
         return revealed, 0, 0
     return revealed, sum(len(cells) == width for cells in grid[start:]), width

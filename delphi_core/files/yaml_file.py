@@ -3,6 +3,7 @@
 YAML's own typing would turn the id `no` into false and `1e-6` into text; here the schema decides.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,12 @@ from delphi_core.files.text import MAX_FILE_BYTES, key_name, read_text
 
 _MAX_DEPTH = 30
 _NULLS = ("", "~", "null", "Null", "NULL")
+# What precedes a line's value, and a key inside { }. Pasted text has no-break spaces there, which
+# YAML does not take for spaces. Elsewhere they stay, since French sets one beside a colon.
+_SYNTAX = re.compile(
+    r"^[ \xa0]*(?:(?:-[ \xa0]+)*[\w-]+:(?:[ \xa0]+|$)|(?:-[ \xa0]+)+)|\{[^{}\n]*:[^{}\n]*\}",
+    re.MULTILINE,
+)
 
 
 class _Mapping(dict[str, Any]):
@@ -28,7 +35,7 @@ class _Sequence(list[Any]):
 
 
 @dataclass(frozen=True)
-class Document:
+class YamlFile:
     path: Path
     content: Any
 
@@ -137,8 +144,11 @@ def _line(event: yaml.Event) -> int:
     return event.start_mark.line + 1 if event.start_mark else 1
 
 
-def read_yaml(path: Path, encoding: str = "utf-8") -> Document:
-    events = yaml.parse(read_text(path, encoding), Loader=yaml.CBaseLoader)
+def read_yaml(path: Path, encoding: str = "utf-8") -> YamlFile:
+    text = read_text(path, encoding)
+    if "\xa0" in text:
+        text = _SYNTAX.sub(lambda found: found[0].replace("\xa0", " "), text)
+    events = yaml.parse(text, Loader=yaml.CBaseLoader)
     builder = _Builder(path, events)
     documents: list[Any] = []
     try:
@@ -157,4 +167,4 @@ def read_yaml(path: Path, encoding: str = "utf-8") -> Document:
         raise BadInput(f"{path}: not valid YAML ({' '.join(str(error).split())}).") from None
     if not documents:
         raise BadInput(f"{path}: the file is empty.")
-    return Document(path, documents[0])
+    return YamlFile(path, documents[0])

@@ -10,6 +10,7 @@ from delphi_core.grouping import grouped
 from delphi_core.study.values import Quantity
 
 _COLUMN = re.compile(r"\{([^{}]+)\}")
+_ANSWERS = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 
 
 class Families:
@@ -66,6 +67,8 @@ def _cell(quantity: Quantity, column: str, place: str) -> str:
 
 def _number(quantity: Quantity, column: str, place: str) -> float:
     cell = _cell(quantity, column, place)
+    if cell.casefold() in _ANSWERS:
+        return _ANSWERS[cell.casefold()]
     try:
         return parse_number(cell, points_may_group=True, percent_allowed=True)
     except ValueError as error:

@@ -1,8 +1,52 @@
 """The files that a study may name."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+
+from delphi_core.files import workbook
+from delphi_core.files.tables import Table, read_table
+from delphi_core.files.text import WrongEncoding
+from delphi_core.study.schema import FileEntry
+
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx", "icon\r")
+
+
+class NoSuchFile(ValueError):
+    """A study names a path under its folder at which there is nothing."""
+
+
+@dataclass(frozen=True)
+class NamedFile:
+    """A file that a study names, and how to read it."""
+
+    path: Path
+    # From the study's folder.
+    name: str
+    encoding: str
+    sheet: str | None = None
+
+    @contextmanager
+    def advising_on_encoding(self) -> Iterator[None]:
+        """`--encoding` would also apply to the study and its other files, and garble them."""
+        try:
+            yield
+        except WrongEncoding as error:
+            remedy = f"{{file: {self.name}, encoding: cp1252}} in the study (or utf-16, say)"
+            raise WrongEncoding(error.path, error.encoding, remedy) from None
+
+    def table(self, required: Collection[str]) -> Table:
+        with self.advising_on_encoding():
+            return read_table(
+                self.path, required=required, encoding=self.encoding, sheet=self.sheet
+            )
+
+
+def _is_litter(name: str) -> bool:
+    """Hidden files, and the backups and locks that editors leave."""
+    return name.startswith((".", "~$", "#")) or name.endswith("~") or name.lower() in _SYSTEM_FILES
 
 
 def allowed_paths(allow_path: str | Path | Iterable[str | Path]) -> list[Path]:
@@ -31,8 +75,38 @@ class StudyFolder:
             raise ValueError(f"{written[:60]!r} is not a usable path ({error.strerror})") from None
         self.admit(path or spellings[0])
         if path is None:
-            raise ValueError(f"there is no file or folder {written!r}")
+            raise NoSuchFile(f"there is no file or folder {written!r}")
         return path
+
+    def named(self, entry: FileEntry) -> NamedFile:
+        """The one file that an entry names."""
+        return self._named(self.find(entry.file), entry)
+
+    def files(self, entry: FileEntry) -> list[NamedFile]:
+        """The file that an entry names, or all the files under the folder that it names."""
+        path = self.find(entry.file)
+        paths = self._walk(path, set()) if path.is_dir() else [path]
+        return [self._named(one, entry) for one in paths]
+
+    def _named(self, path: Path, entry: FileEntry) -> NamedFile:
+        if entry.sheet and path.suffix.lower() not in workbook.SUFFIXES:
+            raise ValueError(f"{path} is not a workbook, so it has no sheet {entry.sheet!r}")
+        route = path.relative_to(self.root) if path.is_relative_to(self.root) else path
+        name = unicodedata.normalize("NFC", route.as_posix())
+        return NamedFile(path, name, entry.encoding or self.encoding, entry.sheet)
+
+    def _walk(self, folder: Path, seen: set[Path]) -> Iterator[Path]:
+        if folder.resolve() in seen:
+            return
+        seen.add(folder.resolve())
+        try:
+            paths = sorted(folder.iterdir())
+        except OSError as error:
+            raise ValueError(f"{folder}: {error.strerror}") from None
+        for path in paths:
+            if not _is_litter(path.name):
+                self.admit(path)
+                yield from self._walk(path, seen) if path.is_dir() else [path]
 
     def admit(self, path: Path) -> None:
         """Refuse a path that leads outside, and note when any other was saved."""

@@ -8,13 +8,15 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from delphi_core.errors import BadInput, suggestion
-from delphi_core.files.tables import Table, read_table
+from delphi_core.files.kept import KeptTexts
+from delphi_core.files.tables import Table
 from delphi_core.files.yaml_file import read_yaml
 from delphi_core.providers.local.weights import is_hub_name
 from delphi_core.providers.model import LOCAL, Model
 from delphi_core.providers.registry import checked_model
 from delphi_core.study.evidence import EvidenceReader
-from delphi_core.study.folder import StudyFolder, allowed_paths
+from delphi_core.study.faults import Faults, ManyFaults
+from delphi_core.study.folder import NamedFile, StudyFolder, allowed_paths
 from delphi_core.study.links import check_links
 from delphi_core.study.people import read_judgements, read_overrides
 from delphi_core.study.quantities import (
@@ -28,11 +30,12 @@ from delphi_core.study.risk_section import RiskSection
 from delphi_core.study.schema import (
     MAX_QUANTITIES,
     CookeEntry,
-    EvidenceEntry,
+    FileEntry,
     ScenarioEntry,
     parse_study,
 )
 from delphi_core.study.seating import DEFAULT_MODEL, persona_sets, seat_panel
+from delphi_core.study.shelf import Shelf
 from delphi_core.study.values import (
     Evidence,
     Panel,
@@ -52,9 +55,18 @@ def load_study(
     model: str | None = None,
     allow_path: Iterable[str | Path] = (),
     encoding: str = "utf-8",
+    kept: KeptTexts | None = None,
+    reread: Iterable[str | Path] = (),
 ) -> Study:
-    """Read and check a study. `model` replaces the file's experts' and mediator's models."""
-    return _Loader(Path(path), allowed_paths(allow_path), encoding).study(model)
+    """Read and check a study, and write nothing. Its faults are raised together.
+
+    `model` replaces the file's experts' and mediator's models. A file whose text is `kept` is not
+    extracted again, unless it lies under a path in `reread`.
+    """
+    loader = _Loader(
+        Path(path), allowed_paths(allow_path), encoding, kept or KeptTexts(), allowed_paths(reread)
+    )
+    return loader.study(chosen_model(model) if model else None)
 
 
 def chosen_model(written: str) -> Model:
@@ -70,43 +82,47 @@ def chosen_model(written: str) -> Model:
     return model
 
 
-def _require_odds(drafts: Sequence[Draft], quantities: Sequence[Quantity]) -> None:
-    for draft, quantity in zip(drafts, quantities, strict=True):
-        support = quantity.support
-        is_fraction = (support.lower, support.upper) == (0, 1)
-        if support.scale == "linear" and not (is_fraction or quantity.given):
-            raise draft.blame("scale", "pool: logodds needs a probability, or scale: log")
+def _require_odds(draft: Draft, quantity: Quantity) -> None:
+    support = quantity.support
+    is_fraction = (support.lower, support.upper) == (0, 1)
+    if support.scale == "linear" and not (is_fraction or quantity.given):
+        raise draft.blame("scale", "pool: logodds needs a probability, or scale: log")
 
 
 class _Loader:
-    def __init__(self, path: Path, allowed: list[Path], encoding: str) -> None:
+    def __init__(
+        self, path: Path, allowed: list[Path], encoding: str, kept: KeptTexts, reread: list[Path]
+    ) -> None:
         self.document = read_yaml(path, encoding)
         self.entry = parse_study(self.document)
         self.folder = StudyFolder(path, allowed, encoding)
-        self.reader = EvidenceReader(self.folder)
-        self.warnings = self.reader.warnings
+        self.faults = Faults()
+        self.shelf = Shelf(self.folder, kept, reread, self.faults)
+        self.reader = EvidenceReader(self.shelf)
+        self.warnings = self.shelf.warnings
         # Tables that hold known values or people's names, which no prompt may.
-        self._withheld: list[Path] = []
+        self._withheld: list[NamedFile] = []
+        self._tables: dict[tuple[object, ...], Table] = {}
 
-    def study(self, model: str | None) -> Study:
-        entry = self.entry
-        panel = self._panel(chosen_model(model) if model else None)
-        shared = self._evidence(["evidence"], entry.evidence)
-        drafts = list(islice(self._drafts(), MAX_QUANTITIES + 1))
-        if not 0 < len(drafts) <= MAX_QUANTITIES:
-            raise self.document.error(["quantities"], "the limit is 1 to 100,000 quantities")
-        check_links(drafts, panel)
-        built = [build_quantity(draft, self.reader, shared) for draft in drafts]
-        quantities = self._with_people({quantity.id: quantity for quantity in built})
-        scenarios = self._scenarios(quantities)
-        for path in filter(self.reader.has_read, self._withheld):
-            raise BadInput(
-                f"{path}: it holds known values or people's names, so it cannot also be evidence."
-            )
-        if panel.pool == "logodds":
-            _require_odds(drafts, built)
-        if panel.pool == "cooke" and all(quantity.known is None for quantity in built):
-            raise self.document.error(["panel", "pool"], "cooke needs quantities with known values")
+    def study(self, model: Model | None) -> Study:
+        entry, faults = self.entry, self.faults
+        panel, risk = None, None
+        with faults.noted():
+            panel = self._panel(model)
+        with faults.noted():
+            risk = self._risk()
+        shared = self.reader.read(entry.evidence, partial(self.document.error, ["evidence"]))
+        quantities, is_whole = self._quantities(panel, shared)
+        # What refers to a quantity would only echo that quantity's own fault.
+        if is_whole:
+            quantities = self._with_people(quantities)
+        scenarios = self._scenarios(quantities) if is_whole else ()
+        for file in filter(self.shelf.has_shown, self._withheld):
+            cause = "it holds known values or people's names, so it cannot also be evidence"
+            faults.add(BadInput(f"{file.path}: {cause}."))
+        faults.raise_any()
+        assert panel
+        self.shelf.close()
         return Study(
             name=entry.name,
             panel=panel,
@@ -119,10 +135,38 @@ class _Loader:
             budget=entry.budget,
             alert_ratio=entry.alert_ratio,
             scenarios=scenarios,
-            risk=self._risk(),
+            risk=risk,
             warnings=tuple(self.warnings),
             saved_at=self.folder.saved_at,
+            new_texts=tuple(self.shelf.new_texts),
         )
+
+    def _quantities(
+        self, panel: Panel | None, shared: Sequence[Evidence]
+    ) -> tuple[dict[str, Quantity], bool]:
+        """The quantities that are sound, and whether those are all. Their files may not be."""
+        own = Faults()
+        drafts = list(islice(self._drafts(own), MAX_QUANTITIES + 1))
+        if len(drafts) > MAX_QUANTITIES or not (drafts or own.found):
+            raise self.document.error(["quantities"], "the limit is 1 to 100,000 quantities")
+        if panel and not own.found:
+            with own.noted():
+                check_links(drafts, panel)
+        quantities = {}
+        for draft in drafts:
+            given, blame = draft.entry.given, partial(draft.blame, "evidence")
+            evidence = self.reader.read(draft.entry.evidence, blame, () if given else shared)
+            with own.noted():
+                quantities[draft.entry.id] = quantity = build_quantity(draft, evidence)
+                if panel and panel.pool == "logodds":
+                    _require_odds(draft, quantity)
+        has_seeds = any(quantity.known is not None for quantity in quantities.values())
+        if panel and panel.pool == "cooke" and not (has_seeds or own.found):
+            own.add(
+                self.document.error(["panel", "pool"], "cooke needs quantities with known values")
+            )
+        self.faults.add(*own.found.values())
+        return quantities, not own.found
 
     def _file(self, steps: Steps, written: str | Path) -> Path:
         try:
@@ -130,9 +174,9 @@ class _Loader:
         except ValueError as error:
             raise self.document.error(steps, str(error)) from None
 
-    def _evidence(self, steps: Steps, entries: list[EvidenceEntry]) -> tuple[Evidence, ...]:
+    def _named(self, steps: Steps, entry: FileEntry) -> NamedFile:
         try:
-            return self.reader.read(entries)
+            return self.folder.named(entry)
         except ValueError as error:
             raise self.document.error(steps, str(error)) from None
 
@@ -172,9 +216,10 @@ class _Loader:
             and (not entry.humans or entry.pool == "cooke")
             and "this needs humans, and a pool other than cooke",
         }
-        for key, fault in faults.items():
-            if fault:
-                raise self.document.error(["panel", key], fault)
+        if found := [
+            self.document.error(["panel", k], fault) for k, fault in faults.items() if fault
+        ]:
+            raise ManyFaults(found)
         if override:
             models, mediator = [override], override
         else:
@@ -202,40 +247,47 @@ class _Loader:
     def _blame(self, index: int, key: str, cause: str) -> BadInput:
         return self.document.error(["quantities", index, key], cause)
 
-    def _table(self, path: Path, required: list[str]) -> Table:
-        table = read_table(path, required=required, encoding=self.folder.encoding)
+    def _table(self, file: NamedFile, required: Sequence[str]) -> Table:
+        if (file, *required) not in self._tables:
+            self._tables[file, *required] = file.table(required)
+        table = self._tables[file, *required]
         if len(table.rows) > MAX_QUANTITIES:
-            raise BadInput(f"{path}: its rows are over the limit of 100,000 quantities.")
+            raise BadInput(f"{file.path}: its rows are over the limit of 100,000 quantities.")
         return table
 
-    def _drafts(self) -> Iterator[Draft]:
+    def _drafts(self, faults: Faults) -> Iterator[Draft]:
         written = self.entry.quantities
-        if written.name:
-            path = self._file(["quantities"], written.name)
-            table = self._table(path, ["id", "question"])
-            self._withheld += [path] * ("known" in table.columns)
-            yield from table_drafts(table, self.warnings)
+        if written.table:
+            with faults.noted():
+                file = self._named(["quantities"], written.table)
+                table = self._table(file, ["id", "question"])
+                if "known" in table.columns:
+                    self._withheld.append(file)
+                yield from table_drafts(table, self.warnings, faults)
         for index, entry in enumerate(written.listed):
             blame = partial(self._blame, index)
             if entry.for_each is None:
                 yield Draft(entry, blame)
                 continue
-            path = self._file(["quantities", index, "for_each"], entry.for_each)
-            table = self._table(path, sorted(placeholders(entry)))
-            self._withheld += [path] * (entry.known is not None)
-            yield from family_drafts(entry, table, blame)
+            with faults.noted():
+                file = self._named(["quantities", index, "for_each"], entry.for_each)
+                table = self._table(file, sorted(placeholders(entry)))
+                if entry.known is not None:
+                    self._withheld.append(file)
+                yield from family_drafts(entry, table, blame, self.shelf.wording(file), faults)
 
     def _judgements(
-        self, steps: Steps, written: str | None, quantities: dict[str, Quantity]
+        self, steps: Steps, written: FileEntry | None, quantities: dict[str, Quantity]
     ) -> dict[str, list[PersonJudgement]]:
-        rows = defaultdict(list)
-        if written:
-            self._withheld.append(path := self._file(steps, written))
-            for row in read_judgements(path, quantities, self.folder.encoding):
+        rows: dict[str, list[PersonJudgement]] = defaultdict(list)
+        if not written:
+            return rows
+        with self.faults.noted():
+            self._withheld.append(file := self._named(steps, written))
+            for row in read_judgements(file, quantities):
                 if quantities[row.quantity].given:
-                    raise self.document.error(
-                        steps, f"{row.quantity!r} is given, so it is not asked"
-                    )
+                    cause = f"{row.quantity!r} is given, so it is not asked"
+                    self.faults.add(self.document.error(steps, cause))
                 rows[row.quantity].append(row)
         return rows
 
@@ -246,11 +298,11 @@ class _Loader:
         for row in (row for rows in people.values() for row in rows):
             if row.values and row.round > entry.panel.rounds:
                 cause = f"{row.expert} answers round {row.round} of only {entry.panel.rounds}"
-                raise self.document.error(["panel", "humans"], cause)
+                self.faults.add(self.document.error(["panel", "humans"], cause))
         overrides = {}
         if entry.overrides:
-            path = self._file(["overrides"], entry.overrides)
-            overrides = read_overrides(path, quantities, self.folder.encoding)
+            with self.faults.noted():
+                overrides = read_overrides(self._named(["overrides"], entry.overrides), quantities)
         return quantities | {
             name: replace(
                 quantities[name],
@@ -264,9 +316,12 @@ class _Loader:
     def _scenarios(self, quantities: dict[str, Quantity]) -> tuple[Scenario, ...]:
         scenarios: dict[str, Scenario] = {}
         for index, entry in enumerate(self.entry.scenarios):
-            if entry.name in scenarios:
-                raise self.document.error(["scenarios", index], f"duplicate name {entry.name!r}")
-            scenarios[entry.name] = self._scenario(["scenarios", index], entry, quantities)
+            with self.faults.noted():
+                if entry.name in scenarios:
+                    raise self.document.error(
+                        ["scenarios", index], f"duplicate name {entry.name!r}"
+                    )
+                scenarios[entry.name] = self._scenario(["scenarios", index], entry, quantities)
         return tuple(scenarios.values())
 
     def _scenario(
@@ -280,12 +335,13 @@ class _Loader:
                 raise self.document.error([*steps, "quantities"], cause)
         used = {item.id for name in names for item in asked[name].evidence}
         for name in entry.remove:
-            if name not in used:
+            # Evidence that could not be read has a fault of its own.
+            if name not in used and not self.faults.found:
                 cause = f"its quantities use no evidence {name!r}.{suggestion(name, used)}"
                 raise self.document.error([*steps, "remove"], cause)
         if not (entry.assume or entry.remove or entry.add):
             raise self.document.error(steps, "a scenario needs assume, remove or add")
-        added = self._evidence([*steps, "add"], entry.add)
+        added = self.reader.read(entry.add, partial(self.document.error, [*steps, "add"]))
         return Scenario(
             entry.name, tuple(names), tuple(entry.assume), tuple(entry.remove), added, entry.expect
         )

@@ -5,12 +5,13 @@ import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
-from pathlib import Path
 
 from delphi_core.errors import BadInput, suggestion
 from delphi_core.files.cells import quoted
-from delphi_core.files.tables import Row, Table, read_table
-from delphi_core.formatting import PROBABILITY
+from delphi_core.files.tables import Row, Table
+from delphi_core.study.faults import Faults
+from delphi_core.study.folder import NamedFile
+from delphi_core.study.units import number_in
 from delphi_core.study.values import Override, PersonJudgement, Quantity
 
 MEDIAN = 0.5
@@ -21,11 +22,9 @@ _RANGE_LOOKALIKE = re.compile(
 )
 
 
-def read_judgements(
-    path: Path, quantities: Mapping[str, Quantity], encoding: str = "utf-8"
-) -> list[PersonJudgement]:
+def read_judgements(file: NamedFile, quantities: Mapping[str, Quantity]) -> list[PersonJudgement]:
     """Read a study's `humans:` or `prior:` table. Units and bounds are the study's."""
-    table = read_table(path, required=("quantity", "expert"), encoding=encoding)
+    table = file.table(("quantity", "expert"))
     return judgements_in(table, quantities)
 
 
@@ -39,48 +38,58 @@ def judgements_in(
     columns = percentile_columns(table)
     spellings: dict[str, str] = {}
     found: dict[tuple[str, str, int], tuple[Row, PersonJudgement]] = {}
+    faults = Faults()
     for row in table.rows:
-        quantity = quantity_of(row, quantities)
-        name = " ".join(row.filled("expert").split())
-        expert = spellings.setdefault(loose_spelling(name), name)
-        stated = _stated(row, columns, quantity)
-        if not allow_partial:
-            _check_whole(row, columns, stated)
-        levels, values = tuple(columns[column] for column in stated), tuple(stated.values())
-        judgement = PersonJudgement(
-            quantity.id, expert, _round(row), levels, values, row.text("rationale")
-        )
-        key = (quantity.id, expert, judgement.round)
-        found[key] = _merge(*found[key], row, judgement) if key in found else (row, judgement)
+        with faults.noted():
+            quantity = quantity_of(row, quantities)
+            name = " ".join(row.filled("expert").split())
+            expert = spellings.setdefault(loose_spelling(name), name)
+            stated = _stated(row, columns, quantity)
+            if not allow_partial:
+                _check_whole(row, columns, stated)
+            levels, values = tuple(columns[column] for column in stated), tuple(stated.values())
+            judgement = PersonJudgement(
+                quantity.id, expert, _round(row), levels, values, row.text("rationale")
+            )
+            key = (quantity.id, expert, judgement.round)
+            found[key] = _merge(*found[key], row, judgement) if key in found else (row, judgement)
+    faults.raise_any()
     return [judgement for _, judgement in found.values()]
 
 
-def read_overrides(
-    path: Path, quantities: Mapping[str, Quantity], encoding: str = "utf-8"
-) -> dict[str, Override]:
+def read_overrides(file: NamedFile, quantities: Mapping[str, Quantity]) -> dict[str, Override]:
     """Read `quantity, low, estimate, high, by, reason, expires`. A lone estimate is a point."""
     required = ("quantity", "estimate", "by", "reason", "expires")
-    table = read_table(path, required=required, encoding=encoding)
+    table = file.table(required)
     columns = percentile_columns(table)
     if not columns.keys() <= _THREE_POINTS.keys():
-        raise BadInput(f"{path}: an override takes low, estimate and high, not percentile columns.")
+        raise BadInput(
+            f"{file.path}: an override takes low, estimate and high, not percentile columns."
+        )
     found: dict[str, tuple[Row, Override]] = {}
+    faults = Faults()
     for row in table.rows:
-        quantity = quantity_of(row, quantities)
-        stated = _stated(row, columns, quantity)
-        _check_whole(row, columns, stated)
-        if not stated:
-            raise row.error("estimate", "an override needs an estimate")
-        expires = row.date("expires")
-        if expires is None:
-            raise row.error("expires", "an override needs the date on which it ends")
-        low, estimate, high = (stated.get(column, stated["estimate"]) for column in _THREE_POINTS)
-        override = Override(low, estimate, high, row.filled("by"), row.filled("reason"), expires)
-        first_row, first = found.setdefault(quantity.id, (row, override))
-        if first != override:
-            raise row.error(
-                "quantity", f"row {first_row.position} overrides {quantity.id!r} differently"
+        with faults.noted():
+            quantity = quantity_of(row, quantities)
+            stated = _stated(row, columns, quantity)
+            _check_whole(row, columns, stated)
+            if not stated:
+                raise row.error("estimate", "an override needs an estimate")
+            expires = row.date("expires")
+            if expires is None:
+                raise row.error("expires", "an override needs the date on which it ends")
+            low, estimate, high = (
+                stated.get(column, stated["estimate"]) for column in _THREE_POINTS
             )
+            override = Override(
+                low, estimate, high, row.filled("by"), row.filled("reason"), expires
+            )
+            first_row, first = found.setdefault(quantity.id, (row, override))
+            if first != override:
+                raise row.error(
+                    "quantity", f"row {first_row.position} overrides {quantity.id!r} differently"
+                )
+    faults.raise_any()
     return {quantity: override for quantity, (_, override) in found.items()}
 
 
@@ -128,7 +137,7 @@ def quantity_of(row: Row, quantities: Mapping[str, Quantity]) -> Quantity:
 
 
 def value_of(row: Row, column: str, quantity: Quantity) -> float | None:
-    value = row.number(column, probability=quantity.unit == PROBABILITY)
+    value = number_in(row, column, quantity.unit)
     if value is not None and value not in quantity.support:
         raise row.error(
             column, f"{quantity.id} must be {quantity.support.describe()}, not {value:.15g}"

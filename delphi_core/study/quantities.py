@@ -1,7 +1,7 @@
 """Turns a study's entries, table rows and `for_each` families into quantities."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,14 +10,28 @@ from pydantic import ValidationError
 from delphi_core.errors import BadInput, suggestion
 from delphi_core.files.cells import parse_number
 from delphi_core.files.tables import Row, Table
-from delphi_core.files.text import key_name
-from delphi_core.stats.support import Support
-from delphi_core.study.evidence import EvidenceReader
-from delphi_core.study.schema import GivenEntry, QuantityEntry, first_fault
-from delphi_core.study.units import Blame, is_probability, out_of_bounds, standard_unit, support_of
+from delphi_core.files.text import key_name, tidy
+from delphi_core.stats.support import Scale, Support
+from delphi_core.study.faults import Faults, ManyFaults
+from delphi_core.study.schema import GivenEntry, QuantityEntry, faults_in
+from delphi_core.study.units import (
+    Blame,
+    is_percent,
+    is_probability,
+    number_in,
+    out_of_bounds,
+    standard_unit,
+    support_of,
+)
 from delphi_core.study.values import Evidence, Given, Quantity
 
-_PLACEHOLDER = re.compile(r"\{([\w][\w -]*)\}")
+# Chooses between a text with its cells as they are stored, and as they are shown.
+Wording = Callable[[str, str], str]
+
+# A column may have any name. Braces around double quotes are JSON, and stay as they are.
+_PLACEHOLDER = re.compile(r'\{(?!\s*\})([^{}"]+)\}')
+_PLAIN_PLACEHOLDER = re.compile(r"\{\w[\w -]*\}")
+_SCALES: dict[str, Scale] = {"linear": "linear", "log": "log", "logit": "logit"}
 _TEXT_COLUMNS = ("id", "question", "unit", "scale", "relative_to")
 _NUMBER_COLUMNS = ("min", "max", "known", "given")
 _COLUMNS = (*_TEXT_COLUMNS, *_NUMBER_COLUMNS, "evidence", "source")
@@ -41,16 +55,16 @@ def _validated(written: dict[str, Any], blame: Blame) -> QuantityEntry:
     try:
         return QuantityEntry.model_validate(written)
     except ValidationError as error:
-        steps, cause = first_fault(QuantityEntry, error)
-        raise blame(str(steps[0]), cause) from None
+        found = faults_in(QuantityEntry, error)
+        raise ManyFaults(blame(str(steps[0]), cause) for steps, cause in found) from None
 
 
 def _number_text(row: Row, column: str, unit: str | None) -> str:
-    number = row.number(column, probability=is_probability(unit))
+    number = number_in(row, column, unit)
     return "" if number is None else f"{number:.17e}"
 
 
-def table_drafts(table: Table, warnings: list[str]) -> Iterator[Draft]:
+def table_drafts(table: Table, warnings: list[str], faults: Faults) -> Iterator[Draft]:
     """One quantity a row. Columns that are not keys reach the warehouse, and not the panel."""
     others = [column for column in table.columns if column not in _COLUMNS]
     for column in others:
@@ -59,59 +73,92 @@ def table_drafts(table: Table, warnings: list[str]) -> Iterator[Draft]:
     if others:
         warnings.append(f"{table.path}: the panel is not shown the columns {', '.join(others)}.")
     for row in table.rows:
-        written: dict[str, Any] = {column: row.text(column) for column in _TEXT_COLUMNS}
-        written |= {
-            column: _number_text(row, column, written["unit"]) for column in _NUMBER_COLUMNS
-        }
-        written["evidence"] = [path for path in row.text("evidence").split("|") if path.strip()]
-        if written["given"] and row.text("source"):
-            written["given"] = {"value": written["given"], "source": row.text("source")}
-        entry = _validated({key: value for key, value in written.items() if value}, row.error)
-        yield Draft(entry, row.error, attributes={column: row.text(column) for column in others})
+        with faults.noted():
+            yield _row_draft(row, others)
+
+
+def _row_draft(row: Row, others: list[str]) -> Draft:
+    written: dict[str, Any] = {column: row.text(column) for column in _TEXT_COLUMNS}
+    written |= {column: _number_text(row, column, written["unit"]) for column in _NUMBER_COLUMNS}
+    written["evidence"] = [path for path in row.text("evidence").split("|") if path.strip()]
+    if written["given"] and row.text("source"):
+        written["given"] = {"value": written["given"], "source": row.text("source")}
+    entry = _validated({key: value for key, value in written.items() if value}, row.error)
+    return Draft(entry, row.error, attributes={column: row.text(column) for column in others})
+
+
+def _pattern(entry: QuantityEntry) -> dict[str, Any]:
+    return entry.model_dump(exclude_defaults=True, exclude={"for_each"})
 
 
 def placeholders(entry: QuantityEntry) -> set[str]:
     """The columns that a `for_each` entry uses."""
-    written = entry.model_dump_json(exclude={"for_each"})
-    return {key_name(name) for name in _PLACEHOLDER.findall(written)}
+
+    def names(value: Any) -> list[str]:
+        if isinstance(value, str):
+            return _PLACEHOLDER.findall(value)
+        items = value.values() if isinstance(value, dict) else value
+        return [name for item in items for name in names(item)]
+
+    return set(map(key_name, names(_pattern(entry))))
 
 
-def family_drafts(entry: QuantityEntry, table: Table, blame: Blame) -> Iterator[Draft]:
+def family_drafts(
+    entry: QuantityEntry, table: Table, blame: Blame, wording: Wording, faults: Faults
+) -> Iterator[Draft]:
     if not _PLACEHOLDER.search(entry.id):
         raise blame("id", "with for_each, the id needs a {column} to tell the rows apart")
     if not table.rows:
         raise blame("for_each", f"{table.path} has no rows")
-    pattern = entry.model_dump(exclude_none=True, exclude={"for_each"})
+    pattern = _pattern(entry)
     for row in table.rows:
 
         def blame_row(key: str, cause: str, row: Row = row) -> BadInput:
             return blame(key, f"for {row.place}, {cause}")
 
-        filled = {key: _filled(value, key, row, entry.unit) for key, value in pattern.items()}
-        attributes = {column: row.text(column) for column in table.columns}
-        yield Draft(_validated(filled, blame_row), blame_row, entry.id, attributes)
+        with faults.noted():
+            filler = _RowFiller(row, entry.unit, wording)
+            filled = {key: filler.filled(value, key) for key, value in pattern.items()}
+            attributes = {column: row.text(column) for column in table.columns}
+            yield Draft(_validated(filled, blame_row), blame_row, entry.id, attributes)
 
 
-def _filled(value: Any, key: str, row: Row, unit: str | None) -> Any:
-    if isinstance(value, list):
-        return [_filled(item, key, row, unit) for item in value]
-    if isinstance(value, dict):
-        return {
-            name: _filled(item, name if name == "source" else key, row, unit)
-            for name, item in value.items()
-        }
+@dataclass(frozen=True)
+class _RowFiller:
+    """What a panel reads gets each cell as it is shown. All else gets the stored value."""
 
-    def cell(found: re.Match[str]) -> str:
-        column = key_name(found[1])
-        if not row.text(column):
-            raise row.error(column, f"the cell is empty, but the study uses it in {key}")
-        is_number = key in _NUMBER_COLUMNS and found[0] == value
-        return _number_text(row, column, unit) if is_number else row.text(column)
+    row: Row
+    unit: str | None
+    wording: Wording
 
-    return _PLACEHOLDER.sub(cell, value)
+    def filled(self, value: Any, key: str) -> Any:
+        if isinstance(value, list):
+            return [self.filled(item, key) for item in value]
+        if isinstance(value, dict):
+            return {
+                name: self.filled(item, name if name in ("source", "text") else key)
+                for name, item in value.items()
+            }
+        stored = self._with_cells(value, key, self.row.text)
+        if key in _NUMBER_COLUMNS and (whole := _PLACEHOLDER.fullmatch(value)):
+            unit = self.unit and self._with_cells(self.unit, "unit", self.row.text)
+            return _number_text(self.row, key_name(whole[1]), unit)
+        if key not in ("question", "text") or not self.row.formats:
+            return stored
+        shown = self._with_cells(value, key, self.row.shown)
+        return shown if shown == stored else self.wording(tidy(stored), tidy(shown))
+
+    def _with_cells(self, text: str, key: str, read: Callable[[str], str]) -> str:
+        def cell(found: re.Match[str]) -> str:
+            column = key_name(found[1])
+            if not self.row.text(column):
+                raise self.row.error(column, f"the cell is empty, but the study uses it in {key}")
+            return read(column) or self.row.text(column)
+
+        return _PLACEHOLDER.sub(cell, text)
 
 
-def build_quantity(draft: Draft, reader: EvidenceReader, shared: Sequence[Evidence]) -> Quantity:
+def build_quantity(draft: Draft, evidence: tuple[Evidence, ...]) -> Quantity:
     entry, blame = draft.entry, draft.blame
     if len(entry.id) > 200:
         raise blame("id", "an id has at most 200 characters")
@@ -119,7 +166,7 @@ def build_quantity(draft: Draft, reader: EvidenceReader, shared: Sequence[Eviden
         raise blame(
             "id", f"the id {entry.id!r} holds a line break, a tab or an invisible character"
         )
-    if draft.family is None and _PLACEHOLDER.search(entry.id):
+    if draft.family is None and _PLAIN_PLACEHOLDER.search(entry.id):
         raise blame("id", "the id has a {column}, but the quantity has no for_each table")
     if entry.given is None and entry.question is None:
         raise blame("question", f"{entry.id!r} needs a question, or a given value")
@@ -127,11 +174,10 @@ def build_quantity(draft: Draft, reader: EvidenceReader, shared: Sequence[Eviden
         raise blame("given", "a given quantity is not asked, so it has no known or relative_to")
     lower = _number(draft, "min", entry.min) if entry.min else None
     upper = _number(draft, "max", entry.max) if entry.max else None
-    support = support_of(entry.unit, entry.scale, lower, upper, blame)
-    try:
-        evidence = reader.read(entry.evidence, () if entry.given else shared)
-    except ValueError as error:
-        raise blame("evidence", str(error)) from None
+    scale = _SCALES.get((entry.scale or "").lower())
+    if entry.scale and not scale:
+        raise blame("scale", f"this should be 'linear', 'log' or 'logit', not {entry.scale!r}")
+    support = support_of(entry.unit, scale, lower, upper, blame)
     return Quantity(
         id=entry.id,
         question=entry.question or "",
@@ -148,6 +194,8 @@ def build_quantity(draft: Draft, reader: EvidenceReader, shared: Sequence[Eviden
 
 def _number(draft: Draft, key: str, text: str) -> float:
     percent_allowed = is_probability(draft.entry.unit)
+    if is_percent(draft.entry.unit):
+        text = text.removesuffix("%")
     try:
         return parse_number(text, points_may_group=False, percent_allowed=percent_allowed)
     except ValueError as error:

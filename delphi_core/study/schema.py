@@ -1,6 +1,5 @@
 """The keys of a study file, and what each may hold."""
 
-import unicodedata
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 from functools import partial
@@ -14,13 +13,16 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from pydantic_core import ErrorDetails
 
-from delphi_core.errors import BadInput, suggestion
+from delphi_core.errors import suggestion
 from delphi_core.files.cells import parse_date, parse_number
-from delphi_core.files.yaml_file import Document
+from delphi_core.files.text import key_name, tidy
+from delphi_core.files.yaml_file import YamlFile
 from delphi_core.providers.registry import checked_model
 from delphi_core.study.durations import parse_duration
 from delphi_core.study.entry import Entry, as_list
+from delphi_core.study.faults import ManyFaults
 from delphi_core.study.risk_section import RiskSection
 from delphi_core.study.values import DEFAULT_MAX_TOKENS, Memory, PoolName
 
@@ -29,12 +31,6 @@ MAX_EXPERTS = 1000
 MAX_ROUNDS = 100
 
 T = TypeVar("T")
-
-
-def tidy(text: str) -> str:
-    """Text without the differences that an editor makes and a reader cannot see."""
-    lines = unicodedata.normalize("NFC", text).replace("\xa0", " ").split("\n")
-    return "\n".join(line.rstrip() for line in lines).strip()
 
 
 def _from_text(parse: Callable[[str], object]) -> BeforeValidator:
@@ -54,19 +50,30 @@ OneOrMore = Annotated[list[T], BeforeValidator(as_list)]
 Value = Text
 
 
-class EvidenceEntry(Entry):
-    id: Text | None = None
-    text: Text | None = None
-    file: Text | None = None
+class FileEntry(Entry):
+    """A path, or `{file, sheet, encoding}`."""
+
+    file: Text
+    sheet: Text | None = None
+    encoding: Text | None = None
 
     @classmethod
     def from_text(cls, text: str) -> object:
         return {"file": text}
 
+
+class EvidenceEntry(FileEntry):
+    id: Text | None = None
+    text: Text | None = None
+    # Empty for inline text.
+    file: Text = ""
+
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
         if bool(self.text) == bool(self.file) or (self.text and not self.id):
             raise ValueError("evidence is a path, {id, file}, or {id, text} with some text")
+        if self.text and (self.sheet or self.encoding):
+            raise ValueError("sheet and encoding are for a file, not for text")
         return self
 
 
@@ -92,11 +99,12 @@ class QuantityEntry(Entry):
     unit: Text | None = None
     min: Value | None = None
     max: Value | None = None
-    scale: Annotated[Literal["linear", "log", "logit"] | None, _lower_case] = None
+    # Checked once any {column} in it is filled.
+    scale: Text | None = None
     given: GivenEntry | None = None
     known: Value | None = None
     relative_to: Text | None = None
-    for_each: Text | None = None
+    for_each: FileEntry | None = None
 
 
 class PersonaEntry(Entry):
@@ -114,13 +122,18 @@ def _name_or_list(value: object) -> object:
     return {"name": value} if isinstance(value, str) else {"listed": as_list(value)}
 
 
+def _table_or_list(value: object) -> object:
+    is_file = isinstance(value, str) or (isinstance(value, dict) and "file" in map(key_name, value))
+    return {"table": value} if is_file else {"listed": as_list(value)}
+
+
 class _PersonasEntry(BaseModel):
     name: Annotated[str, _lower_case] = ""
     listed: list[PersonaEntry] = Field(default=[], min_length=1, max_length=MAX_EXPERTS)
 
 
 class _QuantitiesEntry(BaseModel):
-    name: Text = ""
+    table: FileEntry | None = None
     listed: list[QuantityEntry] = Field(default=[], min_length=1)
 
 
@@ -138,7 +151,7 @@ class PanelEntry(Entry):
     pool: Annotated[PoolName, _lower_case] = "mean"
     weights: list[Annotated[Number, Field(ge=0)]] | None = None
     cooke: CookeEntry | None = None
-    humans: Text | None = None
+    humans: FileEntry | None = None
     wait_for_humans: bool = False
     human_share: Share | None = None
 
@@ -170,13 +183,13 @@ class StudyEntry(Entry):
     context: Annotated[str, _from_text(tidy)] = ""
     evidence: OneOrMore[EvidenceEntry] = []
     panel: PanelEntry = Field(default_factory=PanelEntry)
-    quantities: Annotated[_QuantitiesEntry, BeforeValidator(_name_or_list)]
+    quantities: Annotated[_QuantitiesEntry, BeforeValidator(_table_or_list)]
     max_age: Annotated[timedelta | None, _from_text(parse_duration)] = None
     budget: Annotated[Number, Field(ge=0)] | None = None
     alert_ratio: Annotated[Number, Field(gt=1)] | None = None
     models: dict[ModelName, ModelEntry] = {}
-    prior: Text | None = None
-    overrides: Text | None = None
+    prior: FileEntry | None = None
+    overrides: FileEntry | None = None
     scenarios: list[ScenarioEntry] = []
     risk: RiskSection | None = None
 
@@ -194,10 +207,21 @@ def _keys_beside(section: type[BaseModel], steps: Sequence[str | int]) -> list[s
     return list(section.model_fields)
 
 
-def first_fault(section: type[BaseModel], error: ValidationError) -> tuple[list[str | int], str]:
-    """The place and the cause of one fault. A misspelt key comes before the gap that it leaves."""
-    fault = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-    steps = [step for step in fault["loc"] if step != "listed"]
+def faults_in(
+    section: type[BaseModel], error: ValidationError
+) -> list[tuple[list[str | int], str]]:
+    """The place and the cause of each fault, but not the gap that a misspelt key leaves."""
+    found = error.errors()
+    misspelt = {fault["loc"][:-1] for fault in found if fault["type"] == "extra_forbidden"}
+    return [
+        _described(section, fault)
+        for fault in found
+        if not (fault["type"] == "missing" and fault["loc"][:-1] in misspelt)
+    ]
+
+
+def _described(section: type[BaseModel], fault: ErrorDetails) -> tuple[list[str | int], str]:
+    steps = [step for step in fault["loc"] if step not in ("listed", "table")]
     match fault["type"]:
         case "extra_forbidden":
             keys = _keys_beside(section, fault["loc"])
@@ -214,9 +238,8 @@ def first_fault(section: type[BaseModel], error: ValidationError) -> tuple[list[
     return steps, fault["msg"].removeprefix("Value error, ").replace("Input should", "this should")
 
 
-def parse_study(document: Document) -> StudyEntry:
+def parse_study(document: YamlFile) -> StudyEntry:
     try:
         return StudyEntry.model_validate(document.content)
     except ValidationError as error:
-        fault: BadInput = document.error(*first_fault(StudyEntry, error))
-        raise fault from None
+        raise ManyFaults(document.error(*fault) for fault in faults_in(StudyEntry, error)) from None

@@ -1,8 +1,8 @@
 """The one rule by which a unit, a scale and bounds, as written, give a quantity's support."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from delphi_core.errors import BadInput
 from delphi_core.files.cells import quoted
@@ -19,6 +19,16 @@ _SCALES: dict[str, Scale] = {"linear": "linear", "uni": "linear", "log": "log", 
 
 def is_probability(unit: str | None) -> bool:
     return not unit or unit.casefold() == PROBABILITY
+
+
+def is_percent(unit: str | None) -> bool:
+    """`%`, `percent`, `% of revenue`, `percentage points` and the like."""
+    return re.search(r"%|\bper ?cent|\bpct\b", unit or "", re.IGNORECASE) is not None
+
+
+def number_in(row: Row, column: str, unit: str | None) -> float | None:
+    """A cell as a number in `unit`: one that shows 20% is 0.2 as a probability, and 20 in %."""
+    return row.number(column, probability=is_probability(unit), in_percent=is_percent(unit))
 
 
 def standard_unit(unit: str | None) -> str:
@@ -63,7 +73,10 @@ def unit_and_support(rows: Sequence[Row]) -> tuple[str, Support]:
         return next((row for row in rows if row.text(column)), rows[0])
 
     unit = first_with("unit").text("unit")
-    bound = partial(Row.number, probability=is_probability(unit))
+
+    def bound(row: Row, column: str) -> float | None:
+        return number_in(row, column, unit)
+
     return standard_unit(unit), support_of(
         unit,
         one_value(rows, "scale", _scale),

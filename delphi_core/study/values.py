@@ -10,6 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from delphi_core.files.document import PageMap
+from delphi_core.files.kept import FileText
 from delphi_core.formatting import PROBABILITY
 from delphi_core.hashing import text_hash
 from delphi_core.providers.model import Model
@@ -27,6 +29,8 @@ DEFAULT_MAX_TOKENS = 3000
 class Evidence:
     id: str
     text: str
+    # Where its pages start. This is in no fingerprint.
+    page_map: PageMap = field(default=PageMap(), compare=False, repr=False)
 
     @cached_property
     def sha256(self) -> str:
@@ -180,6 +184,8 @@ class Study:
     warnings: tuple[str, ...] = ()
     # When the newest of its files was saved, in seconds since the epoch.
     saved_at: float = 0
+    # The texts that were extracted for this load, which a run keeps in the journal.
+    new_texts: tuple[FileText, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def answers_scope(self) -> dict[str, str]:

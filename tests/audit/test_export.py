@@ -24,7 +24,8 @@ def read_csv(path):
 
 
 def read_xlsx(path):
-    ((header, *rows),) = read_sheets(path).values()
+    [sheet], _ = read_sheets(path, path.read_bytes())
+    header, *rows = sheet.rows
     return [dict(zip(header, row, strict=True)) for row in rows]
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from delphi_core.errors import BadInput
 from delphi_core.stats.support import Support
+from delphi_core.study.folder import NamedFile
 from delphi_core.study.people import read_judgements, read_overrides
 from delphi_core.study.values import Override, PersonJudgement, Quantity
 
@@ -20,7 +21,7 @@ OVERRIDES = "quantity,low,estimate,high,by,reason,expires\n"
 def read(tmp_path):
     def read(text, reader=read_judgements):
         (tmp_path / "t.csv").write_text(text)
-        return reader(tmp_path / "t.csv", QUANTITIES)
+        return reader(NamedFile(tmp_path / "t.csv", "t.csv", "utf-8"), QUANTITIES)
 
     return read
 
