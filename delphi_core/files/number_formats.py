@@ -70,7 +70,7 @@ def _numbers(numbers: list[tuple[float, str]]) -> list[str]:
 def _moment(moment: datetime, format: str) -> str:
     """A date in digits alone is written year first, since a reader could take 01/02 either way."""
     section = format.split(";")[0]
-    codes = _LITERAL.sub("", section).lower()
+    codes = _LITERAL.sub(" ", section).lower()
     time = f"{moment:%H:%M:%S}" if "s" in codes else f"{moment:%H:%M}"
     if not re.search("[dy]|mmm", codes):
         return time

@@ -23,7 +23,10 @@ Position = tuple[int, int]
 SUFFIXES = (".xlsx", ".xlsm")
 ERROR_CELL = "#ERROR!"
 UNCALCULATED_CELL = "#UNCALCULATED!"
-UNCALCULATED = "its formula has not been calculated. Open the workbook, recalculate it and save it"
+UNCALCULATED = (
+    "its formula has not been calculated. Open the workbook and save it; in LibreOffice, "
+    "press Ctrl+Shift+F9 first"
+)
 
 _MAX_CELLS = 5_000_000
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})([0-9]{1,7})"[^<>/]*>')

@@ -27,6 +27,7 @@ _NO_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\ufffd\ufffe\uffff\ud800-\udfff]"
 _PRIVATE_LETTER = re.compile("[^\\W\\d][\ue000-\uefff]|[\ue000-\uefff][^\\W\\d]")
 # The boxes and ticks of the symbol font that word processors use for them.
 _WINGDINGS = str.maketrans("\uf0a8\uf06f\uf0fe\uf0fd\uf078\uf0fc\uf0fb", "☐☐☑☒☒✓✗")
+_DASHES = str.maketrans("−–—‐‑‒", "------")
 _NO_REMARKS = ("link", "widget", "popup")
 _UNREAD = {
     "text": "the panel sees no text on {}. If that is a scan, run OCR on the file",
@@ -125,9 +126,10 @@ def _page_text(page: "ParsedPage", glyphs: Glyphs) -> str:
         if item.text.strip():
             turns = round(item.rotation / 90) % 4
             turned[turns].append(_piece(item, turns))
-    upright = turned.pop(0, [])
+    _restore_lone_numbers(turned[0], page, glyphs)
     for run in reversed(glyphs.raised()):
-        _mark(upright, run)
+        _mark(turned[run.turns], run)
+    upright = _as_drawn(turned.pop(0, []), glyphs)
     _fill_in(upright, page)
     blocks = [laid_out(upright), *map(laid_out, turned.values()), *_remarks(page, glyphs)]
     text = "\n\n".join(filter(None, blocks))
@@ -143,9 +145,33 @@ def _piece(item: "TextItem", turns: int) -> Piece:
     return Piece(" ".join(item.text.split()), left, right, bottom, max(bottom - top, 1))
 
 
+def _restore_lone_numbers(pieces: list[Piece], page: "ParsedPage", glyphs: Glyphs) -> None:
+    """liteparse's items lack a short number that stands alone in the middle of a line."""
+    lone = {line.strip() for line in page.text.split("\n") if len(line.strip()) in (1, 2, 3)}
+    for text in sorted(lone, key=lambda text: (-len(text), text)):
+        for left, baseline, size in glyphs.places(text) if text[0].isdigit() else ():
+            boxes = [(i.x, i.y, i.x + i.width, i.y + i.height) for i in page.text_items]
+            boxes += [(p.left, p.bottom - p.height, p.right, p.bottom) for p in pieces]
+            x, y = left + size / 4, baseline - size / 4
+            if not any(x0 <= x <= x1 and y0 <= y <= y1 for x0, y0, x1, y1 in boxes):
+                right = left + 0.6 * size * len(text)
+                pieces.append(Piece(text, left, right, baseline + 0.2 * size, 1.15 * size))
+
+
+def _as_drawn(pieces: list[Piece], glyphs: Glyphs) -> list[Piece]:
+    """liteparse sorts a page from top to bottom, which would weave its columns into each other."""
+    order, index = {}, 0
+    for piece in pieces:
+        found = glyphs.drawn_at(piece.left + 1, piece.bottom - piece.height / 2)
+        order[piece] = index = index if found is None else found
+    return sorted(pieces, key=order.__getitem__)
+
+
 def _mark(pieces: list[Piece], run: Raised) -> None:
     """Put `^` before the run, in the piece that holds it."""
     found = []
+    # liteparse spells every dash as a hyphen.
+    run = replace(run, text=run.text.translate(_DASHES), before=run.before.translate(_DASHES))
     for index, piece in enumerate(pieces):
         is_level = piece.bottom - piece.height < run.baseline < piece.bottom + 0.5
         if not (is_level and piece.left - 1 < run.left < piece.right):
@@ -157,6 +183,10 @@ def _mark(pieces: list[Piece], run: Raised) -> None:
                 (not run.before.endswith(before), abs(left - run.left), index, match.start())
             )
     if not found:
+        # Rather twice than unmarked.
+        bottom = run.line_baseline + 0.2 * run.line_size
+        right = run.left + run.line_size * len(run.text) / 3
+        pieces.append(Piece(f"^{run.text}", run.left, right, bottom, run.line_size))
         return
     *_, index, start = min(found)
     piece = pieces[index]
