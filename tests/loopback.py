@@ -42,8 +42,16 @@ class Call:
         return self.system.startswith("You are the mediator")
 
     @property
+    def is_reader(self):
+        return self.system.startswith("You choose the passages")
+
+    def tagged(self, tag):
+        """The texts in the prompt's tags of one kind, by id."""
+        return dict(re.findall(rf'<{tag} id="(.*?)">\n(.*?)\n</{tag}>', self.user, re.DOTALL))
+
+    @property
     def role(self):
-        return None if self.is_mediator else re.search(r"Your role: (.*)", self.system)[1]
+        return None if self.is_mediator or self.is_reader else re.search(r"Your role: (.*)", self.system)[1]
 
     @property
     def round(self):
@@ -98,8 +106,22 @@ def answer(estimate, low=None, high=None, rationale="The evidence points this wa
     }
 
 
+def relevance(call):
+    """A reader for whom a passage bears on a question if it has one of its words in capitals."""
+    return {
+        "relevant": [
+            {"question": question, "passage": passage}
+            for question, asked in call.tagged("question").items()
+            for passage, text in call.tagged("passage").items()
+            if any(word in text for word in re.findall(r"[A-Z][A-Z0-9]{3,}", asked))
+        ]
+    }
+
+
 def usual(call):
     """A valid reply that depends on the prompt alone."""
+    if call.is_reader:
+        return relevance(call)
     return SUMMARY if call.is_mediator else answer(0.1 + int(call.key[:6], 16) % 4000 / 10_000)
 
 

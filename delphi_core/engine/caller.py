@@ -12,7 +12,7 @@ from delphi_core.engine.jobs import CallSettings, Job
 from delphi_core.protocol.prompts import build_request, templates_version
 from delphi_core.protocol.replies import RULES, check_reply, storable
 from delphi_core.protocol.steps import Turn
-from delphi_core.protocol.transcript import MEDIATOR, LostCallRecord, ReplyRecord, Transcript
+from delphi_core.protocol.transcript import LostCallRecord, ReplyRecord, Transcript
 from delphi_core.providers.client import ModelClient
 from delphi_core.providers.contract import Fatal, ProviderError, Request, Transient
 from delphi_core.providers.local import SLOTS
@@ -102,9 +102,9 @@ class Caller:
                 seat=turn.seat,
                 attempt=turn.attempt,
                 trial=transcript.trial,
-                persona=None
-                if turn.seat == MEDIATOR
-                else job.brief.panel.seat(turn.seat).persona.role,
+                persona=job.brief.panel.seat(turn.seat).persona.role
+                if turn.role == "expert"
+                else None,
                 model=request.model.name,
                 served_model=reply.served_model,
                 request=self._stored_request(request),

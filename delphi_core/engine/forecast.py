@@ -6,8 +6,14 @@ from functools import cache
 
 from delphi_core.errors import BadInput
 from delphi_core.estimates.judge import Judge, Standing
-from delphi_core.protocol.brief import Brief
-from delphi_core.protocol.prompts import mediator_blocks, opening_blocks, system_prompt
+from delphi_core.formatting import count
+from delphi_core.protocol.brief import Brief, Reading
+from delphi_core.protocol.prompts import (
+    build_request,
+    mediator_blocks,
+    opening_blocks,
+    system_prompt,
+)
 from delphi_core.protocol.steps import MAX_ATTEMPTS, Turn, turns_ahead
 from delphi_core.protocol.transcript import MEDIATOR, Transcript
 from delphi_core.providers.contract import Usage
@@ -19,6 +25,8 @@ from delphi_core.study.values import Persona, Quantity
 # Assumed lengths of a reply, until there is one.
 _SHORT_REPLY_TOKENS = 30
 _USUAL_REPLY_TOKENS = 400
+# Assumed for the passages that a reader has yet to choose: about two pages.
+_USUAL_PASSAGE_TOKENS = 1500
 
 
 @dataclass(frozen=True)
@@ -61,8 +69,10 @@ class _Call:
 
 
 def _calls(
-    brief: Brief, transcript: Transcript, earlier: int = 0, earlier_tokens: int = 0
+    brief: Brief | Reading, transcript: Transcript, earlier: int = 0, earlier_tokens: int = 0
 ) -> list[_Call]:
+    if isinstance(brief, Reading):
+        return [_reader_call(brief, transcript, turn) for turn in turns_ahead(brief, transcript)]
     opening, summary = opening_blocks(brief, ""), mediator_blocks(brief, [])
 
     @cache
@@ -79,6 +89,14 @@ def _calls(
             seat, carried = brief.panel.seat(turn.seat), earlier + 2 * (turn.round > 1)
             calls.append(_Call(turn, seat.model, *sizes(seat.persona), carried))
     return calls
+
+
+def _reader_call(reading: Reading, transcript: Transcript, turn: Turn) -> _Call:
+    request = build_request(reading, transcript, turn, reading.id)
+    texts = request.texts
+    return _Call(
+        turn, request.model, fewest_tokens(texts), likely_tokens(texts), most_tokens(texts), 0
+    )
 
 
 def total(costs: Iterable[float | None]) -> float | None:
@@ -101,10 +119,31 @@ def _worst_case(calls: Iterable[_Call], base_cap: int) -> float | None:
     )
 
 
-def worst_case(brief: Brief, transcript: Transcript) -> float | None:
+def _calls_of_job(brief: Brief | Reading, transcript: Transcript) -> list[_Call]:
+    if isinstance(brief, Reading):
+        return _calls(brief, transcript)
     seen = [text for earlier in brief.history for text in _own_texts(brief, earlier.quantity)]
-    calls = _calls(brief, transcript, len(brief.history), likely_tokens(seen))
-    return _worst_case(calls, brief.panel.max_tokens)
+    return _calls(brief, transcript, len(brief.history), likely_tokens(seen))
+
+
+def worst_case(brief: Brief | Reading, transcript: Transcript) -> float | None:
+    return _worst_case(_calls_of_job(brief, transcript), brief.panel.max_tokens)
+
+
+def overflow(brief: Brief | Reading, transcript: Transcript) -> str | None:
+    """Say so if a prompt will not fit its model's context."""
+    return _overflow(_calls_of_job(brief, transcript))
+
+
+def _overflow(calls: Iterable[_Call]) -> str | None:
+    for call in calls:
+        needed = call.likely + (call.carried + 1) * _SHORT_REPLY_TOKENS
+        if (window := context_window(call.model)) and needed > window:
+            return (
+                f"its prompt of about {needed:,} tokens exceeds the context of {call.model}, "
+                f"{window:,} tokens"
+            )
+    return None
 
 
 def _own_texts(brief: Brief, quantity: Quantity) -> list[str]:
@@ -112,45 +151,51 @@ def _own_texts(brief: Brief, quantity: Quantity) -> list[str]:
 
 
 def pending(judge: Judge) -> Iterator[tuple[Standing, Transcript]]:
-    """The quantities that may need calls. One that follows an open quantity is assumed to."""
+    """The quantities that may need calls. One that waits for others' calls is assumed to."""
     for standing in judge.in_order():
         if standing.stage == "open" and standing.choice:
             yield standing, judge.transcript(standing.choice)
-        elif (
-            standing.blocker
-            and not standing.is_answered
-            and judge.root_cause(standing).stage == "open"
-        ):
+        elif not standing.is_answered and judge.root_cause(standing).needs_calls:
             yield standing, Transcript()
 
 
 def count_calls(judges: Iterable[Judge]) -> int:
     return sum(
-        len(turns_ahead(standing.brief, transcript))
+        len(judge.readings()) + sum(len(turns_ahead(s.brief, known)) for s, known in pending(judge))
         for judge in judges
-        for standing, transcript in pending(judge)
     )
 
 
-def _planned_calls(judge: Judge) -> Iterator[tuple[Standing, list[_Call]]]:
-    """Each pending quantity's calls. Refuses a prompt that will not fit its model's context."""
-    study, window_of = judge.study, cache(context_window)
+def _planned_calls(judge: Judge) -> Iterator[tuple[Standing | None, list[_Call]]]:
+    """The calls of each batch for the reader, and then of each pending quantity.
+
+    Refuses a prompt that will not fit. Passages that do not fit fail their own quantity alone.
+    """
+    study = judge.study
+    place = study.path or study.name
+    for reading in judge.readings():
+        if problem := _overflow(calls := _calls(reading, Transcript())):
+            raise BadInput(
+                f"{place}, panel.reader: {problem}. Shorten the context or the question."
+            )
+        yield None, calls
     # Under sequential memory, a blocked quantity's brief does not yet hold the history before it.
     history, tokens = {}, 0
     if study.panel.memory == "sequential":
-        for count, asked in enumerate(s for s in judge.in_order() if not s.quantity.given):
-            history[asked.quantity.id] = count, tokens
+        for position, asked in enumerate(s for s in judge.in_order() if not s.quantity.given):
+            history[asked.quantity.id] = position, tokens
             tokens += likely_tokens(_own_texts(asked.brief, asked.quantity))
     for standing, transcript in pending(judge):
-        calls = _calls(standing.brief, transcript, *history.get(standing.quantity.id, (0, 0)))
-        for call in calls:
-            needed = call.likely + (call.carried + 1) * _SHORT_REPLY_TOKENS
-            if (window := window_of(call.model)) and needed > window:
-                raise BadInput(
-                    f"{study.path or study.name}, quantity {standing.quantity.id}: its prompt of "
-                    f"about {needed:,} tokens exceeds the context of {call.model}, {window:,} "
-                    "tokens. Shorten the evidence, or state a larger context under models:."
-                )
+        earlier, unseen = history.get(standing.quantity.id, (0, 0))
+        selection = standing.selection
+        if selection and selection.unread and not selection.chosen:
+            unseen += _USUAL_PASSAGE_TOKENS
+        calls = _calls(standing.brief, transcript, earlier, unseen)
+        if not selection and (problem := _overflow(calls)):
+            raise BadInput(
+                f"{place}, quantity {standing.quantity.id}: {problem}. Shorten the evidence, list "
+                "it under library:, or state a larger context under models:."
+            )
         yield standing, calls
 
 
@@ -161,15 +206,24 @@ def require_room(judges: Iterable[Judge]) -> None:
 
 
 def forecast(judges: Iterable[Judge]) -> Forecast:
-    quantities, worst_cases = [], []
+    quantities, worst_cases, warnings = [], [], []
     low, likely, high = [], [], []
     for judge in judges:
         cap = judge.study.panel.max_tokens
+        if readings := judge.readings():
+            warnings.append(
+                f"The reader is sent {count(len(readings), 'batch', 'batches')} of passages first. "
+                "The panel's calls are counted as if that changed what each quantity is shown, so "
+                "there may be fewer."
+            )
         usual = min(_USUAL_REPLY_TOKENS, cap)
         for standing, calls in _planned_calls(judge):
-            quantities.append(
-                QuantityForecast(standing.quantity.id, judge.study.experiment, len(calls))
-            )
+            if standing:
+                name = standing.quantity.id
+                if standing.stage == "open" and (problem := _overflow(calls)):
+                    warnings.append(f"{name} will fail: with its chosen passages, {problem}.")
+                    continue
+                quantities.append(QuantityForecast(name, judge.study.experiment, len(calls)))
             worst_cases.append(_worst_case(calls, cap))
             for call in calls:
                 short = min(_SHORT_REPLY_TOKENS, cap)
@@ -185,4 +239,5 @@ def forecast(judges: Iterable[Judge]) -> Forecast:
         cost_high=total(cost_ceiling(*call) for call in high),
         worst_case=None if None in worst_cases else max(filter(None, worst_cases), default=0.0),
         quantities=tuple(quantity for quantity in quantities if quantity.calls),
+        warnings=tuple(warnings),
     )

@@ -1,9 +1,9 @@
-"""An elicitation under way, and the steps of it that need no call."""
+"""An elicitation or a reading under way, and the steps of it that need no call."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
-from delphi_core.protocol.brief import Brief
+from delphi_core.protocol.brief import Brief, Reading
 from delphi_core.protocol.steps import Ask, BelowQuorum, Close, Turn, next_step
 from delphi_core.protocol.transcript import (
     ClosingRecord,
@@ -22,7 +22,7 @@ class Job:
     elicitation_id: str
     # How its Prefect tasks are named.
     name: str
-    brief: Brief
+    brief: Brief | Reading
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,9 @@ from delphi_core.engine.run import Run
 from delphi_core.engine.tracker import Tracker
 from delphi_core.engine.warm_up import warm_up
 from delphi_core.errors import DelphiError
+from delphi_core.protocol.brief import Reading
 from delphi_core.protocol.steps import Turn
-from delphi_core.protocol.transcript import MEDIATOR, FailureRecord, Transcript, read_transcript
+from delphi_core.protocol.transcript import FailureRecord, Transcript, read_transcript
 from delphi_core.providers.client import Stopped
 from delphi_core.providers.contract import ProviderError, Rejected
 from delphi_core.providers.local import SLOTS
@@ -44,7 +45,7 @@ def run_panels(run: Run, tracker: Tracker, venue_type: "type[Venue]") -> None:
         caller = Caller(run.journal, run.call_settings, run.count_reply)
         venue = venue_type(caller, tracker)
         async with venue.open(run):
-            work = asyncio.create_task(_all_quantities(run, venue, deque(jobs)))
+            work = asyncio.create_task(_all_jobs(run, venue, deque(jobs)))
             watcher = asyncio.create_task(_wind_down(run, caller, work, interruption))
             with suppress(asyncio.CancelledError):
                 await work
@@ -55,7 +56,7 @@ def run_panels(run: Run, tracker: Tracker, venue_type: "type[Venue]") -> None:
     run_on_own_loop(until_done)
 
 
-async def _all_quantities(run: Run, venue: "Venue", queue: deque[Job]) -> None:
+async def _all_jobs(run: Run, venue: "Venue", queue: deque[Job]) -> None:
     budget, at_once = Budget(run.budget), venue.jobs_at_once(run.studies[0].panel)
     running: set[asyncio.Task[None]] = set()
     warming_up = None
@@ -63,7 +64,7 @@ async def _all_quantities(run: Run, venue: "Venue", queue: deque[Job]) -> None:
         while running or queue:
             while queue and len(running) < at_once:
                 job = queue.popleft()
-                running.add(asyncio.create_task(_one_quantity(run, venue, budget, job, queue)))
+                running.add(asyncio.create_task(_one_job(run, venue, budget, job, queue)))
                 # Let its calls go out before the next is prepared, so that the work overlaps.
                 await asyncio.sleep(_STAGGER_SECONDS)
             # The first requests are out, and there is nothing to do but wait.
@@ -77,16 +78,14 @@ async def _all_quantities(run: Run, venue: "Venue", queue: deque[Job]) -> None:
         await asyncio.gather(*running, return_exceptions=True)
 
 
-async def _one_quantity(
-    run: Run, venue: "Venue", budget: Budget, job: Job, queue: deque[Job]
-) -> None:
-    """Hold its rounds and aggregate them. The quantities that waited for it join `queue`."""
+async def _one_job(run: Run, venue: "Venue", budget: Budget, job: Job, queue: deque[Job]) -> None:
+    """Hold a quantity's rounds, or have a batch read. The jobs that waited for it join `queue`."""
 
-    async def aggregate() -> None:
+    async def aggregate(quantity: str) -> None:
         queue.extend(run.conclude(job))
-        if (standing := run.standing_of(job)).stage == "failed":
+        if problem := run.failure_of(job, quantity):
             # Only for the tracker to show: the failure is already on record.
-            raise _NoResult(standing.problem)
+            raise _NoResult(problem)
 
     reserve = None
     if budget.is_limited:
@@ -101,8 +100,12 @@ async def _one_quantity(
     except Stopped:
         queue.clear()
     else:
+        if isinstance(brief := job.brief, Reading):
+            queue.extend(run.conclude(job))
+            return
         with suppress(_NoResult):
-            await venue.tracker.track("aggregate", f"{job.name} · aggregate", aggregate)
+            label = f"{job.name} · aggregate"
+            await venue.tracker.track("aggregate", label, lambda: aggregate(brief.quantity.id))
 
 
 class Venue:
@@ -150,8 +153,7 @@ class Venue:
                 return None
             return f"The reply is stored but not used: {reply.problem}"
 
-        role = "mediator" if turn.seat == MEDIATOR else "expert"
-        await self.tracker.track(role, f"{job.name} · {turn.name}", ask)
+        await self.tracker.track(turn.role, f"{job.name} · {turn.name}", ask)
 
     def _give_up(self, job: Job, errors: list[BaseException]) -> None:
         for error in errors:

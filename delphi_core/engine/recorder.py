@@ -4,12 +4,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Literal
 
+from delphi_core.engine.forecast import overflow
 from delphi_core.engine.jobs import Job, advance
 from delphi_core.engine.outcomes import QuantityResult, shown_result
 from delphi_core.estimates.judge import Judge, Standing
 from delphi_core.estimates.resolution import with_fits
 from delphi_core.estimates.result import MarkRecord, ResultRecord
 from delphi_core.estimates.reuse import Policy
+from delphi_core.formatting import count
+from delphi_core.library.readings import ReadingRecord
+from delphi_core.protocol.brief import Reading
+from delphi_core.protocol.transcript import FailureRecord, read_transcript
 from delphi_core.store.codec import Record, now
 from delphi_core.store.journal import Journal
 
@@ -24,7 +29,7 @@ class Recorder:
         self._run_id = judge.policy.run_id
         self._is_own = not judge.study.experiment
         self._before = {name: standing.stored for name, standing in judge.standings.items()}
-        # Elicitations, by id.
+        # Elicitations and readings, by id.
         self._stored: set[str] = set()
         self._worked_on: set[str] = set()
         self._published: dict[str, ResultRecord] = {}
@@ -35,8 +40,6 @@ class Recorder:
         study, standings = self.judge.study, self.judge.in_order()
         with self._journal.transaction():
             self._write(*self.judge.lineage.unrecorded)
-            if not study.answers_scope["experiment"]:
-                self._write(*(seen for each in standings for seen in each.vetted.unrecorded))
             own = {"study": study.name, "experiment": ""}
             for name in self._journal.quantities(ResultRecord, **own):
                 if self._is_own and name not in study.by_id:
@@ -48,7 +51,12 @@ class Recorder:
     def conclude(self, job: Job) -> list[Job]:
         """Record what a job came to, and return the jobs that were waiting for it."""
         with self._journal.transaction():
-            return self._absorb(self.judge.update([job.brief.quantity.id]))
+            return self._absorb(self._assess_after(job))
+
+    def _assess_after(self, job: Job) -> list[Standing]:
+        if isinstance(job.brief, Reading):
+            return self.judge.update(self.judge.librarian.conclude(job.brief))
+        return self.judge.update([job.brief.quantity.id])
 
     def _write(self, *records: Record) -> None:
         if records:
@@ -59,6 +67,7 @@ class Recorder:
         jobs, queue = [], [standing.quantity.id for standing in standings]
         for name in queue:
             standing = self.judge.standings[name]
+            self._store_findings(standing)
             if standing.result:
                 self._publish(self.judge, standing, standing.result)
                 continue
@@ -67,18 +76,60 @@ class Recorder:
                 mark = self._journal.last(MarkRecord, result_id=stored.result_id)
                 if not (mark and mark.status == "outdated"):
                     self._mark_outdated(self.judge, standing, "the refresh has not finished")
-            choice = standing.choice
-            if choice and standing.stage == "open":
-                if choice.record.elicitation_id in self._worked_on:
-                    continue
-                job = self._open(standing)
-                if advance(self._journal, job, self._run_id)[1]:
+            for job in self._new_jobs(standing):
+                if self._has_room(job, standing) and advance(self._journal, job, self._run_id)[1]:
                     jobs.append(job)
                 else:
-                    queue += [changed.quantity.id for changed in self.judge.update([name])]
-            else:
-                self._store_elicitation(standing)
+                    queue += [changed.quantity.id for changed in self._assess_after(job)]
         return jobs
+
+    def _store_findings(self, standing: Standing) -> None:
+        """What the judge saw for the first time. An experiment's own variations are not kept."""
+        if self.judge.study.answers_scope["experiment"]:
+            return
+        self._write(*standing.vetted.unrecorded)
+        standing.vetted.unrecorded.clear()
+        if (selection := standing.selection) and (record := selection.unrecorded):
+            self._write(record)
+            self._journal.store_texts(selection.texts)
+            self.judge.librarian.note_recorded(record)
+            selection.unrecorded = None
+
+    def _new_jobs(self, standing: Standing) -> list[Job]:
+        study, jobs = self.judge.study, []
+        if standing.selection and standing.stage == "unread":
+            for reading in standing.selection.readings:
+                if reading.id not in self._worked_on:
+                    if not self._journal.last(ReadingRecord, reading_id=reading.id):
+                        self._write(ReadingRecord.of(reading, self._run_id))
+                    jobs.append(Job(reading.id, f"library · {reading.passages[0].source}", reading))
+        elif choice := standing.choice:
+            self._store_elicitation(standing)
+            if standing.stage == "open" and choice.record.elicitation_id not in self._worked_on:
+                replicate = "" if study.replicate is None else f"run {study.replicate + 1}"
+                name = " · ".join(filter(None, [study.experiment, replicate, standing.quantity.id]))
+                jobs.append(Job(choice.record.elicitation_id, name, standing.brief))
+        if jobs:
+            self._before_writing()
+        self._worked_on.update(job.elicitation_id for job in jobs)
+        return jobs
+
+    def _has_room(self, job: Job, standing: Standing) -> bool:
+        """Fails a quantity whose chosen passages do not fit. Other prompts were checked before."""
+        if standing.stage != "open" or not standing.selection:
+            return True
+        if problem := overflow(job.brief, read_transcript(self._journal, job.elicitation_id)):
+            passages = count(len(standing.selection.chosen), "chosen passage")
+            self._write(
+                FailureRecord(
+                    elicitation_id=job.elicitation_id,
+                    cause="rejected",
+                    problem=f"with {passages}, {problem}. Narrow the question or its library, or "
+                    "use a model with a larger context",
+                    run_id=self._run_id,
+                )
+            )
+        return not problem
 
     def _store_elicitation(self, standing: Standing) -> None:
         choice = standing.choice
@@ -87,16 +138,6 @@ class Recorder:
             self._write(choice.record, *choice.inherited.replies, *choice.inherited.closings)
             evidence = (item.text for item in standing.quantity.evidence)
             self._journal.store_texts([standing.brief.context, *evidence])
-
-    def _open(self, standing: Standing) -> Job:
-        assert standing.choice
-        study, name = self.judge.study, standing.choice.record.elicitation_id
-        self._before_writing()
-        self._store_elicitation(standing)
-        self._worked_on.add(name)
-        replicate = "" if study.replicate is None else f"run {study.replicate + 1}"
-        label = " · ".join(filter(None, [study.experiment, replicate, standing.quantity.id]))
-        return Job(name, label, standing.brief)
 
     def _publish(self, judge: Judge, standing: Standing, result: ResultRecord) -> None:
         published = self._published.get(result.quantity)
@@ -159,7 +200,7 @@ class Recorder:
                     if standing.result:
                         self._publish(judge, standing, standing.result)
                     else:
-                        is_open = judge.root_cause(standing).stage == "open"
+                        is_open = judge.root_cause(standing).needs_calls
                         self._mark_outdated(judge, standing, unfinished if is_open else "")
             return [self._report(standing, unfinished) for standing in standings]
 
@@ -167,7 +208,7 @@ class Recorder:
         if standing.result and not standing.problem:
             return self._shown(standing, self._published.get(standing.quantity.id, standing.result))
         root = self.judge.root_cause(standing)
-        reason = unfinished if root.stage == "open" else self.judge.obstacle(standing)
+        reason = unfinished if root.needs_calls else self.judge.obstacle(standing)
         if root.is_second_try and self.judge.policy.fresh_since and standing.stored:
             reason += "; the earlier result stays in force"
         return QuantityResult(

@@ -22,9 +22,9 @@ from delphi_core.engine.outcomes import RunResult
 from delphi_core.engine.plan import binding_conflict, judges_for, models_of
 from delphi_core.engine.recorder import Recorder
 from delphi_core.errors import BadInput, DelphiError
-from delphi_core.estimates.judge import Standing
 from delphi_core.estimates.reuse import Policy
 from delphi_core.formatting import moment
+from delphi_core.protocol.brief import Reading
 from delphi_core.protocol.judgements import round_judgements
 from delphi_core.protocol.steps import turns_ahead
 from delphi_core.protocol.transcript import ReplyRecord
@@ -55,8 +55,9 @@ def dry_run(studies: Sequence[Study], options: RunOptions) -> Forecast:
     """What a run would spend. Takes no lock, and stores nothing."""
     with open_journal(options.warehouse, create=False) as journal:
         judges = judges_for(studies, journal, Policy("by_hand"), fresh=options.fresh)
-        warnings = [*studies[0].warnings, *model_warnings(models_of(studies))]
-        return replace(forecast(judges), warnings=tuple(warnings))
+        expected = forecast(judges)
+        warnings = (*studies[0].warnings, *model_warnings(models_of(studies)), *expected.warnings)
+        return replace(expected, warnings=warnings)
 
 
 @contextmanager
@@ -124,6 +125,8 @@ class Run:
                     assert transcript
                     round_judgements(transcript, closing.round)
             for standing, transcript in pending(judge):
+                if standing.stage == "unread":
+                    raise DelphiError(f"--offline: for {standing.quantity.id}, {standing.problem}.")
                 if standing.choice and (turns := turns_ahead(standing.brief, transcript)):
                     raise DelphiError(
                         f"--offline: the journal has no reply for {standing.quantity.id} · "
@@ -212,6 +215,10 @@ class Run:
         recorder = self._owners[job.elicitation_id]
         jobs = self._owned(recorder, recorder.conclude(job))
         self._report_changes([recorder])
+        if isinstance(job.brief, Reading) and not recorder.judge.readings():
+            # Only now is it known which panels have anything new to see.
+            self.calls_planned = self.calls_done + count_calls(self.judges)
+            self.tell()
         return jobs
 
     def _report_changes(self, recorders: Sequence[Recorder]) -> None:
@@ -220,8 +227,9 @@ class Run:
                 for change in recorder.take_changes():
                     self.options.on_change(change)
 
-    def standing_of(self, job: Job) -> Standing:
-        return self._owners[job.elicitation_id].judge.standings[job.brief.quantity.id]
+    def failure_of(self, job: Job, quantity: str) -> str | None:
+        standing = self._owners[job.elicitation_id].judge.standings[quantity]
+        return standing.problem if standing.stage == "failed" else None
 
     def _owned(self, recorder: Recorder, jobs: list[Job]) -> list[Job]:
         self._owners |= dict.fromkeys((job.elicitation_id for job in jobs), recorder)

@@ -12,6 +12,7 @@ CautionKind = Literal[
     "collapsed",
     "poor_fit",
     "weights",
+    "library",
     "people",
     "override",
     "other",

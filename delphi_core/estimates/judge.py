@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
+from delphi_core.estimates.cautions import Caution
 from delphi_core.estimates.fingerprint import endpoints_of, panel_inputs, quantity_inputs
 from delphi_core.estimates.lineage import Lineage
 from delphi_core.estimates.reasons import basis_changes, input_changes
@@ -17,13 +18,19 @@ from delphi_core.estimates.resolution import Resolver
 from delphi_core.estimates.result import ResultRecord, Seed
 from delphi_core.estimates.reuse import Choice, Chooser, Policy
 from delphi_core.estimates.sightings import Vetted
+from delphi_core.formatting import count
 from delphi_core.hashing import digest, text_hash
-from delphi_core.protocol.brief import Brief, Earlier
+from delphi_core.library.librarian import Librarian, Selection
+from delphi_core.protocol.brief import Brief, Earlier, Reading
 from delphi_core.protocol.judgements import round_judgements, used_these_people
 from delphi_core.protocol.steps import Wait, next_step
-from delphi_core.protocol.transcript import Transcript, read_transcript
+from delphi_core.protocol.transcript import FailureRecord, Transcript, read_transcript
 from delphi_core.store.journal import Journal
 from delphi_core.study.values import Quantity, Study
+
+_NOTHING_CHOSEN = Caution(
+    "library", "No passage of the library bears on this question, so the panel was shown none."
+)
 
 
 @dataclass(frozen=True)
@@ -39,13 +46,16 @@ class Ruling:
 class Standing:
     """How far a quantity has come.
 
-    `settled` has a result; `open` has a next step; `blocked` needs another quantity first.
+    `settled` has a result; `open` has a next step; `unread` needs the reader first, and `blocked`
+    another quantity.
     """
 
-    stage: Literal["settled", "open", "waiting", "failed", "blocked"]
+    stage: Literal["settled", "open", "unread", "waiting", "failed", "blocked"]
     vetted: Vetted
     brief: Brief
     stored: ResultRecord | None
+    # None without a library.
+    selection: Selection | None = None
     choice: Choice | None = None
     # What should be stored. It is `stored` itself if that needs no change.
     result: ResultRecord | None = None
@@ -63,6 +73,10 @@ class Standing:
     @property
     def is_answered(self) -> bool:
         return self.choice is not None and self.choice.is_complete
+
+    @property
+    def needs_calls(self) -> bool:
+        return self.stage in ("open", "unread")
 
     @property
     def is_over(self) -> bool:
@@ -97,6 +111,7 @@ class Judge:
             self.endpoints = endpoints or endpoints_of(study.panel.models, journal)
             self._panel_inputs = panel_inputs(study.panel, self.endpoints)
             self._panel_hash = digest(self._panel_inputs)
+            self.librarian = Librarian(study, journal, self.endpoints)
             self.lineage = Lineage(study, journal)
             self._chooser = Chooser(study, journal, self.lineage)
             self._resolver = Resolver(study, journal, self._chooser, self.policy.run_id)
@@ -136,11 +151,22 @@ class Judge:
     def in_order(self) -> list[Standing]:
         return [self.standings[quantity.id] for quantity in self.study.quantities]
 
+    def readings(self) -> list[Reading]:
+        """The batches that the reader is still to be sent."""
+        unread = (s.selection for s in self.standings.values() if s.stage == "unread")
+        return [*{one.id: one for each in unread if each for one in each.readings}.values()]
+
     def transcript(self, choice: Choice) -> Transcript:
         return choice.inherited or read_transcript(self._journal, choice.record.elicitation_id)
 
     def _assess(self, written: Quantity) -> Standing:
         study, ids, today = self.study, self.lineage.ids(written.id), self.policy.started_at.date()
+        selection = self.librarian.select(written) if written.library else None
+        if selection:
+            written = replace(written, evidence=written.evidence + selection.chosen, library=())
+        if selection and selection.unread:
+            # What people wrote is tied to the evidence, which is not yet known.
+            written = replace(written, people=(), prior=(), override=None)
         vetted = Vetted(written, ids, study.name, self._context_hash, today, self._journal)
         quantity, roster = vetted.quantity, None
         if study.panel.wait_for_humans:
@@ -153,12 +179,19 @@ class Judge:
             quantity.fixed_baseline,
             roster=roster,
         )
-        standing = Standing("open", vetted, brief, self._resolver.stored(quantity.id))
+        standing = Standing("open", vetted, brief, self._resolver.stored(quantity.id), selection)
+        if selection and selection.unread:
+            return self._unread(standing, selection)
+        if selection and not selection.chosen:
+            vetted.cautions.append(_NOTHING_CHOSEN)
         if quantity.given:
             return self._resolved(standing)
         if blocker := self._unready_input(quantity):
             return replace(standing, stage="blocked", blocker=blocker)
 
+        return self._asked(standing)
+
+    def _asked(self, standing: Standing) -> Standing:
         standing = self._chosen(standing, self.policy)
         if not standing.is_answered:
             standing = self._unfinished(standing)
@@ -172,6 +205,20 @@ class Judge:
         if blocker := self._unready_seed(standing):
             return replace(standing, stage="blocked", blocker=blocker)
         return self._resolved(standing)
+
+    def _unread(self, standing: Standing, selection: Selection) -> Standing:
+        waiting = count(selection.unread, "new passage waits", "new passages wait") + " to be read"
+        for failure in filter(None, map(self.librarian.failure_of, selection.readings)):
+            problem = f"the reader failed, so its passages are unread: {failure.problem}"
+            if self._stands(failure):
+                return replace(standing, stage="failed", problem=problem)
+            waiting = f"at the last try, {problem}"
+        return replace(standing, stage="unread", problem=waiting)
+
+    def _stands(self, failure: FailureRecord) -> bool:
+        """Whether it is not to be tried again now."""
+        is_final = failure.is_lasting and self.policy.purpose != "by_hand"
+        return is_final or failure.run_id == self.policy.run_id
 
     def _unready_input(self, quantity: Quantity) -> str | None:
         if quantity.relative_to and not quantity.fixed_baseline:
@@ -229,8 +276,7 @@ class Judge:
         was_abandoned = any(failure.is_lasting for failure in transcript.failures)
         if failure := transcript.standing_failure:
             standing = replace(standing, problem=failure.problem)
-            is_final = failure.is_lasting and policy.purpose != "by_hand"
-            if is_final or failure.run_id == policy.run_id:
+            if self._stands(failure):
                 return replace(standing, stage="failed", is_abandoned=was_abandoned)
             standing = replace(standing, problem=f"the last try failed: {failure.problem}")
         if policy.purpose == "look":
@@ -275,7 +321,7 @@ class Judge:
         if not standing.blocker:
             return standing.problem
         root = self.root_cause(standing)
-        state = {"open": "is stale", "waiting": "is waiting"}.get(root.stage, "failed")
+        state = {"waiting": "is waiting", "failed": "failed"}.get(root.stage, "is stale")
         return f"it depends on {root.quantity.id}, which {state}"
 
     def changes(self, standing: Standing) -> str:
@@ -294,7 +340,7 @@ class Judge:
             and stored.elicitation_id != choice.record.elicitation_id
         ):
             old, transcript = self._chooser.read(stored.elicitation_id)
-            changes = [*input_changes(old.inputs, choice.record.inputs)]
+            changes = [*input_changes(old.inputs, choice.record.inputs, quantity.evidence)]
             if not self._chooser.same_answers(old.inputs, choice.record.inputs):
                 changes.append("an earlier quantity in the sequence changed")
             changes = changes or [self._renewal(transcript, quantity, choice)]

@@ -1,10 +1,14 @@
 """Says what has changed between a stored result and what the study asks now."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from delphi_core.estimates.fingerprint import what_is_asked
 from delphi_core.estimates.result import Basis
+from delphi_core.formatting import abridged, count
+from delphi_core.grouping import grouped
+from delphi_core.library.selections import is_passage
+from delphi_core.study.values import Evidence
 
 _INPUTS = {
     "question": "the question",
@@ -30,14 +34,31 @@ _OVERRIDE = {
 }
 
 
-def input_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
-    before, after = old["evidence"], new["evidence"]
-    kinds = {
-        "changed": [name for name in after if name in before and before[name] != after[name]],
-        "added": [name for name in after if name not in before],
-        "removed": [name for name in before if name not in after],
-    }
-    yield from (f"evidence {kind}: {', '.join(names)}" for kind, names in kinds.items() if names)
+def _evidence_changes(
+    before: Mapping[str, str], after: Mapping[str, str], evidence: Sequence[Evidence]
+) -> Iterator[str]:
+    hashes = {**before, **after}
+    differing = [name for name in hashes if before.get(name) != after.get(name)]
+    passages = {name for name in differing if is_passage(name, hashes[name])}
+    kinds = grouped(
+        ("added" if name not in before else "changed" if name in after else "removed", name)
+        for name in differing
+        if name not in passages
+    )
+    for kind in ("changed", "added", "removed"):
+        if kind in kinds:
+            yield f"evidence {kind}: {', '.join(kinds[kind])}"
+    if sources := [*dict.fromkeys(item.source for item in evidence if item.id in passages)]:
+        yield f"the chosen passages changed: {' · '.join(abridged(sources, 3))}"
+    elif passages:
+        yield count(len(passages), "passage is", "passages are") + " no longer chosen"
+
+
+def input_changes(
+    old: Mapping[str, Any], new: Mapping[str, Any], evidence: Sequence[Evidence]
+) -> Iterator[str]:
+    """`evidence` is today's, which knows where its passages are."""
+    yield from _evidence_changes(old["evidence"], new["evidence"], evidence)
     old, new = what_is_asked(old), what_is_asked(new)
     yield from (f"{name} changed" for key, name in _INPUTS.items() if old.get(key) != new.get(key))
 

@@ -134,10 +134,10 @@ def _evidence(brief: Brief) -> Iterator[str]:
     for item in brief.quantity.evidence:
         if len(item.text) <= room:
             room -= len(item.text)
-            yield f"[{item.id}]\n{item.text.strip()}"
+            yield f"[{item.source}]\n{item.text.strip()}"
         else:
             length = count(len(item.text), "character")
-            yield f"[{item.id}] Too long to show here ({length}): read it in the study's files."
+            yield f"[{item.source}] Too long to show here ({length}): read it in the study's files."
 
 
 def _feedback(brief: Brief, transcript: Transcript) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from decimal import Decimal
 from functools import cache, lru_cache
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from delphi_core.formatting import PROBABILITY
 from delphi_core.hashing import text_hash
-from delphi_core.protocol.brief import Brief
+from delphi_core.protocol.brief import Brief, Reading
 from delphi_core.protocol.feedback import (
     Feedback,
     View,
@@ -19,10 +20,11 @@ from delphi_core.protocol.feedback import (
     spread,
 )
 from delphi_core.protocol.judgements import model_judgement, standing_answers
-from delphi_core.protocol.replies import EXPERT_SCHEMA, MEDIATOR_SCHEMA
+from delphi_core.protocol.replies import EXPERT_SCHEMA, MEDIATOR_SCHEMA, READER_SCHEMA, short_ids
 from delphi_core.protocol.steps import Turn
 from delphi_core.protocol.transcript import MEDIATOR, Transcript
 from delphi_core.providers.contract import Block, Request
+from delphi_core.stats.support import Support
 from delphi_core.study.values import Evidence, Persona, Quantity
 
 if TYPE_CHECKING:
@@ -30,7 +32,8 @@ if TYPE_CHECKING:
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _OUR_TAGS = re.compile(
-    r"<(?=\s*/?\s*(?:context|evidence|question|assumption|baseline|prior|earlier|answer|feedback)\b)",
+    r"<(?=\s*/?\s*(?:context|evidence|source|passage|question|assumption|baseline|prior|earlier"
+    r"|answer|feedback)\b)",
     re.IGNORECASE,
 )
 
@@ -123,7 +126,22 @@ def mediator_blocks(brief: Brief, views: list[View]) -> list[Block]:
     return [Block(_render("mediator", quantity=brief.quantity, views=views))]
 
 
-def build_request(brief: Brief, transcript: Transcript, turn: Turn, elicitation_id: str) -> Request:
+def build_request(
+    brief: Brief | Reading, transcript: Transcript, turn: Turn, elicitation_id: str
+) -> Request:
+    seed = int(text_hash(f"{elicitation_id}/{turn.name}")[:7], 16)
+    if isinstance(brief, Reading):
+        request = _reader_request(brief, turn, seed)
+    else:
+        request = _panel_request(brief, transcript, turn, seed)
+    earlier = transcript.attempts(turn.round, turn.seat)
+    if earlier and earlier[-1].status in ("invalid", "truncated"):
+        again = _render("reask", problem=earlier[-1].problem, turn=turn)
+        return replace(request, blocks=(*request.blocks, Block(again)))
+    return request
+
+
+def _panel_request(brief: Brief, transcript: Transcript, turn: Turn, seed: int) -> Request:
     if turn.seat == MEDIATOR:
         model, persona = brief.panel.mediator, None
         blocks = mediator_blocks(brief, round_views(brief, transcript, turn.round))
@@ -134,11 +152,8 @@ def build_request(brief: Brief, transcript: Transcript, turn: Turn, elicitation_
             [view] = anonymous_views(brief, [model_judgement(own)], "own")
             feedback = feedback_text(round_feedback(brief, transcript, turn.round - 1))
             blocks.append(Block(_render("revision", round=turn.round, own=view, feedback=feedback)))
-    earlier = transcript.attempts(turn.round, turn.seat)
-    if earlier and earlier[-1].status in ("invalid", "truncated"):
-        blocks.append(Block(_render("reask", problem=earlier[-1].problem, attempt=turn.attempt)))
     return Request(
-        role="mediator" if turn.seat == MEDIATOR else "expert",
+        role=turn.role,
         model=model,
         system=system_prompt(persona),
         blocks=tuple(blocks),
@@ -146,5 +161,26 @@ def build_request(brief: Brief, transcript: Transcript, turn: Turn, elicitation_
         max_tokens=turn.max_tokens,
         support=brief.quantity.support,
         evidence_ids=tuple(item.id for item in brief.quantity.evidence),
-        seed=int(text_hash(f"{elicitation_id}/{turn.name}")[:7], 16),
+        seed=seed,
+    )
+
+
+def _reader_request(reading: Reading, turn: Turn, seed: int) -> Request:
+    assert reading.panel.reader
+    passages = dict(zip(short_ids("p", len(reading.passages)), reading.passages, strict=True))
+    questions = dict(zip(short_ids("q", len(reading.questions)), reading.questions, strict=True))
+    return Request(
+        role="reader",
+        model=reading.panel.reader,
+        system=_render("reader_system"),
+        blocks=(
+            Block(_render("passages", context=reading.context, passages=passages)),
+            Block(_render("reader_questions", questions=questions)),
+        ),
+        schema=READER_SCHEMA,
+        max_tokens=turn.max_tokens,
+        support=Support(),
+        evidence_ids=tuple(passages),
+        seed=seed,
+        question_ids=tuple(questions),
     )

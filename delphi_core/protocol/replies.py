@@ -38,6 +38,8 @@ EXPERT_SCHEMA = _strict_object(
     | {name: {"type": "number"} for name in _NUMBER_FIELDS}
 )
 MEDIATOR_SCHEMA = _strict_object(dict.fromkeys(SUMMARY_FIELDS, _STRINGS))
+_PAIR = _strict_object({"question": {"type": "string"}, "passage": {"type": "string"}})
+READER_SCHEMA = _strict_object({"relevant": {"type": "array", "items": _PAIR}})
 
 
 class InvalidReply(ValueError):
@@ -107,6 +109,24 @@ def parse_summary(text: str) -> dict[str, list[str]]:
     }
 
 
+def short_ids(letter: str, how_many: int) -> list[str]:
+    """What a reader calls a batch's questions or passages. It would miscopy a hash."""
+    return [f"{letter}{number}" for number in range(1, how_many + 1)]
+
+
+def parse_relevance(text: str, questions: int, passages: int) -> list[tuple[int, int]]:
+    """Return the positions of each question and a passage that bears on it, or raise."""
+    pairs = _json_object(text).get("relevant")
+    if not isinstance(pairs, list) or not all(isinstance(pair, dict) for pair in pairs):
+        raise InvalidReply("relevant is not a list of objects")
+    asked, sent = short_ids("q", questions), short_ids("p", passages)
+    for pair in pairs:
+        # Dropping such a pair could hide the passage that was meant.
+        if pair.get("question") not in asked or pair.get("passage") not in sent:
+            raise InvalidReply("a pair lacks the id of a question or of a passage that was sent")
+    return [(asked.index(pair["question"]), sent.index(pair["passage"])) for pair in pairs]
+
+
 @dataclass(frozen=True)
 class CheckedReply:
     status: ReplyStatus
@@ -128,6 +148,12 @@ def check_reply(request: Request, reply: Reply) -> CheckedReply:
         return CheckedReply("truncated", f"it was cut off at {request.max_tokens:,} tokens")
     if reply.ending == "aborted":
         return CheckedReply("invalid", f"it ended early ({storable(reply.detail)})")
+    if request.role == "reader":
+        try:
+            parse_relevance(reply.text, len(request.question_ids), len(request.evidence_ids))
+        except InvalidReply as problem:
+            return CheckedReply("invalid", str(problem))
+        return CheckedReply("valid")
     return _parsed(reply.text, None if request.role == "mediator" else request.support)
 
 

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from delphi_core.protocol.brief import Brief
+from delphi_core.protocol.brief import Brief, Reading
 from delphi_core.protocol.judgements import standing_answers, stated
-from delphi_core.protocol.transcript import MEDIATOR, Transcript
+from delphi_core.protocol.transcript import MEDIATOR, READER, Transcript
+from delphi_core.providers.contract import Role
 
 MAX_ATTEMPTS = 3
+_ROLES: dict[str, Role] = {MEDIATOR: "mediator", READER: "reader"}
 # Asking again would send the same prompt to the same end.
 _FINAL = ("refused", "context_cut")
 
@@ -23,10 +25,14 @@ class Turn:
     attempts_left: int = MAX_ATTEMPTS
 
     @property
+    def role(self) -> Role:
+        return _ROLES.get(self.seat, "expert")
+
+    @property
     def name(self) -> str:
-        who = MEDIATOR if self.seat == MEDIATOR else f"expert {self.seat}"
+        who = f"expert {self.seat}" if self.role == "expert" else self.role
         again = f" · attempt {self.attempt}" if self.attempt > 1 else ""
-        return f"round {self.round} · {who}{again}"
+        return f"{who}{again}" if self.seat == READER else f"round {self.round} · {who}{again}"
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,9 @@ class Done:
 Step = Ask | Close | Wait | BelowQuorum | Done
 
 
-def next_step(brief: Brief, transcript: Transcript) -> Step:
+def next_step(brief: Brief | Reading, transcript: Transcript) -> Step:
+    if isinstance(brief, Reading):
+        return _reading_step(brief, transcript)
     panel, closed = brief.panel, len(transcript.closings)
     if closed == panel.rounds:
         return Done()
@@ -81,13 +89,26 @@ def next_step(brief: Brief, transcript: Transcript) -> Step:
 
     present = [seat for seat in seats if transcript.answer(round, seat)]
     missing = dict(transcript.closings[-1].missing if closed else {})
-    missing |= {seat: _absence(transcript, round, seat) for seat in seats if seat not in present}
+    missing |= {
+        seat: f"round {round}: {_absence(transcript, round, seat)}"
+        for seat in seats
+        if seat not in present
+    }
     if len(present) < panel.quorum:
         return BelowQuorum(
             f"below the quorum: {len(present)} of {len(panel.seats)} experts answered round "
             f"{round}, and {panel.quorum} must. {describe_missing(missing)}"
         )
     return _wait(brief, round) or Close(round, present, missing, _people(brief, round))
+
+
+def _reading_step(reading: Reading, transcript: Transcript) -> Step:
+    """A reader is a quorum of one: with no valid reply, nothing is known of its passages."""
+    if transcript.answer(1, READER):
+        return Done()
+    if turn := _turn(reading, transcript, 1, READER):
+        return Ask((turn,))
+    return BelowQuorum(_absence(transcript, 1, READER))
 
 
 def describe_missing(missing: dict[str, str]) -> str:
@@ -100,7 +121,7 @@ def describe_missing(missing: dict[str, str]) -> str:
     )
 
 
-def _turn(brief: Brief, transcript: Transcript, round: int, seat: str) -> Turn | None:
+def _turn(brief: Brief | Reading, transcript: Transcript, round: int, seat: str) -> Turn | None:
     attempts = transcript.attempts(round, seat)
     recent = [reply.status for reply in attempts if reply.trial == transcript.trial]
     if transcript.answer(round, seat) or len(recent) >= MAX_ATTEMPTS or set(recent) & {*_FINAL}:
@@ -114,7 +135,7 @@ def _absence(transcript: Transcript, round: int, seat: str) -> str:
     last = transcript.attempts(round, seat)[-1]
     problem = last.problem if last.status in _FINAL else f"no valid reply, as {last.problem}"
     advice = "; raise panel.max_tokens"
-    return f"round {round}: {problem}{advice if last.status == 'truncated' else ''}"
+    return f"{problem}{advice if last.status == 'truncated' else ''}"
 
 
 def _wait(brief: Brief, round: int) -> Wait | None:
@@ -133,13 +154,15 @@ def _people(brief: Brief, round: int) -> list[dict[str, Any]]:
     ]
 
 
-def turns_ahead(brief: Brief, transcript: Transcript) -> list[Turn]:
+def turns_ahead(brief: Brief | Reading, transcript: Transcript) -> list[Turn]:
     """The calls that remain if every reply from now on is valid."""
     step, panel = next_step(brief, transcript), brief.panel
     closed = len(transcript.closings)
     if isinstance(step, Done | BelowQuorum):
         return []
     turns = list(step.turns) if isinstance(step, Ask) else []
+    if isinstance(brief, Reading):
+        return turns
     seats = transcript.closings[-1].seats if closed else [seat.label for seat in panel.seats]
     later = []
     if turns and turns[0].seat == MEDIATOR:

@@ -10,6 +10,7 @@ from delphi_core.store.codec import Record
 from delphi_core.store.journal import Journal
 
 MEDIATOR = "mediator"
+READER = "reader"
 
 ReplyStatus = Literal["valid", "invalid", "truncated", "refused", "context_cut"]
 FailureCause = Literal["quorum", "rejected", "transport"]

@@ -8,7 +8,7 @@ from delphi_core.errors import DelphiError
 from delphi_core.providers.model import Model
 from delphi_core.stats.support import Support
 
-Role = Literal["expert", "mediator"]
+Role = Literal["expert", "mediator", "reader"]
 Ending = Literal["complete", "truncated", "refused", "aborted"]
 
 
@@ -32,6 +32,8 @@ class Request:
     support: Support
     evidence_ids: tuple[str, ...]
     seed: int
+    # For a reader, whose `evidence_ids` are those of the passages.
+    question_ids: tuple[str, ...] = ()
 
     @property
     def user(self) -> str:

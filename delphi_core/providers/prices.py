@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from datetime import UTC, date, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from delphi_core.providers.contract import Usage
@@ -61,6 +61,7 @@ def is_priced(model: Model) -> bool:
     return cost_ceiling(model, 1, 1) is not None
 
 
+@cache
 def context_window(model: Model) -> int | None:
     if model.context:
         return model.context

@@ -189,7 +189,11 @@ class Journal:
                 SELECT elicitation_id, charged_usd FROM replies WHERE recorded_at >= :since
                 UNION ALL
                 SELECT elicitation_id, charged_usd FROM lost_calls WHERE recorded_at >= :since
-            ) JOIN elicitations USING (elicitation_id) WHERE study = :study"""
+            ) WHERE elicitation_id IN (
+                SELECT elicitation_id FROM elicitations WHERE study = :study
+                UNION ALL
+                SELECT reading_id FROM readings WHERE study = :study
+            )"""
         return float(self._value(statement, {"study": study, "since": to_cell(since)}))
 
     def tables(self) -> dict[str, list[str]]:

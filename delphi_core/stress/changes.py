@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from delphi_core.grouping import grouped
 from delphi_core.stats.effects import Direction
-from delphi_core.study.values import Quantity, Scenario
+from delphi_core.study.values import Evidence, Quantity, Scenario
 
 WITHOUT_EVIDENCE = "without_evidence"
 SCENARIO = "scenario:"
@@ -22,7 +22,9 @@ class StressChange:
 
 def evidence_removals(quantities: Sequence[Quantity]) -> Iterator[StressChange]:
     """Each piece of evidence removed in turn, and then all of it."""
-    holders = grouped((item.id, each) for each in quantities for item in each.evidence)
+    holders = grouped(
+        (name, each) for each in quantities for name in dict.fromkeys(map(_name, each.evidence))
+    )
     for item_id, affected in holders.items():
         yield StressChange(
             f"without:{item_id}", {each.id: _without(each, item_id) for each in affected}
@@ -42,13 +44,18 @@ def scenario_change(scenario: Scenario, quantities: Iterable[Quantity]) -> Stres
     return StressChange(SCENARIO + scenario.name, edited, scenario.expect)
 
 
+def _name(item: Evidence) -> str:
+    """The passages of one document are removed together, under its path."""
+    return item.file or item.id
+
+
 def _without(quantity: Quantity, item_id: str) -> Quantity:
-    return replace(quantity, evidence=tuple(e for e in quantity.evidence if e.id != item_id))
+    return replace(quantity, evidence=tuple(e for e in quantity.evidence if _name(e) != item_id))
 
 
 def _in_scenario(quantity: Quantity, scenario: Scenario) -> Quantity:
     # A replacement keeps the place of what it replaces, so that only the text differs.
-    evidence = {item.id: item for item in quantity.evidence if item.id not in scenario.remove}
+    evidence = {item.id: item for item in quantity.evidence if _name(item) not in scenario.remove}
     evidence |= {item.id: item for item in scenario.add}
     return replace(
         quantity,

@@ -123,7 +123,9 @@ def _chains(asked: Mapping[str, Quantity]) -> Iterator[list[Quantity]]:
 
 def _models_only(study: Study) -> Study:
     quorum = min(study.panel.quorum, len(study.panel.seats))
-    panel = replace(study.panel, quorum=quorum, wait_for_humans=False, human_share=None)
+    panel = replace(
+        study.panel, quorum=quorum, wait_for_humans=False, human_share=None, reader=None
+    )
     return replace(study, panel=panel, scenarios=(), risk=None, max_age=None, alert_ratio=None)
 
 

@@ -68,7 +68,12 @@ def stress_case(
         for name, result in own.items()
     }
     plan = plan_stress(
-        study, baselines, weights, replicates, quantities=quantities, scenarios=scenarios
+        _with_passages(judge, quantities),
+        baselines,
+        weights,
+        replicates,
+        quantities=quantities,
+        scenarios=scenarios,
     )
     needed = model.quantities if model and model.outputs else ()
     carried, warnings = _carried(study, plan, needed, own)
@@ -81,6 +86,20 @@ def stress_case(
     }
     own_inputs = {n: result_input(own[n], study.by_id[n]) for n in needed if n in own}
     return StressCase(study, plan, model, own_inputs, carried, (*plan.warnings, *warnings), inputs)
+
+
+def _with_passages(judge: Judge, tested: Collection[str]) -> Study:
+    """Arms start from the passages that the study's own panel is shown."""
+    quantities = []
+    for written, standing in zip(judge.study.quantities, judge.in_order(), strict=True):
+        if (
+            standing.selection
+            and standing.selection.unread
+            and (written.id in tested or not tested)
+        ):
+            raise BadInput(f"quantity {written.id}: {standing.problem}. Run the study first.")
+        quantities.append(replace(written, evidence=standing.quantity.evidence, library=()))
+    return replace(judge.study, quantities=tuple(quantities))
 
 
 def scenarios_fingerprint(study: Study, named: Collection[str]) -> str:

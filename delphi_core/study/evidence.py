@@ -1,4 +1,4 @@
-"""Turns a study's `evidence:` entries into evidence: files, folders and inline text."""
+"""Reads a study's `evidence:` and `library:` entries: files, folders and inline text."""
 
 import unicodedata
 from collections import Counter
@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from delphi_core.errors import BadInput
-from delphi_core.study.schema import EvidenceEntry
+from delphi_core.study.schema import EvidenceEntry, FileEntry
 from delphi_core.study.shelf import Shelf
-from delphi_core.study.values import Evidence
+from delphi_core.study.values import Evidence, Holding
 
 
 class EvidenceReader:
     def __init__(self, shelf: Shelf) -> None:
         self._shelf = shelf
         self._by_entry: dict[EvidenceEntry, list[Evidence]] = {}
+        self._holdings: dict[FileEntry, Holding] = {}
 
     def read(
         self,
@@ -40,6 +41,19 @@ class EvidenceReader:
             except ValueError as error:
                 self._shelf.faults.add(blame(str(error)))
         return tuple(items.values())
+
+    def library(
+        self, entries: Iterable[FileEntry], blame: Callable[[str], BadInput]
+    ) -> tuple[Holding, ...]:
+        holdings = []
+        for entry in entries:
+            try:
+                if entry not in self._holdings:
+                    self._holdings[entry] = Holding(self._shelf.library(entry))
+                holdings.append(self._holdings[entry])
+            except ValueError as error:
+                self._shelf.faults.add(blame(str(error)))
+        return tuple(holdings)
 
     def _items(self, entry: EvidenceEntry) -> list[Evidence]:
         if not entry.file:

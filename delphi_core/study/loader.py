@@ -153,11 +153,14 @@ class _Loader:
             with own.noted():
                 check_links(drafts, panel)
         quantities = {}
+        common = self.reader.library(self.entry.library, partial(self.document.error, ["library"]))
         for draft in drafts:
             given, blame = draft.entry.given, partial(draft.blame, "evidence")
             evidence = self.reader.read(draft.entry.evidence, blame, () if given else shared)
+            library = self.reader.library(draft.entry.library, partial(draft.blame, "library"))
             with own.noted():
-                quantities[draft.entry.id] = quantity = build_quantity(draft, evidence)
+                quantity = build_quantity(draft, evidence, () if given else common + library)
+                quantities[quantity.id] = quantity
                 if panel and panel.pool == "logodds":
                     _require_odds(draft, quantity)
         has_seeds = any(quantity.known is not None for quantity in quantities.values())
@@ -204,12 +207,14 @@ class _Loader:
     def _panel(self, override: Model | None) -> Panel:
         entry, personas = self.entry.panel, self._personas()
         size, weights = len(personas), entry.weights
+        has_library = self.entry.library or any(q.library for q in self.entry.quantities.listed)
         faults = {
             "model": len(entry.model) > size and f"more models than the {size} experts",
             "quorum": (entry.quorum or 0) > size and f"more than the {size} model experts",
             "weights": weights is not None
             and (len(weights) != size or not any(weights) or entry.pool == "cooke")
             and f"give one weight for each of the {size} experts, not all 0, and not with cooke",
+            "reader": entry.reader and not has_library and "this needs a library",
             "cooke": entry.cooke and entry.pool != "cooke" and "this needs pool: cooke",
             "wait_for_humans": entry.wait_for_humans and not entry.humans and "this needs humans",
             "human_share": entry.human_share is not None
@@ -229,10 +234,14 @@ class _Loader:
                 self._model(["panel", "mediator"], entry.mediator) if entry.mediator else models[0]
             )
         models = list(map(self._with_settings, models))
+        reader = mediator
+        if entry.reader and not override:
+            reader = self._model(["panel", "reader"], entry.reader)
         panel, cooke = seat_panel(personas, models, weights), entry.cooke or CookeEntry()
         return replace(
             panel,
             mediator=self._with_settings(mediator),
+            reader=self._with_settings(reader) if has_library else None,
             quorum=entry.quorum or panel.quorum,
             rounds=entry.rounds,
             memory=entry.memory,
@@ -334,6 +343,8 @@ class _Loader:
                 cause = f"the panel is asked no quantity {name!r}.{suggestion(name, asked)}"
                 raise self.document.error([*steps, "quantities"], cause)
         used = {item.id for name in names for item in asked[name].evidence}
+        holdings = {each.key: each for name in names for each in asked[name].library}
+        used |= {file for each in holdings.values() for file in each.files}
         for name in entry.remove:
             # Evidence that could not be read has a fault of its own.
             if name not in used and not self.faults.found:

@@ -23,7 +23,7 @@ from delphi_core.study.units import (
     standard_unit,
     support_of,
 )
-from delphi_core.study.values import Evidence, Given, Quantity
+from delphi_core.study.values import Evidence, Given, Holding, Quantity
 
 # Chooses between a text with its cells as they are stored, and as they are shown.
 Wording = Callable[[str, str], str]
@@ -158,7 +158,9 @@ class _RowFiller:
         return _PLACEHOLDER.sub(cell, text)
 
 
-def build_quantity(draft: Draft, evidence: tuple[Evidence, ...]) -> Quantity:
+def build_quantity(
+    draft: Draft, evidence: tuple[Evidence, ...], library: tuple[Holding, ...]
+) -> Quantity:
     entry, blame = draft.entry, draft.blame
     if len(entry.id) > 200:
         raise blame("id", "an id has at most 200 characters")
@@ -170,8 +172,11 @@ def build_quantity(draft: Draft, evidence: tuple[Evidence, ...]) -> Quantity:
         raise blame("id", "the id has a {column}, but the quantity has no for_each table")
     if entry.given is None and entry.question is None:
         raise blame("question", f"{entry.id!r} needs a question, or a given value")
-    if entry.given and (entry.known or entry.relative_to):
-        raise blame("given", "a given quantity is not asked, so it has no known or relative_to")
+    if entry.given and (entry.known or entry.relative_to or entry.library):
+        raise blame(
+            "given",
+            "a given quantity is not asked, so it has no known or relative_to, and no library",
+        )
     lower = _number(draft, "min", entry.min) if entry.min else None
     upper = _number(draft, "max", entry.max) if entry.max else None
     scale = _SCALES.get((entry.scale or "").lower())
@@ -184,6 +189,7 @@ def build_quantity(draft: Draft, evidence: tuple[Evidence, ...]) -> Quantity:
         unit=standard_unit(entry.unit),
         support=support,
         evidence=evidence,
+        library=library,
         given=_given(entry.given, draft, support) if entry.given else None,
         known=_value(draft, "known", entry.known, support) if entry.known else None,
         relative_to=entry.relative_to,

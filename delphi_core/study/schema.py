@@ -96,6 +96,7 @@ class QuantityEntry(Entry):
     id: Text
     question: Text | None = None
     evidence: OneOrMore[EvidenceEntry] = []
+    library: OneOrMore[FileEntry] = []
     unit: Text | None = None
     min: Value | None = None
     max: Value | None = None
@@ -140,6 +141,7 @@ class _QuantitiesEntry(BaseModel):
 class PanelEntry(Entry):
     model: OneOrMore[ModelName] = []
     mediator: ModelName | None = None
+    reader: ModelName | None = None
     personas: Annotated[_PersonasEntry, BeforeValidator(_name_or_list)] = _PersonasEntry(
         name="general"
     )
@@ -182,6 +184,7 @@ class StudyEntry(Entry):
     name: Text
     context: Annotated[str, _from_text(tidy)] = ""
     evidence: OneOrMore[EvidenceEntry] = []
+    library: OneOrMore[FileEntry] = []
     panel: PanelEntry = Field(default_factory=PanelEntry)
     quantities: Annotated[_QuantitiesEntry, BeforeValidator(_table_or_list)]
     max_age: Annotated[timedelta | None, _from_text(parse_duration)] = None

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal
 from delphi_core.files.document import PageMap
 from delphi_core.files.kept import FileText
 from delphi_core.formatting import PROBABILITY
-from delphi_core.hashing import text_hash
+from delphi_core.hashing import digest, text_hash
 from delphi_core.providers.model import Model
 from delphi_core.stats.support import PROBABILITY_SUPPORT, Support
 
@@ -29,12 +29,30 @@ DEFAULT_MAX_TOKENS = 3000
 class Evidence:
     id: str
     text: str
-    # Where its pages start. This is in no fingerprint.
+    # Where its pages start and, for a passage of a library, where it is. No fingerprint has these.
     page_map: PageMap = field(default=PageMap(), compare=False, repr=False)
+    file: str = field(default="", compare=False)
+    place: str = field(default="", compare=False)
+
+    @property
+    def source(self) -> str:
+        """What a reader is told of where it comes from."""
+        return ", ".join(filter(None, [self.file, self.place])) or self.id
 
     @cached_property
     def sha256(self) -> str:
         return text_hash(self.text)
+
+
+@dataclass(frozen=True)
+class Holding:
+    """The documents of one entry of a library, by their paths from the study's folder."""
+
+    files: Mapping[str, FileText]
+
+    @cached_property
+    def key(self) -> str:
+        return digest([(name, text.version) for name, text in self.files.items()])
 
 
 @dataclass(frozen=True)
@@ -67,6 +85,8 @@ class Panel:
     cooke_optimise: bool = False
     wait_for_humans: bool = False
     human_share: float | None = None
+    # None unless the study has a library.
+    reader: Model | None = None
 
     def seat(self, label: str) -> Seat:
         return next(seat for seat in self.seats if seat.label == label)
@@ -74,8 +94,8 @@ class Panel:
     @property
     def models(self) -> list[Model]:
         """Every model that the panel calls, the experts' first."""
-        mediators = [self.mediator] if self.rounds > 1 else []
-        return list(dict.fromkeys([*(seat.model for seat in self.seats), *mediators]))
+        others = filter(None, [self.mediator if self.rounds > 1 else None, self.reader])
+        return list(dict.fromkeys([*(seat.model for seat in self.seats), *others]))
 
     @property
     def model_names(self) -> list[str]:
@@ -134,6 +154,8 @@ class Quantity:
     support: Support = PROBABILITY_SUPPORT
     # The study's shared evidence comes first, and is part of this.
     evidence: tuple[Evidence, ...] = ()
+    # The judge adds the passages that are chosen from these to `evidence`.
+    library: tuple[Holding, ...] = ()
     assumptions: tuple[str, ...] = ()
     given: Given | None = None
     known: float | None = None

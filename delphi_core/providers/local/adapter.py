@@ -81,6 +81,9 @@ class EmbeddedAdapter:
             stages.append(stage)
             return bool(stage["stop_type"] == "eos")
 
+        if request.role == "reader":
+            await goes_on_with(grammar.pairs(request.question_ids, request.evidence_ids))
+            return stages
         if request.role == "mediator":
             await goes_on_with(grammar.string_lists(list(request.schema["properties"])))
             return stages

@@ -83,3 +83,18 @@ def string_lists(names: Sequence[str]) -> str:
     """An object with one or two short strings under each name. Allowed none, it writes none."""
     members = ' ", " '.join(_literal(f'"{name}": [') + ' items "]"' for name in names)
     return f'root ::= "{{" {members} "}}"\nitems ::= item (", " item)?\nitem ::= {_sentence(120)}'
+
+
+def pairs(questions: Sequence[str], passages: Sequence[str]) -> str:
+    """A reader's reply: for each question in turn, up to three passages. More would not fit."""
+    ids = " | ".join(_literal(json.dumps(name)) for name in passages)
+    rules = [r'root ::= "{\"relevant\": [" from0? "]}"', f"passage ::= {ids}"]
+    for index, question in enumerate(questions):
+        opening = _literal(f'{{"question": "{question}", "passage": ')
+        own = f'pair{index} (", " pair{index}){{0,2}}'
+        rest = f"from{index + 1}" if index + 1 < len(questions) else ""
+        rules.append(f'pair{index} ::= {opening} passage "}}"')
+        rules.append(
+            f'from{index} ::= {own} (", " {rest})? | {rest}' if rest else f"from{index} ::= {own}"
+        )
+    return "\n".join(rules)

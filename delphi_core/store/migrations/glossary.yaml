@@ -24,6 +24,8 @@ tables:
   marks: Changes in the standing of a result that bring no new number.
   renames: Each new id that took over the answers of one that had left the study.
   sightings: What was being asked when a run first saw a person's answer, a prior or an override.
+  readings: Each batch of questions and passages that a reader was sent.
+  selections: The passages chosen for a quantity, each time that its documents or its question changed.
   analyses: The whole outcome of each risk run, stress test, evaluation and check.
   scores: The scores of each evaluation, one to a row.
 columns:
@@ -37,6 +39,7 @@ columns:
   cause: quorum, rejected or transport.
   change: without:EVIDENCE_ID, without_evidence or scenario:NAME.
   charged_usd: What the call counts for against a budget. Its worst case if its usage is unknown.
+  chosen: The passages that bear on the question, with their files and places.
   ci_high: Upper end of the 95% t interval of the mean across panelists. Measures disagreement.
   ci_low: Lower end of the 95% t interval of the mean across panelists. Measures disagreement.
   collapsed: Whether the experts all but agreed on one value.
@@ -62,6 +65,7 @@ columns:
   experiment: Empty for a study's own elicitation; otherwise the evaluation or stress arm.
   expert: A model's seat (A, B, …) or a person's name.
   distributions.expert: A seat, a name followed by (person), or null for the pool.
+  extents: The hashes of texts that say how much each document of the library holds.
   family: beta, logit-normal, normal, log-normal, gamma or point.
   fingerprint: A hash of everything that the user controls about the elicitation.
   fits: The distributions fitted to the pool and to each expert.
@@ -77,6 +81,7 @@ columns:
   inputs: What it was computed from.
   inputs_hash: The fingerprint without people's judgements.
   journal_id: Identifies the journal.
+  key: A hash of the reader, the question and the documents.
   kind: risk, stress, check, or the name of an evaluation.
   judgements.kind: model or person.
   sightings.kind: person, prior or override.
@@ -114,6 +119,7 @@ columns:
   p_value: The p-value of the shift, after Holm's correction within the quantity.
   panel_estimate: The panel's own estimate, overridden or not.
   parameters: The family's parameters, by name.
+  passages: The ids of the passages, which are the starts of their texts' hashes.
   path: The study file.
   people: The people's judgements that the round used.
   people_estimate: The pool of the people alone.
@@ -124,21 +130,24 @@ columns:
   problem: What went wrong.
   quantity: The quantity's id.
   question: The question that was asked.
+  questions: The hashes of the questions.
   rationale: The expert's reasons.
+  reader: A hash of the reader model and the context.
+  reading_id: Identifies a row of readings. Its replies have this as their elicitation_id.
   reason: Why this row came about or, for an outdated result, why it is outdated.
   received_at: When the reply came.
   recorded_at: When the row was written to the journal.
   replicate: Counts elicitations with the same fingerprint, from 0.
   request: The endpoint, the output cap, the templates' version, and the prompt as hashes of texts.
   result_id: Identifies a row of results and of estimates.
-  role: expert or mediator.
+  role: expert, mediator or reader. A reader's call serves many quantities, so it has no quantity and no round.
   round: The round, from 1. A mediator's reply has the round that it summarises.
   rounds: The mean and the range of the estimates in each round.
   rules: The version of the checks that gave the reply its status.
   run_id: Identifies a row of runs.
   said: The person's answer, or the override's signature.
   scheduled: Whether a schedule started the run.
-  seat: A, B, … or mediator.
+  seat: A, B, …, mediator or reader.
   seats: The model experts who answered.
   seconds: How long the reply took.
   seq: The order in which the journal took this table's rows.
