@@ -51,7 +51,11 @@ class Call:
 
     @property
     def role(self):
-        return None if self.is_mediator or self.is_reader else re.search(r"Your role: (.*)", self.system)[1]
+        return (
+            None
+            if self.is_mediator or self.is_reader
+            else re.search(r"Your role: (.*)", self.system)[1]
+        )
 
     @property
     def round(self):
