@@ -23,6 +23,10 @@ def run(
     dask: Annotated[
         str | None, Option(help="Send shards to Dask: local:N or a scheduler's address.")
     ] = None,
+    reread: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="Extract this file or folder again. Repeatable."),
+    ] = None,
     warehouse: options.StudyWarehouse = None,
     allow_path: options.AllowPath = None,
     encoding: options.Encoding = "utf-8",

@@ -38,6 +38,7 @@ from delphi_core.store.access import catch_up, open_journal, study_lock
 from delphi_core.store.catalogue import BindingRecord, RunRecord
 from delphi_core.store.codec import now
 from delphi_core.store.journal import Journal
+from delphi_core.study.journal_texts import keep_texts
 from delphi_core.study.values import Study
 
 _VERSIONED = (
@@ -203,6 +204,7 @@ class Run:
                 binding = self.journal.last(BindingRecord, study=name)
                 if binding is None or binding.path != path:
                     self.journal.append(BindingRecord(study=name, path=path))
+            keep_texts(self.journal, (text for study in self.studies for text in study.new_texts))
             jobs = [
                 job
                 for recorder in self._recorders

@@ -22,6 +22,7 @@ from delphi_core.evaluation.personas import PersonaAblation, persona_studies, sc
 from delphi_core.evaluation.request import EvaluationRequest
 from delphi_core.evaluation.sensitivity import Sensitivity, score_sensitivity
 from delphi_core.evaluation.verdicts import Cutoffs
+from delphi_core.files.kept import KeptTexts
 from delphi_core.providers.model import Model
 from delphi_core.providers.prices import is_priced
 from delphi_core.stats.support import Support
@@ -66,9 +67,9 @@ class EvaluationPlan:
                 )
 
 
-def plan_evaluation(request: EvaluationRequest) -> EvaluationPlan:
+def plan_evaluation(request: EvaluationRequest, kept: KeptTexts | None = None) -> EvaluationPlan:
     if request.study:
-        plan = _of_study(request, request.study)
+        plan = _of_study(request, request.study, kept)
     else:
         panel = _with_options(_panel(request), request)
         build = _of_humans if request.is_of_humans else _of_benchmarks
@@ -110,9 +111,13 @@ def _cutoffs(panel: Panel) -> Cutoffs:
     return {model.name: model.cutoff for model in panel.models}
 
 
-def _of_study(request: EvaluationRequest, path: str) -> EvaluationPlan:
+def _of_study(request: EvaluationRequest, path: str, kept: KeptTexts | None) -> EvaluationPlan:
     study = load_study(
-        path, model=request.model, allow_path=request.allow_path, encoding=request.encoding
+        path,
+        model=request.model,
+        allow_path=request.allow_path,
+        encoding=request.encoding,
+        kept=kept,
     )
     study = replace(study, panel=_with_options(study.panel, request))
     if request.baselines_only and not score_known(study, None, {}).results:

@@ -16,8 +16,8 @@ from delphi_core.hashing import text_hash
 class TextKey:
     """All that a file's text depends on, but for the extractor."""
 
-    sha256: str
-    kind: str
+    file_sha256: str
+    file_kind: str
     # Each is empty where it has no bearing.
     encoding: str
     sheet: str
@@ -72,3 +72,6 @@ class KeptTexts:
     def was_shown(self, text: str) -> bool:
         """Whether this is a question, or evidence, in any record."""
         return False
+
+    def close(self) -> None:
+        """Let go of the record. It is opened again if a kept text is wanted later."""

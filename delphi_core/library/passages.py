@@ -92,6 +92,7 @@ def split_into_passages(document: Document, file: str) -> list[Passage]:
         for flow in _flows(document.parts)
         if (units := list(_units(flow)))
         for start, end in pairwise(_borders(units))
+        if any(unit.text.strip() for unit in units[start:end])
     ]
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import cycle, islice
@@ -56,17 +57,18 @@ def load_study(
     allow_path: Iterable[str | Path] = (),
     encoding: str = "utf-8",
     kept: KeptTexts | None = None,
-    reread: Iterable[str | Path] = (),
+    reread: str | Path | Iterable[str | Path] = (),
 ) -> Study:
     """Read and check a study, and write nothing. Its faults are raised together.
 
     `model` replaces the file's experts' and mediator's models. A file whose text is `kept` is not
     extracted again, unless it lies under a path in `reread`.
     """
-    loader = _Loader(
-        Path(path), allowed_paths(allow_path), encoding, kept or KeptTexts(), allowed_paths(reread)
-    )
-    return loader.study(chosen_model(model) if model else None)
+    with closing(kept or KeptTexts()) as kept:
+        loader = _Loader(
+            Path(path), allowed_paths(allow_path), encoding, kept, allowed_paths(reread)
+        )
+        return loader.study(chosen_model(model) if model else None)
 
 
 def chosen_model(written: str) -> Model:
@@ -122,7 +124,7 @@ class _Loader:
             faults.add(BadInput(f"{file.path}: {cause}."))
         faults.raise_any()
         assert panel
-        self.shelf.close()
+        self.shelf.finish()
         return Study(
             name=entry.name,
             panel=panel,

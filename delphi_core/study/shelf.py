@@ -88,7 +88,7 @@ class Shelf:
 
         return choose
 
-    def close(self) -> None:
+    def finish(self) -> None:
         """Say what can only be said once every file has been read."""
         if unused := sorted(map(str, self._unused_reread)):
             raise BadInput(f"--reread: the study reads no document at {_listed(unused)}.")

@@ -15,6 +15,7 @@ from delphi_core.errors import BadInput
 from delphi_core.formatting import count, dollars, interval, number
 from delphi_core.store.access import open_journal
 from delphi_core.store.catalogue import BindingRecord
+from delphi_core.study.journal_texts import JournalTexts
 from delphi_core.study.loader import load_study
 from delphi_core.study.values import Study
 from delphi_flows.runtime.deployed import is_deployed, require_absolute
@@ -84,7 +85,9 @@ def _study(file_or_name: str, models: list[str], warehouse: Path) -> Study:
     with open_journal(warehouse, create=False) as journal:
         binding = journal.last(BindingRecord, study=file_or_name)
     path = binding.path if binding else file_or_name
-    study = load_study(path, model=models[0] if len(models) == 1 else None)
+    study = load_study(
+        path, model=models[0] if len(models) == 1 else None, kept=JournalTexts(warehouse)
+    )
     if models and set(models) != set(study.panel.model_names):
         raise BadInput(f"models: give one model for every seat, or those that {path} names.")
     return study

@@ -21,6 +21,7 @@ from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.report.evaluation_figures import write_figure
 from delphi_core.store.access import read_warehouse
 from delphi_core.store.analyses import store_analysis
+from delphi_core.study.journal_texts import JournalTexts
 from delphi_flows.launch import elicit_studies
 from delphi_flows.runtime.deployed import is_deployed, require_absolute
 from delphi_flows.runtime.handover import Handover, delphi_flow
@@ -63,7 +64,7 @@ def evaluate(
     request = EvaluationRequest(**{name: given[name] for name in _REQUESTED & given.keys()})
     if require_pass:
         request.require_verdict()
-    plan, path = plan_evaluation(request), Path(warehouse)
+    plan, path = plan_evaluation(request, JournalTexts(warehouse)), Path(warehouse)
     handover = handover or Handover(RunOptions(path, concurrency, budget))
 
     guard(f"{evaluation} · input", path, lambda: input_suites(plan))

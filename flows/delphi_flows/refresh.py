@@ -16,6 +16,7 @@ from delphi_core.formatting import count, dollars, interval, number
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.stats.summary import move_factor, moved_by_factor
 from delphi_core.store.access import StudyLocked
+from delphi_core.study.journal_texts import JournalTexts
 from delphi_core.study.loader import load_study
 from delphi_core.study.values import Study
 from delphi_flows.launch import elicit_studies
@@ -51,11 +52,23 @@ def refresh(
         stop_with_serve()
     try:
         require_absolute(study=study, warehouse=warehouse)
-        loaded = load_study(study, model=model, allow_path=allow_path or (), encoding=encoding)
+        loaded = load_study(
+            study,
+            model=model,
+            allow_path=allow_path or (),
+            encoding=encoding,
+            kept=JournalTexts(warehouse),
+        )
         if abs(time.time() - loaded.saved_at) < _SETTLING_SECONDS:
             # Half a file can be valid, so one that is this fresh is read again.
             time.sleep(_SETTLING_SECONDS)
-            again = load_study(study, model=model, allow_path=allow_path or (), encoding=encoding)
+            again = load_study(
+                study,
+                model=model,
+                allow_path=allow_path or (),
+                encoding=encoding,
+                kept=JournalTexts(warehouse),
+            )
             if again != loaded:
                 return Completed(name="Skipped", message="The study's files are being saved.")
         alert = partial(_alert, loaded)

@@ -28,6 +28,7 @@ from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.report.figure_files import require_folder
 from delphi_core.store.access import open_journal
 from delphi_core.study.folder import allowed_paths
+from delphi_core.study.journal_texts import JournalTexts
 
 
 class _Options(TypedDict, total=False):
@@ -136,7 +137,7 @@ def _evaluate(
         allow_path=list(map(str, allowed_paths(allow_path))),
         **others,
     )
-    plan = plan_evaluation(request)
+    plan = plan_evaluation(request, JournalTexts(warehouse))
     options = RunOptions(Path(warehouse), concurrency, budget, on_progress=on_progress)
     if dry_run and request.baselines_only:
         raise BadInput("--dry-run: --baselines-only makes no call, so there is nothing to count.")

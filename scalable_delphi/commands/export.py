@@ -23,6 +23,7 @@ from delphi_core.files.tables import Table
 from delphi_core.providers.model import model_warnings
 from delphi_core.store.access import open_journal, read_warehouse
 from delphi_core.study.folder import allowed_paths
+from delphi_core.study.journal_texts import JournalTexts
 from delphi_core.study.loader import load_study
 from delphi_core.study.values import Study
 
@@ -66,7 +67,9 @@ def export(
         if view:
             raise BadInput("--questionnaire is a table of its own, so it cannot go with --view.")
         allowed = allowed_paths(allow_path)
-        loaded = load_study(study, model=model, allow_path=allowed, encoding=encoding)
+        loaded = load_study(
+            study, model=model, allow_path=allowed, encoding=encoding, kept=JournalTexts(warehouse)
+        )
         table = forms.humans_table(loaded, Path(study), allowed, encoding)
         return _questionnaire(loaded, table, Path(warehouse), path, format, encoding)
     view = view or "latest_estimates"

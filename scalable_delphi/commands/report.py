@@ -19,6 +19,7 @@ from delphi_core.report.board_page import board_page
 from delphi_core.report.notices import Notice, notices
 from delphi_core.report.state import Files, ReportState
 from delphi_core.store.access import open_journal, read_warehouse
+from delphi_core.study.journal_texts import JournalTexts
 from delphi_core.study.loader import chosen_model, load_study
 from delphi_core.study.values import Study
 
@@ -66,7 +67,13 @@ def report(
         files = Files()
         if end is None and (file := study_file(reading.db, study, record.name)):
             try:
-                loaded = load_study(file, model=model, allow_path=allow_path, encoding=encoding)
+                loaded = load_study(
+                    file,
+                    model=model,
+                    allow_path=allow_path,
+                    encoding=encoding,
+                    kept=JournalTexts(warehouse),
+                )
                 files = _compared(loaded, record.name, Path(warehouse))
             except (DelphiError, OSError) as error:
                 files = Files(problem=str(error))

@@ -10,6 +10,7 @@ from delphi_core.report.figure_files import require_folder, save_figures
 from delphi_core.risk.risk_case import file_case, study_case, study_model
 from delphi_core.risk.risk_result import RiskResult
 from delphi_core.store.access import open_journal
+from delphi_core.study.journal_texts import JournalTexts
 from delphi_core.study.loader import load_study
 
 
@@ -37,7 +38,13 @@ def risk(
     if path.suffix.lower() in (".xml", ".bif"):
         case = file_case(path, observations)
     else:
-        study = load_study(path, model=model, allow_path=allow_path, encoding=encoding)
+        study = load_study(
+            path,
+            model=model,
+            allow_path=allow_path,
+            encoding=encoding,
+            kept=JournalTexts(warehouse),
+        )
         case = study_case(study, study_model(study, observations), store)
     with open_journal(store, create=True):
         pass  # refuses, before any work, files that cannot be used

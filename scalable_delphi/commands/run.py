@@ -15,6 +15,7 @@ from delphi_core.estimates.judge import Judge
 from delphi_core.providers.model import model_warnings
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.store.access import catch_up, open_journal
+from delphi_core.study.journal_texts import JournalTexts
 from delphi_core.study.loader import load_study
 from delphi_flows.launch import elicit_studies
 
@@ -31,6 +32,7 @@ class _RunArguments(TypedDict, total=False):
     adopt: bool
     offline: bool
     dask: str | None
+    reread: str | Path | Iterable[str | Path]
     allow_path: Iterable[str | Path]
     encoding: str
     on_progress: Callable[[Progress], None] | None
@@ -57,16 +59,25 @@ def run(
     offline: bool = False,
     dry_run: bool = False,
     dask: str | None = None,
+    reread: str | Path | Iterable[str | Path] = (),
     allow_path: Iterable[str | Path] = (),
     encoding: str = "utf-8",
     on_progress: Callable[[Progress], None] | None = None,
 ) -> RunResult | Forecast:
     """Elicit what is new or stale in a study file; with `dry_run`, only say what that would take.
 
+    `reread` names files or folders whose kept text gives way to what today's extractor reads.
     A quantity that fails is reported in the result, whose `ok` is then false. Raises `BadInput`
     before any call, and `RunStopped` for a bad key, an unknown model, no credit or an outage.
     """
-    loaded = load_study(study, model=model, allow_path=allow_path, encoding=encoding)
+    loaded = load_study(
+        study,
+        model=model,
+        allow_path=allow_path,
+        encoding=encoding,
+        kept=JournalTexts(warehouse),
+        reread=reread,
+    )
     options = RunOptions(
         Path(warehouse),
         concurrency,
@@ -105,7 +116,9 @@ def status(
     encoding: str = "utf-8",
 ) -> StudyStatus:
     """Say which quantities are stale, and why. Calls no model."""
-    loaded = load_study(study, model=model, allow_path=allow_path, encoding=encoding)
+    loaded = load_study(
+        study, model=model, allow_path=allow_path, encoding=encoding, kept=JournalTexts(warehouse)
+    )
     with open_journal(Path(warehouse), create=False) as journal:
         judge = Judge(loaded, journal)
         warnings = [*loaded.warnings, *model_warnings(loaded.panel.models)]

@@ -14,6 +14,7 @@ from delphi_core.providers.registry import DEFAULT_CONCURRENCY, require_access
 from delphi_core.store.access import open_journal
 from delphi_core.study.durations import parse_duration
 from delphi_core.study.folder import allowed_paths
+from delphi_core.study.journal_texts import JournalTexts
 from delphi_core.study.loader import chosen_model, load_study
 
 
@@ -57,10 +58,10 @@ def serve(
     }
     parameters: dict[str, dict[str, Any]] = {}
     for path in studies:
-        study = load_study(path, **shared)
+        found, notes = locate(path, warehouse)
+        study = load_study(path, **shared, kept=JournalTexts(found))
         if study.name in parameters:
             raise BadInput(f"{path}: another of these studies is also named {study.name!r}.")
-        found, notes = locate(path, warehouse)
         options = RunOptions(found.absolute(), concurrency, budget)
         with open_journal(options.warehouse, create=False) as journal:
             if conflict := binding_conflict(study, journal):

@@ -17,6 +17,7 @@ from delphi_core.store.access import open_journal
 from delphi_core.stress.defaults import DEFAULT_REPLICATES
 from delphi_core.stress.stress_case import stress_case
 from delphi_core.stress.stress_result import StressResult
+from delphi_core.study.journal_texts import JournalTexts
 from delphi_core.study.loader import load_study
 
 
@@ -64,7 +65,9 @@ def stress(
     Naming `scenarios` leaves the evidence alone. If a run fails or the budget ends, the result's
     `ok` is false, and a second call goes on. Raises `BadInput` and `RunStopped` as `run` does.
     """
-    loaded = load_study(study, model=model, allow_path=allow_path, encoding=encoding)
+    loaded = load_study(
+        study, model=model, allow_path=allow_path, encoding=encoding, kept=JournalTexts(warehouse)
+    )
     options = RunOptions(Path(warehouse), concurrency, budget, on_progress=on_progress)
     if figures is not None:
         require_folder(Path(figures))

@@ -34,6 +34,7 @@ _UNREAD = {
     "letters": "some letters on {} cannot be read, as the font does not say which they are. "
     "Export the PDF again, or run OCR on it",
     "pictures": unread_pictures("on {}"),
+    "upside down": "the text on {} is upside down, and may be jumbled. Turn it, and save the file",
     "drawings": "the panel cannot see what was drawn by hand on {}. If it matters, add it as text",
 }
 # PDFium is not safe to use from two threads.
@@ -116,6 +117,8 @@ def _unread(page: "ParsedPage", glyphs: Glyphs, text: str) -> Iterator[str]:
         else page.complexity.largest_image_coverage > _PICTURE_SHARE
     ):
         yield "pictures"
+    if any(round(item.rotation / 90) % 4 == 2 for item in page.text_items):
+        yield "upside down"
     if any(note.subtype == "ink" for note in page.annotations or ()):
         yield "drawings"
 

@@ -14,7 +14,8 @@ tables:
   origin: The journal that this warehouse is a copy of.
   bindings: The file that each study's name belongs to. The last row counts.
   runs: Each run that stored anything.
-  texts: Evidence, contexts and the parts of prompts, each once.
+  texts: Evidence, contexts, the parts of prompts and the text of files, each once.
+  file_texts: What was read from each file, under the hash of its bytes. The newest row counts.
   elicitations: Each sitting of a panel on one quantity with one set of inputs.
   replies: Each reply as it came, with its request.
   lost_calls: Requests that timed out or were dropped, and may have been billed.
@@ -52,6 +53,7 @@ columns:
   diagnostics: Convergence, collapse, shares of variance and Cooke's scores.
   document: The outcome, as the command's --json prints it.
   elicitation_id: Identifies a row of elicitations. Null for a given quantity.
+  encoding: The encoding in which the file was read. Empty for a format that has its own.
   ending: How the provider said that the reply ended. Null under the first rules.
   estimate: The pooled estimate, in the quantity's unit. A probability is a fraction.
   estimates.estimate: The value in force, which is the override's while one holds.
@@ -67,6 +69,8 @@ columns:
   distributions.expert: A seat, a name followed by (person), or null for the pool.
   extents: The hashes of texts that say how much each document of the library holds.
   family: beta, logit-normal, normal, log-normal, gamma or point.
+  file_kind: text, csv, pdf, docx, xlsx, pptx, html, json or eml.
+  file_sha256: The SHA-256 of the bytes of the file.
   fingerprint: A hash of everything that the user controls about the elicitation.
   fits: The distributions fitted to the pool and to each expert.
   flow_run_id: The Prefect flow run, if there was one.
@@ -121,6 +125,7 @@ columns:
   parameters: The family's parameters, by name.
   passages: The ids of the passages, which are the starts of their texts' hashes.
   path: The study file.
+  parts_sha256: Identifies the row of texts that holds the pages, sheets or slides as JSON.
   people: The people's judgements that the round used.
   people_estimate: The pool of the people alone.
   persona: The model expert's role.
@@ -152,6 +157,7 @@ columns:
   seconds: How long the reply took.
   seq: The order in which the journal took this table's rows.
   served_model: The model that the provider says answered.
+  sheet: The one sheet that was read, or empty for all.
   sha256: The SHA-256 of the text in UTF-8.
   shift: The mean estimate with the change, less the mean without it.
   source: panel, given or override.
@@ -165,6 +171,7 @@ columns:
   text: The whole text.
   trial: How often the elicitation had fallen below its quorum before this reply.
   unit: The quantity's unit.
+  unread: What in the file could not be read.
   valid_from: When this result took effect.
   valid_to: When it was replaced or removed. Null while it is the latest.
   value: The score. Null where it is undefined.
