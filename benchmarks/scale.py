@@ -15,6 +15,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -166,6 +168,18 @@ class Bench:
         self.run(self.study("100 quantities at 1 s, 20 taken at once", 100, 1, capacity=20), 100)
 
 
+@contextmanager
+def running_bench(command: str = COMMAND) -> Iterator[Bench]:
+    with (
+        tempfile.TemporaryDirectory() as root,
+        ModelServer() as server,
+        lease_server(Path(root) / "prefect", print) as address,
+    ):
+        os.environ["XDG_STATE_HOME"] = root
+        os.environ["PREFECT_HOME"] = str(Path(root) / "prefect")
+        yield Bench(Path(root), server, f"{address}/api", str(Path(command).absolute()))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; by default, all")
@@ -174,14 +188,7 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"there is no case {', '.join(unknown)}")
-    with (
-        tempfile.TemporaryDirectory() as root,
-        ModelServer() as server,
-        lease_server(Path(root) / "prefect", print) as address,
-    ):
-        os.environ["XDG_STATE_HOME"] = root
-        os.environ["PREFECT_HOME"] = str(Path(root) / "prefect")
-        bench = Bench(Path(root), server, f"{address}/api", str(Path(options.command).absolute()))
+    with running_bench(options.command) as bench:
         for case in options.cases or CASES:
             for _ in range(options.repeat):
                 getattr(bench, case)()

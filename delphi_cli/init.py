@@ -13,7 +13,7 @@ from delphi_cli.terminal import print_json, say
 def init(
     directory: Annotated[Path, Argument(metavar="[DIR]", help="Where to write it.")] = Path(),
     example: Annotated[
-        str, Option(help="phishing, cybench, ransomware or pump-station.")
+        str, Option(help="phishing, cybench, ransomware, suppliers or pump-station.")
     ] = "phishing",
     as_json: options.AsJson = False,
 ) -> None:
