@@ -22,14 +22,25 @@ UNUSED_SERVICES = (
     "TRIGGERS",
 )
 
+PROVIDER_PREFIXES = ("OPENAI_", "ANTHROPIC_", "AZURE_", "AWS_", "GOOGLE_", "CLOUD_ML_")
+
 # Before Prefect is imported, which is when it reads its profile. Parallel workers inherit this.
 IS_WORKER = "PYTEST_XDIST_WORKER" in os.environ
 if not IS_WORKER:
     for name in list(os.environ):
-        if name.startswith(("PREFECT_", "OPENAI_", "ANTHROPIC_", "DELPHI_")):
+        if name.startswith(("PREFECT_", "DELPHI_", *PROVIDER_PREFIXES)):
             del os.environ[name]
     os.environ["PREFECT_HOME"] = tempfile.mkdtemp(prefix="delphi-tests-")
     os.environ["XDG_STATE_HOME"] = os.environ["PREFECT_HOME"]
+    # The clouds' libraries must neither read the user's credentials nor ask a metadata service.
+    os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
+    for name in (
+        "AWS_CONFIG_FILE",
+        "AWS_SHARED_CREDENTIALS_FILE",
+        "BOTO_CONFIG",
+        "CLOUDSDK_CONFIG",
+    ):
+        os.environ[name] = str(Path(os.environ["PREFECT_HOME"]) / "absent")
     # Every HTTP client parses its certificates when it is made, and loopback needs none of them.
     one_certificate = Path(os.environ["PREFECT_HOME"]) / "one.pem"
     one_certificate.write_text("".join(certifi.contents().partition("END CERTIFICATE-----\n")[:2]))
@@ -72,7 +83,7 @@ def prefect_api():
 
 @pytest.fixture
 def server(monkeypatch):
-    """The stand-in model server, with all three providers pointed at it."""
+    """The stand-in model server, with every provider pointed at it."""
     with ModelServer() as running:
         for name, value in running.environment.items():
             monkeypatch.setenv(name, value)

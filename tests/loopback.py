@@ -14,7 +14,17 @@ from unittest.mock import patch
 
 from aiohttp import web
 
-ROUTES = {"/v1/responses": "openai", "/v1/messages": "anthropic", "/v1/chat/completions": "chat"}
+# Each address and its wire format.
+ROUTES = {
+    "/v1/responses": "openai",
+    "/v1/messages": "anthropic",
+    "/v1/chat/completions": "chat",
+    "/openai/deployments/{model}/chat/completions": "chat",
+    "/model/{model}/invoke": "anthropic",
+    "/v1/projects/{project}/locations/{region}/publishers/anthropic/models/{model}:rawPredict": (
+        "anthropic"
+    ),
+}
 SUMMARY = {
     "arguments_for_higher": ["Some see a gap in the controls."],
     "arguments_for_lower": ["Others trust the record so far."],
@@ -32,10 +42,8 @@ class Call:
     headers: dict
     system: str
     user: str
-
-    @property
-    def model(self):
-        return self.body["model"]
+    model: str
+    path: str
 
     @property
     def is_mediator(self):
@@ -95,7 +103,18 @@ class Failure:
     headers: dict = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Raw:
+    """A body as some real server sends it."""
+
+    body: object
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+
+
 DROP = object()
+# A body that comes a byte at a time, and never ends.
+TRICKLE = object()
 
 
 def answer(estimate, low=None, high=None, rationale="The evidence points this way.", cites=()):
@@ -133,14 +152,18 @@ def _text(content):
     return content if isinstance(content, str) else "\n\n".join(part["text"] for part in content)
 
 
-def _call(api, body, headers):
+def _call(api, body, request):
     if api == "openai":
         system, user = body["instructions"], body["input"]
+        user = user if isinstance(user, str) else user[0]["content"]
     elif api == "anthropic":
         system, user = body["system"], body["messages"][0]["content"]
     else:
         system, user = (message["content"] for message in body["messages"])
-    return Call(api, body, dict(headers), _text(system), _text(user))
+    model = request.match_info.get("model") or body["model"]
+    return Call(
+        api, body, dict(request.headers), _text(system), _text(user), model, request.path_qs
+    )
 
 
 def _responses_body(reply, sent, cached, received):
@@ -222,12 +245,15 @@ _BODIES = {"openai": _responses_body, "anthropic": _messages_body, "chat": _chat
 class ModelServer:
     """Set `respond` to a function, or coroutine function, of a `Call`.
 
-    It may return a dict or a text to send, a `Reply`, a `Failure`, `DROP`, or None for `usual`.
+    It may return a dict or a text to send, a `Reply`, a `Failure`, a `Raw`, `DROP`, `TRICKLE`,
+    or None for `usual`.
     """
 
     def __init__(self, respond=usual):
         self.respond = respond
         self.calls = []
+        # What stands in for Google's exchange of a signed key for a token.
+        self.token = Raw({"access_token": "vertex-token-secret", "expires_in": 3600})
         self.active = self.most_active = 0
         self._socket = socket.create_server(("127.0.0.1", 0), backlog=4096)
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
@@ -243,6 +269,19 @@ class ModelServer:
             "ANTHROPIC_API_KEY": "sk-anthropic-secret",
             "DELPHI_CHAT_BASE_URL": f"{self.url}/v1",
             "DELPHI_CHAT_API_KEY": "sk-chat-secret",
+            "DELPHI_MY_GATEWAY_BASE_URL": f"{self.url}/v1",
+            "DELPHI_MY_GATEWAY_API_KEY": "sk-gateway-secret",
+            "AZURE_OPENAI_ENDPOINT": self.url,
+            "AZURE_OPENAI_API_KEY": "azure-key-secret",
+            "OPENAI_API_VERSION": "2025-04-01-preview",
+            "ANTHROPIC_BEDROCK_BASE_URL": self.url,
+            "AWS_REGION": "eu-west-1",
+            "AWS_ACCESS_KEY_ID": "aws-id-secret",
+            "AWS_SECRET_ACCESS_KEY": "aws-key-secret",
+            "AWS_SESSION_TOKEN": "aws-session-secret",
+            "ANTHROPIC_VERTEX_BASE_URL": f"{self.url}/v1",
+            "ANTHROPIC_VERTEX_PROJECT_ID": "trial",
+            "CLOUD_ML_REGION": "europe-west1",
         }
 
     @contextmanager
@@ -271,14 +310,19 @@ class ModelServer:
     async def _start(self):
         app = web.Application(client_max_size=100_000_000)
         app.add_routes(web.post(route, self._handle) for route in ROUTES)
+        app.add_routes([web.post("/token", self._issue_token)])
         self._runner = web.AppRunner(
             app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True
         )
         await self._runner.setup()
         await web.SockSite(self._runner, self._socket, backlog=4096).start()
 
+    async def _issue_token(self, _):
+        return web.json_response(self.token.body, status=self.token.status)
+
     async def _handle(self, request):
-        call = _call(ROUTES[request.path], await request.json(), request.headers)
+        api = ROUTES[request.match_info.route.resource.canonical]
+        call = _call(api, await request.json(), request)
         self.calls.append(call)
         self.active += 1
         self.most_active = max(self.most_active, self.active)
@@ -290,12 +334,22 @@ class ModelServer:
         if reply is DROP:
             request.transport.abort()
             return web.Response()
+        if reply is TRICKLE:
+            await (stream := web.StreamResponse()).prepare(request)
+            while True:
+                await stream.write(b" ")
+                await asyncio.sleep(0.02)
         if isinstance(reply, Failure):
-            body = {"type": "error", "error": reply.error}
-            return web.json_response(body, status=reply.status, headers=reply.headers)
+            reply = Raw({"type": "error", "error": reply.error}, reply.status, reply.headers)
+        if isinstance(reply, Raw):
+            return web.json_response(reply.body, status=reply.status, headers=reply.headers)
         reply = usual(call) if reply is None else reply
         if not isinstance(reply, Reply):
             reply = Reply(reply if isinstance(reply, str) else json.dumps(reply))
-        usage = reply.usage or (len(call.system + call.user) // 4, 0, len(reply.text) // 4)
+        usage = reply.usage or (
+            len((call.system + call.user).encode()) // 4,
+            0,
+            len(reply.text) // 4,
+        )
         body = {"id": "reply_1", "model": call.model, **_BODIES[call.api](reply, *usage)}
         return web.json_response(body if reply.reports_usage else body | {"usage": None})

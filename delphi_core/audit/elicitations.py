@@ -26,11 +26,14 @@ def stored_panel(elicitation: ElicitationRecord) -> Panel:
     """With equal weights and the default pool, which are no part of an elicitation."""
     panel, models = elicitation.inputs["panel"], elicitation.inputs["models"]
     seats = tuple(
-        Seat(letter_label(index), Persona(**persona), Model(models[index][0]))
+        Seat(letter_label(index), Persona(**persona), Model.from_identity(models[index]))
         for index, persona in enumerate(panel["personas"])
     )
     return Panel(
-        seats, mediator=Model(models[-1][0]), quorum=panel["quorum"], rounds=panel["rounds"]
+        seats,
+        mediator=Model.from_identity(models[-1]),
+        quorum=panel["quorum"],
+        rounds=panel["rounds"],
     )
 
 
@@ -70,14 +73,12 @@ def reread(
     for reply in transcript.replies:
         replies.append(again := read_again(reply, support))
         seat = None if reply.seat == MEDIATOR else panel.seat(reply.seat)
+        model = seat.model if seat else panel.mediator
         problems = [
             *mismatches("", vars(reply), vars(again)),
             *mismatches("persona", reply.persona, seat and seat.persona.role),
-            *mismatches(
-                "model",
-                Model(reply.model).identity("")[0],
-                (seat.model if seat else panel.mediator).name,
-            ),
+            *mismatches("model", Model(reply.model).identity("")[0], model.name),
+            *mismatches("effort", reply.request.get("effort"), model.effort),
         ]
         if reply.copied_from:
             source = transcripts.get(reply.copied_from, Transcript())

@@ -3,8 +3,8 @@
 import asyncio
 import json
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import asdict
 
 from delphi_core.engine.budget import Purse
@@ -13,8 +13,8 @@ from delphi_core.protocol.prompts import build_request, templates_version
 from delphi_core.protocol.replies import RULES, check_reply, storable
 from delphi_core.protocol.steps import Turn
 from delphi_core.protocol.transcript import LostCallRecord, ReplyRecord, Transcript
-from delphi_core.providers.client import ModelClient
-from delphi_core.providers.contract import Fatal, ProviderError, Request, Transient
+from delphi_core.providers.client import ModelClient, Stopped
+from delphi_core.providers.contract import Fatal, ProviderError, Request
 from delphi_core.providers.local import SLOTS
 from delphi_core.providers.local.weights import prepare_weights
 from delphi_core.providers.model import Model
@@ -36,7 +36,9 @@ class Caller:
         # Why no further call can succeed, once that is so.
         self.fatal: str | None = None
         self._on_reply = on_reply
-        self._clients = {model.name: self._open(model) for model in settings.models}
+        # One model at two efforts has one rate limit.
+        by_name = {model.name: model for model in settings.models}
+        self._clients = {name: self._open(model) for name, model in by_name.items()}
 
     def _open(self, model: Model) -> ModelClient:
         concurrency = self.settings.concurrency
@@ -68,10 +70,15 @@ class Caller:
         started = time.monotonic()
         ceiling = cost_ceiling(request.model, most_tokens(request.texts), request.max_tokens)
 
-        @contextmanager
-        def each_try() -> Iterator[None]:
+        reserved = ceiling or 0.0
+
+        @asynccontextmanager
+        async def each_try() -> AsyncIterator[None]:
             nonlocal started
-            purse.take(ceiling or 0.0)
+            await purse.reserve(reserved)
+            if self.stopping.is_set():
+                purse.settle(reserved, 0.0)
+                raise Stopped("the run stopped first")
             started = time.monotonic()
             try:
                 yield
@@ -79,12 +86,11 @@ class Caller:
                 if isinstance(error, Fatal):
                     # At once, before the next call in the queue takes this one's place.
                     self.stop(f"{request.model}: {error}")
-                if not isinstance(error, ProviderError) or (
-                    isinstance(error, Transient) and error.may_be_billed
-                ):
+                if not isinstance(error, ProviderError) or error.may_be_billed:
                     self._record_lost(job, request, str(error) or "abandoned", ceiling)
+                    purse.settle(reserved, reserved)
                 else:
-                    purse.give(ceiling or 0.0)
+                    purse.settle(reserved, 0.0)
                 raise
 
         try:
@@ -94,7 +100,7 @@ class Caller:
             raise
         checked, cost = check_reply(request, reply), call_cost(request.model, reply.usage)
         charged = ceiling if cost is None else cost
-        purse.give((ceiling or 0.0) - (charged or 0.0))
+        purse.settle(reserved, charged or 0.0)
         with self.journal.transaction():
             record = ReplyRecord(
                 elicitation_id=job.elicitation_id,
@@ -135,7 +141,7 @@ class Caller:
             "schema": schema,
             "system": system,
             "user": user,
-        }
+        } | ({"effort": request.model.effort} if request.model.effort else {})
 
     def _record_lost(self, job: Job, request: Request, problem: str, ceiling: float | None) -> None:
         self.journal.append(

@@ -9,9 +9,8 @@ from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from delphi_core.engine.budget import Budget, OverBudget, Purse
+from delphi_core.engine.budget import Budget, Outlook, OverBudget, Purse
 from delphi_core.engine.caller import Caller
-from delphi_core.engine.forecast import worst_case
 from delphi_core.engine.interruption import Interruption, run_on_own_loop
 from delphi_core.engine.jobs import Job, advance
 from delphi_core.engine.run import Run
@@ -20,7 +19,7 @@ from delphi_core.engine.warm_up import warm_up
 from delphi_core.errors import DelphiError
 from delphi_core.protocol.brief import Reading
 from delphi_core.protocol.steps import Turn
-from delphi_core.protocol.transcript import FailureRecord, Transcript, read_transcript
+from delphi_core.protocol.transcript import FailureRecord, Transcript
 from delphi_core.providers.client import Stopped
 from delphi_core.providers.contract import ProviderError, Rejected
 from delphi_core.providers.local import SLOTS
@@ -87,12 +86,10 @@ async def _one_job(run: Run, venue: "Venue", budget: Budget, job: Job, queue: de
             # Only for the tracker to show: the failure is already on record.
             raise _NoResult(problem)
 
-    reserve = None
-    if budget.is_limited:
-        reserve = worst_case(job.brief, read_transcript(run.journal, job.elicitation_id)) or 0.0
+    outlook = run.outlook(job) if budget.is_limited else Outlook()
     try:
         venue.require_running()
-        async with budget.purse(reserve) as purse:
+        async with budget.purse(outlook) as purse:
             await venue.hold_rounds(job, purse)
     except OverBudget as error:
         run.stopped = str(error)

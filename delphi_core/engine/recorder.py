@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Literal
 
-from delphi_core.engine.forecast import overflow
 from delphi_core.engine.jobs import Job, advance
 from delphi_core.engine.outcomes import QuantityResult, shown_result
+from delphi_core.engine.workload import calls_of_job, overflow
 from delphi_core.estimates.judge import Judge, Standing
 from delphi_core.estimates.resolution import with_fits
 from delphi_core.estimates.result import MarkRecord, ResultRecord
@@ -118,7 +118,8 @@ class Recorder:
         """Fails a quantity whose chosen passages do not fit. Other prompts were checked before."""
         if standing.stage != "open" or not standing.selection:
             return True
-        if problem := overflow(job.brief, read_transcript(self._journal, job.elicitation_id)):
+        transcript = read_transcript(self._journal, job.elicitation_id)
+        if problem := overflow(calls_of_job(job.brief, transcript)):
             passages = count(len(standing.selection.chosen), "chosen passage")
             self._write(
                 FailureRecord(

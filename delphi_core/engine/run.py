@@ -7,27 +7,23 @@ from dataclasses import replace
 from datetime import timedelta
 from importlib.metadata import version
 
-from delphi_core.engine.forecast import (
-    Forecast,
-    count_calls,
-    forecast,
-    pending,
-    require_room,
-    total,
-)
+from delphi_core.engine.budget import Outlook
+from delphi_core.engine.experience import Experience
+from delphi_core.engine.forecast import Forecast, forecast, outlook, total
 from delphi_core.engine.jobs import CallSettings, Job
 from delphi_core.engine.locating import remember
 from delphi_core.engine.options import Progress, RunOptions
 from delphi_core.engine.outcomes import RunResult
 from delphi_core.engine.plan import binding_conflict, judges_for, models_of
 from delphi_core.engine.recorder import Recorder
+from delphi_core.engine.workload import calls_of_job, count_calls, pending, require_room
 from delphi_core.errors import BadInput, DelphiError
 from delphi_core.estimates.reuse import Policy
 from delphi_core.formatting import moment
 from delphi_core.protocol.brief import Reading
 from delphi_core.protocol.judgements import round_judgements
 from delphi_core.protocol.steps import turns_ahead
-from delphi_core.protocol.transcript import ReplyRecord
+from delphi_core.protocol.transcript import ReplyRecord, read_transcript
 from delphi_core.providers.local.weights import prepare_weights, prepared_weights
 from delphi_core.providers.model import model_warnings
 from delphi_core.providers.prices import is_priced
@@ -56,7 +52,7 @@ def dry_run(studies: Sequence[Study], options: RunOptions) -> Forecast:
     """What a run would spend. Takes no lock, and stores nothing."""
     with open_journal(options.warehouse, create=False) as journal:
         judges = judges_for(studies, journal, Policy("by_hand"), fresh=options.fresh)
-        expected = forecast(judges)
+        expected = forecast(judges, journal)
         warnings = (*studies[0].warnings, *model_warnings(models_of(studies)), *expected.warnings)
         return replace(expected, warnings=warnings)
 
@@ -89,6 +85,8 @@ class Run:
         self.stopped: str | None = None
         self.is_fatal = False
         self._has_written = False
+        self._cap_warnings: dict[str, str] = {}
+        self._experience = Experience(journal, studies[0].name)
         self._owners: dict[str, Recorder] = {}
 
         for study in studies:
@@ -193,6 +191,12 @@ class Run:
         self.calls_done += 1
         self.calls_planned = max(self.calls_done, self.calls_planned + (reply.attempt > 1))
         self.cost_usd = total([self.cost_usd, reply.cost_usd])
+        if (reply.output_tokens or 0) > (cap := reply.request["max_tokens"]):
+            self._cap_warnings[reply.model] = (
+                f"{reply.model} wrote {reply.output_tokens:,} tokens where its cap was {cap:,}. A "
+                "budget cannot bound such calls: limit the replies at the server, or raise "
+                "panel.max_tokens to what they take."
+            )
         self.tell()
 
     def start(self) -> list[Job]:
@@ -229,6 +233,10 @@ class Run:
                 for change in recorder.take_changes():
                     self.options.on_change(change)
 
+    def outlook(self, job: Job) -> Outlook:
+        calls = calls_of_job(job.brief, read_transcript(self.journal, job.elicitation_id))
+        return outlook(calls, self._experience)
+
     def failure_of(self, job: Job, quantity: str) -> str | None:
         standing = self._owners[job.elicitation_id].judge.standings[quantity]
         return standing.problem if standing.stage == "failed" else None
@@ -241,7 +249,7 @@ class Run:
         """A result for each study, with the whole session's calls and cost. Loads the warehouse."""
         reports = [recorder.finish(self.stopped) for recorder in self._recorders]
         self._report_changes(self._recorders)
-        warnings = catch_up(self.options.warehouse, self.journal)
+        warnings = [*self._cap_warnings.values(), *catch_up(self.options.warehouse, self.journal)]
         policy = self.judges[0].policy
         if policy.fresh_since and policy.fresh_since < policy.started_at:
             warnings.append(

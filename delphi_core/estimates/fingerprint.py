@@ -20,6 +20,9 @@ from delphi_core.stats.support import Support
 from delphi_core.store.journal import Journal
 from delphi_core.study.values import Panel, Quantity
 
+# The first release's default. It stands for the default, whatever that is today.
+_NO_STATED_CAP = 3000
+
 
 def support_inputs(quantity: Quantity) -> dict[str, Any]:
     """The support as JSON holds it, with null for no bound."""
@@ -58,7 +61,7 @@ def panel_inputs(panel: Panel, endpoints: Mapping[str, str]) -> dict[str, Any]:
             "rounds": panel.rounds,
             "memory": panel.memory,
             "quorum": panel.quorum,
-            "max_tokens": panel.max_tokens,
+            "max_tokens": panel.max_tokens or _NO_STATED_CAP,
         },
         "models": [model.identity(endpoints[model.name]) for model in models],
     }

@@ -52,7 +52,7 @@ def anonymiser(panel: Panel, quantity: Quantity, context: str) -> Callable[[str]
     parts = {part for person in people for part in person.split() if part[0].isupper()}
     patterns += [f"(?-i:{re.escape(part)})" for part in sorted(parts) if _is_wordlike(part)]
 
-    models = " ".join(panel.model_names).lower()
+    models = " ".join(f"{model.name} {model.listed_id}" for model in panel.models).lower()
     if aliases := [alias for word, known in _FAMILIES.items() if word in models for alias in known]:
         texts = [context, quantity.question, *(item.text for item in quantity.evidence)]
         patterns += [

@@ -24,6 +24,8 @@ from delphi_core.protocol.replies import EXPERT_SCHEMA, MEDIATOR_SCHEMA, READER_
 from delphi_core.protocol.steps import Turn
 from delphi_core.protocol.transcript import MEDIATOR, Transcript
 from delphi_core.providers.contract import Block, Request
+from delphi_core.providers.reply_cap import reply_cap
+from delphi_core.providers.tokens import prompt_size
 from delphi_core.stats.support import Support
 from delphi_core.study.values import Evidence, Persona, Quantity
 
@@ -137,8 +139,10 @@ def build_request(
     earlier = transcript.attempts(turn.round, turn.seat)
     if earlier and earlier[-1].status in ("invalid", "truncated"):
         again = _render("reask", problem=earlier[-1].problem, turn=turn)
-        return replace(request, blocks=(*request.blocks, Block(again)))
-    return request
+        request = replace(request, blocks=(*request.blocks, Block(again)))
+    # The cap depends on the room that the whole prompt leaves.
+    cap = reply_cap(request.model, prompt_size(request.texts), turn.cuts, brief.panel.max_tokens)
+    return replace(request, max_tokens=cap)
 
 
 def _panel_request(brief: Brief, transcript: Transcript, turn: Turn, seed: int) -> Request:
@@ -158,7 +162,7 @@ def _panel_request(brief: Brief, transcript: Transcript, turn: Turn, seed: int) 
         system=system_prompt(persona),
         blocks=tuple(blocks),
         schema=MEDIATOR_SCHEMA if turn.seat == MEDIATOR else EXPERT_SCHEMA,
-        max_tokens=turn.max_tokens,
+        max_tokens=0,
         support=brief.quantity.support,
         evidence_ids=tuple(item.id for item in brief.quantity.evidence),
         seed=seed,
@@ -178,7 +182,7 @@ def _reader_request(reading: Reading, turn: Turn, seed: int) -> Request:
             Block(_render("reader_questions", questions=questions)),
         ),
         schema=READER_SCHEMA,
-        max_tokens=turn.max_tokens,
+        max_tokens=0,
         support=Support(),
         evidence_ids=tuple(passages),
         seed=seed,

@@ -142,7 +142,7 @@ def check_reply(request: Request, reply: Reply) -> CheckedReply:
         return CheckedReply(
             "context_cut",
             f"the server read {reply.usage.input_tokens:,} tokens of at least {sent:,} sent; "
-            "raise its context length (num_ctx in Ollama, --ctx-size in llama.cpp)",
+            "raise its context length (OLLAMA_CONTEXT_LENGTH for Ollama, --ctx-size for llama.cpp)",
         )
     if reply.ending == "truncated":
         return CheckedReply("truncated", f"it was cut off at {request.max_tokens:,} tokens")

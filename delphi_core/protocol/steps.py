@@ -21,7 +21,8 @@ class Turn:
     round: int
     seat: str
     attempt: int
-    max_tokens: int
+    # How many earlier attempts were cut off; each doubles the cap on the reply.
+    cuts: int = 0
     attempts_left: int = MAX_ATTEMPTS
 
     @property
@@ -127,14 +128,13 @@ def _turn(brief: Brief | Reading, transcript: Transcript, round: int, seat: str)
     if transcript.answer(round, seat) or len(recent) >= MAX_ATTEMPTS or set(recent) & {*_FINAL}:
         return None
     cuts = min(sum(reply.status == "truncated" for reply in attempts), MAX_ATTEMPTS - 1)
-    max_tokens = brief.panel.max_tokens * 2**cuts
-    return Turn(round, seat, len(attempts) + 1, max_tokens, MAX_ATTEMPTS - len(recent))
+    return Turn(round, seat, len(attempts) + 1, cuts, MAX_ATTEMPTS - len(recent))
 
 
 def _absence(transcript: Transcript, round: int, seat: str) -> str:
     last = transcript.attempts(round, seat)[-1]
     problem = last.problem if last.status in _FINAL else f"no valid reply, as {last.problem}"
-    advice = "; raise panel.max_tokens"
+    advice = "; raise panel.max_tokens or, at the model's own limit, use less effort or evidence"
     return f"{problem}{advice if last.status == 'truncated' else ''}"
 
 
@@ -171,6 +171,4 @@ def turns_ahead(brief: Brief | Reading, transcript: Transcript) -> list[Turn]:
         if _wait(brief, round):
             break
         later += [(round, MEDIATOR), *((round + 1, seat) for seat in seats)]
-    return turns + [
-        Turn(*turn, 1, panel.max_tokens) for turn in later if not transcript.answer(*turn)
-    ]
+    return turns + [Turn(*turn, 1) for turn in later if not transcript.answer(*turn)]

@@ -1,45 +1,73 @@
-"""`chat:` models, on any server that speaks Chat Completions."""
+"""`chat:`, `chat@NAME:` and `azure:` models, through Chat Completions."""
 
-from openai.types.chat import ChatCompletion
+from typing import TYPE_CHECKING, Any
 
 from delphi_core.providers.contract import Ending, Reply, Request
-from delphi_core.providers.openai_client import OpenAIClient, inclusive_usage
+from delphi_core.providers.families import is_openai_reasoner
+from delphi_core.providers.http_adapter import Json
+from delphi_core.providers.openai_client import (
+    CACHE_FIELDS,
+    MARKS_ONLY,
+    OpenAIAdapter,
+    marked_parts,
+)
+
+if TYPE_CHECKING:
+    from httpx2 import Response
 
 _ENDINGS: dict[str, Ending] = {
     "stop": "complete",
+    "eos": "complete",
     "length": "truncated",
+    "model_length": "truncated",
     "content_filter": "refused",
 }
 
 
-class ChatAdapter(OpenAIClient):
-    async def send(self, request: Request) -> Reply:
-        completion = await self.client.chat.completions.create(
+class ChatAdapter(OpenAIAdapter):
+    def _cap_fields(self, request: Request) -> tuple[str, str]:
+        """The likelier first. OpenAI's reasoners need the newer, which Ollama silently ignores."""
+        older, newer = "max_tokens", "max_completion_tokens"
+        is_openai = self.provider.client == "azure" or is_openai_reasoner(request.model)
+        return (newer, older) if is_openai else (older, newer)
+
+    def doubtful_fields(self, request: Request) -> set[str]:
+        return {*super().doubtful_fields(request), self._cap_fields(request)[0]}
+
+    async def post(self, request: Request, fields: set[str]) -> "Response":
+        likelier, other = self._cap_fields(request)
+        options: dict[str, Any] = {likelier if likelier in fields else other: request.max_tokens}
+        content: str | list[Any] = request.user
+        if CACHE_FIELDS in fields:
+            content, options = marked_parts(request, "text"), options | MARKS_ONLY
+        if request.model.effort:
+            options["reasoning_effort"] = request.model.effort
+        raw = await self.client.chat.completions.with_raw_response.create(
             model=request.model.id,
             messages=[
                 {"role": "system", "content": request.system},
-                {"role": "user", "content": request.user},
+                {"role": "user", "content": content},
             ],
             response_format={
                 "type": "json_schema",
                 "json_schema": {"name": request.role, "schema": request.schema, "strict": True},
             },
-            max_completion_tokens=request.max_tokens,
+            **options,
         )
-        return _reply(completion)
+        response: Response = raw.http_response
+        return response
 
+    def error_in(self, body: Json) -> object:
+        choice = (body.get("choices") or [{}])[0]
+        has_failed = choice.get("finish_reason") == "error"
+        return body.get("error") or choice.get("error") or (has_failed and "the response failed")
 
-def _reply(completion: ChatCompletion) -> Reply:
-    choice, used = completion.choices[0], completion.usage
-    refusal = choice.message.refusal
-    return Reply(
-        text=str(choice.message.content or ""),
-        ending="refused" if refusal else _ENDINGS.get(choice.finish_reason, "aborted"),
-        usage=inclusive_usage(
-            used.prompt_tokens, used.completion_tokens, used.prompt_tokens_details
-        )
-        if used
-        else None,
-        detail=refusal or str(choice.finish_reason),
-        served_model=completion.model,
-    )
+    def read(self, body: Json) -> Reply:
+        choice = body["choices"][0]
+        # Gemini's filter sends no message, and its own reason after a colon.
+        message, reason = choice.get("message") or {}, str(choice.get("finish_reason"))
+        text, refusal = message.get("content") or "", message.get("refusal")
+        if isinstance(text, list):
+            text = "".join(chunk["text"] for chunk in text if chunk["type"] == "text")
+        ending = "refused" if refusal else _ENDINGS.get(reason.partition(":")[0], "aborted")
+        return Reply(str(text), ending, detail=str(refusal or reason))

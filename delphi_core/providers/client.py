@@ -1,15 +1,25 @@
 """The one retry policy, around any adapter."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+import re
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, suppress
 
 import tenacity
 
 from delphi_core.errors import DelphiError
-from delphi_core.providers.contract import Adapter, Fatal, Reply, Request, Transient
+from delphi_core.providers.contract import (
+    Adapter,
+    Fatal,
+    Rejected,
+    Reply,
+    Request,
+    TooLarge,
+    Transient,
+)
 from delphi_core.providers.limiter import AdaptiveLimiter
+from delphi_core.providers.model import Model
 
 MAX_TRIES = 10
 MAX_WAIT_SECONDS = 120
@@ -17,6 +27,8 @@ MAX_WAIT_SECONDS = 120
 _MAX_TIMEOUTS = 3
 _MAX_TRIES_UNREACHED = 4
 _MAX_TRIES_IN_A_QUEUE = 40
+_PROMPTS_REJECTED_ALIKE = 3
+_REQUEST_ID = re.compile(r"\b(?=\w*\d)[\w-]{12,}")
 _backoff = tenacity.wait_random_exponential(multiplier=0.5, max=10)
 
 
@@ -31,6 +43,46 @@ def _wait(state: tenacity.RetryCallState) -> float:
     return _backoff(state)
 
 
+class _Acceptance:
+    """Tells a rejection of every call from that of one prompt, where the server does not say.
+
+    It is every call's once several prompts met it, and no call under way came to a reply.
+    """
+
+    def __init__(self) -> None:
+        self._has_replied = False
+        self._under_way = 0
+        self._settled = asyncio.Event()
+        self._prompts_by_rejection: dict[str, set[int]] = defaultdict(set)
+
+    async def watch(self, request: Request, call: Awaitable[Reply]) -> Reply:
+        try:
+            return await self._counted(call)
+        except Rejected as error:
+            if self._has_replied or isinstance(error, TooLarge):
+                raise
+            prompts = self._prompts_by_rejection[_REQUEST_ID.sub("", str(error))]
+            prompts.add(hash(request.user))
+            if len(prompts) < _PROMPTS_REJECTED_ALIKE:
+                raise
+            await self._settled.wait()
+            if self._has_replied:
+                raise
+            raise Fatal(f"every call fails alike: {error}") from None
+
+    async def _counted(self, call: Awaitable[Reply]) -> Reply:
+        self._under_way += 1
+        self._settled.clear()
+        try:
+            reply = await call
+            self._has_replied = True
+            return reply
+        finally:
+            self._under_way -= 1
+            if self._has_replied or not self._under_way:
+                self._settled.set()
+
+
 class ModelClient:
     """Calls one model within its concurrency limit, until `stopping` is set."""
 
@@ -39,11 +91,18 @@ class ModelClient:
         self._limiter = AdaptiveLimiter(concurrency)
         self._stopping = stopping
         self._replies = 0
+        # A server may take one effort of a model, and reject another.
+        self._acceptance: dict[Model, _Acceptance] = defaultdict(_Acceptance)
 
     async def complete(
-        self, request: Request, each_try: Callable[[], AbstractContextManager[object]]
+        self, request: Request, each_try: Callable[[], AbstractAsyncContextManager[object]]
     ) -> Reply:
         """Return a reply, or raise once the tries are used up. `each_try` wraps every request."""
+        return await self._acceptance[request.model].watch(request, self._tried(request, each_try))
+
+    async def _tried(
+        self, request: Request, each_try: Callable[[], AbstractAsyncContextManager[object]]
+    ) -> Reply:
         replies_at_start = self._replies
         failures: Counter[str] = Counter()
 
@@ -62,7 +121,7 @@ class ModelClient:
                 if self._stopping.is_set():
                     raise Stopped("the run stopped first")
                 try:
-                    with each_try():
+                    async with each_try():
                         return await self.adapter.complete(request)
                 except Transient as error:
                     failures[error.kind] += 1

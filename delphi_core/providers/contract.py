@@ -1,6 +1,7 @@
 """What every adapter takes, returns and raises."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -58,39 +59,63 @@ class Usage:
 class Reply:
     text: str
     ending: Ending
-    usage: Usage | None
+    usage: Usage | None = None
     detail: str = ""
     served_model: str | None = None
 
 
 @dataclass(frozen=True)
 class Provider:
-    """A hosted API, and the variables that hold its address and key."""
+    """A hosted service, and the variables that hold its address and key."""
 
-    api: Literal["responses", "messages", "chat"]
+    # Which SDK client reaches it, and the name of our extra if that needs one.
+    client: Literal["openai", "anthropic", "chat", "azure", "bedrock", "vertex"]
     url_variable: str
-    default_url: str
-    key_variable: str
-    needs_key: bool = True
+    # The first that is set is used.
+    key_variables: tuple[str, ...] = ()
+    needs_key: bool = False
+    default_url: Callable[[str], str] = lambda _region: ""
+    region_variables: tuple[str, ...] = ()
+    # Others that its client cannot do without.
+    required_variables: tuple[str, ...] = ()
+    # Its name in genai-prices. With none, the address decides.
+    price_list: str | None = None
+
+    @property
+    def region(self) -> str:
+        return next(filter(None, map(variable, self.region_variables)), "")
 
     @property
     def url(self) -> str:
-        return (os.environ.get(self.url_variable) or self.default_url).strip().rstrip("/")
+        lacks_region = self.region_variables and not self.region
+        default = "" if lacks_region else self.default_url(self.region)
+        return (variable(self.url_variable) or default).rstrip("/")
+
+    @property
+    def key_variable(self) -> str:
+        """The one in use or, if none is set, all that would do."""
+        return next(filter(variable, self.key_variables), " or ".join(self.key_variables))
 
     @property
     def key(self) -> str:
-        return os.environ.get(self.key_variable, "").strip()
+        return next(filter(None, map(variable, self.key_variables)), "")
+
+
+def variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
 
 
 class Adapter(Protocol):
     async def complete(self, request: Request) -> Reply:
-        """Make one request, with no retry. Raise a `ProviderError` if no reply came."""
+        """Make one call, with no retry. Raise a `ProviderError` if no reply came."""
 
     async def close(self) -> None: ...
 
 
 class ProviderError(DelphiError):
     """A request brought no reply. Holds plain values only, so that it survives pickling."""
+
+    may_be_billed = False
 
 
 class Fatal(ProviderError):
@@ -99,6 +124,10 @@ class Fatal(ProviderError):
 
 class Rejected(ProviderError):
     """The provider will not take this request, though it may take others."""
+
+
+class TooLarge(Rejected):
+    """A rejection that says nothing about shorter prompts."""
 
 
 class Transient(ProviderError):
@@ -113,7 +142,4 @@ class Transient(ProviderError):
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
-
-    @property
-    def may_be_billed(self) -> bool:
-        return self.kind in ("dropped", "timeout")
+        self.may_be_billed = kind in ("dropped", "timeout")

@@ -1,57 +1,122 @@
-"""What the two adapters on OpenAI's SDK share."""
+"""What the adapters on OpenAI's SDK share."""
 
-from abc import ABC, abstractmethod
-from typing import Any
+import re
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any
 
 import openai
 
-from delphi_core.providers.contract import Provider, Reply, Request, Usage
-from delphi_core.providers.http_errors import (
-    UNREADABLE,
-    connection_error,
-    status_error,
-    timeout_seconds,
+from delphi_core.providers.contract import Provider, Request, Usage, variable
+from delphi_core.providers.families import takes_cache_marks
+from delphi_core.providers.http_adapter import (
+    CONNECT_SECONDS,
+    HttpAdapter,
+    Json,
+    custom_header_names,
+)
+
+if TYPE_CHECKING:
+    from httpx2 import Response
+
+CACHE_FIELDS = "prompt_cache"
+# Left to itself, the service also writes each whole prompt to the cache, at a surcharge.
+MARKS_ONLY = {"prompt_cache_options": {"mode": "explicit"}}
+# Tells a field that a server does not know from one whose value it does not like.
+_UNKNOWN = re.compile(
+    r"unsupported|not supported|unknown|unrecognized|extra_forbidden|extra inputs", re.IGNORECASE
 )
 
 
-class OpenAIClient(ABC):
-    def __init__(self, provider: Provider) -> None:
-        self.provider = provider
-        self.client = openai.AsyncOpenAI(
-            base_url=provider.url,
-            # Given no key, the SDK would send OPENAI_API_KEY to someone else's server.
-            api_key=provider.key or "none",
-            max_retries=0,
-            timeout=openai.Timeout(timeout_seconds(), connect=30),
-            http_client=openai.DefaultAioHttpClient(),
+def _open(provider: Provider, timeout: float) -> openai.AsyncOpenAI:
+    options: dict[str, Any] = {
+        "max_retries": 0,
+        "timeout": openai.Timeout(timeout, connect=CONNECT_SECONDS),
+        "http_client": openai.DefaultAioHttpClient(),
+    }
+    if provider.client == "openai":
+        return openai.AsyncOpenAI(base_url=provider.url, api_key=provider.key, **options)
+    # The SDK would send these, and OPENAI_API_KEY if it is given no key, to someone else's server.
+    private = [
+        "OpenAI-Organization",
+        "OpenAI-Project",
+        *custom_header_names("OPENAI_CUSTOM_HEADERS"),
+    ]
+    headers: dict[str, Any] = dict.fromkeys(private, openai.omit)
+    key = provider.key or "none"
+    if provider.client == "chat":
+        headers = {name: gone for name, gone in headers.items() if name.lower() != "authorization"}
+        headers["Authorization"] = f"Bearer {key}"
+        return openai.AsyncOpenAI(
+            base_url=provider.url, api_key=key, default_headers=headers, **options
         )
+    options["azure_ad_token" if provider.key_variable == "AZURE_OPENAI_AD_TOKEN" else "api_key"] = (
+        key
+    )
+    return openai.AsyncAzureOpenAI(
+        azure_endpoint=provider.url,
+        api_version=variable("OPENAI_API_VERSION"),
+        default_headers=headers,
+        **options,
+    )
+
+
+class OpenAIAdapter(HttpAdapter):
+    """A gateway's or a deployment's name hides which fields its model knows, until it says so."""
+
+    def __init__(self, provider: Provider) -> None:
+        super().__init__(provider, openai.APIError)
+        self.client = _open(provider, self.timeout)
+        self._unknown_fields: set[str] = set()
 
     @abstractmethod
-    async def send(self, request: Request) -> Reply: ...
+    async def post(self, request: Request, fields: set[str]) -> "Response":
+        """`fields` are those of `doubtful_fields` to use."""
 
-    async def complete(self, request: Request) -> Reply:
-        try:
-            return await self.send(request)
-        except openai.APIStatusError as error:
-            failure = status_error(error, [error.type, error.code], self.provider)
-        except (openai.APIError, *UNREADABLE) as error:
-            failure = connection_error(error)
-        # Raised out here, so that it has no link to the SDK's error, which cannot be pickled.
-        raise failure
+    def doubtful_fields(self, request: Request) -> set[str]:
+        """Fields that the model should know, but for which there is another way."""
+        return {CACHE_FIELDS} if takes_cache_marks(request.model) else set()
+
+    async def send(self, request: Request) -> "Response":
+        doubtful = self.doubtful_fields(request)
+        fields = doubtful - self._unknown_fields
+        while True:
+            try:
+                response = await self.post(request, fields)
+            except openai.APIStatusError as error:
+                said = error.response.text
+                named = {field for field in fields if field in said}
+                if error.status_code not in (400, 422) or not named or not _UNKNOWN.search(said):
+                    return error.response
+                # A request that was turned down costs nothing.
+                fields -= named
+            else:
+                self._unknown_fields |= doubtful - fields
+                return response
+
+    def usage(self, counts: Json) -> Usage | None:
+        """Input includes cached tokens. Gemini and xAI count thinking only in the total."""
+        sent, received = (
+            ("input", "output") if "input_tokens" in counts else ("prompt", "completion")
+        )
+        read, written = counts.get(f"{sent}_tokens"), counts.get(f"{received}_tokens")
+        total, cache = counts.get("total_tokens"), counts.get(f"{sent}_tokens_details") or {}
+        if not read or (written is None and not total):
+            return None
+        return Usage(
+            read,
+            max(written or 0, (total or 0) - read),
+            cache_read_tokens=cache.get("cached_tokens") or 0,
+            cache_write_tokens=cache.get("cache_write_tokens") or 0,
+        )
 
     async def close(self) -> None:
         await self.client.close()
 
 
-def inclusive_usage(
-    input_tokens: int | None, output_tokens: int | None, details: Any
-) -> Usage | None:
-    """OpenAI's input count already includes the cached tokens that `details` lists."""
-    if not input_tokens or output_tokens is None:
-        return None
-    return Usage(
-        input_tokens,
-        output_tokens,
-        cache_read_tokens=getattr(details, "cached_tokens", None) or 0,
-        cache_write_tokens=getattr(details, "cache_write_tokens", None) or 0,
-    )
+def marked_parts(request: Request, kind: str) -> list[Any]:
+    """The user prompt as content parts, with a mark where each shared prefix ends."""
+    mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+    return [
+        {"type": kind, "text": block.text, **(mark if block.cached else {})}
+        for block in request.blocks
+    ]

@@ -1,22 +1,34 @@
 """`openai:` models, through the Responses API."""
 
-import hashlib
+from typing import TYPE_CHECKING, Any
 
-from openai.types.responses import Response
-
+from delphi_core.hashing import text_hash
 from delphi_core.providers.contract import Ending, Reply, Request
-from delphi_core.providers.openai_client import OpenAIClient, inclusive_usage
+from delphi_core.providers.http_adapter import Json
+from delphi_core.providers.openai_client import (
+    CACHE_FIELDS,
+    MARKS_ONLY,
+    OpenAIAdapter,
+    marked_parts,
+)
+
+if TYPE_CHECKING:
+    from httpx2 import Response
 
 _INCOMPLETE: dict[str, Ending] = {"max_output_tokens": "truncated", "content_filter": "refused"}
 
 
-class ResponsesAdapter(OpenAIClient):
-    async def send(self, request: Request) -> Reply:
-        shared_prefix = request.system + request.blocks[0].text
-        response = await self.client.responses.create(
+class ResponsesAdapter(OpenAIAdapter):
+    async def post(self, request: Request, fields: set[str]) -> "Response":
+        options: dict[str, Any] = {"input": request.user}
+        if CACHE_FIELDS in fields:
+            parts = marked_parts(request, "input_text")
+            options = {"input": [{"role": "user", "content": parts}], **MARKS_ONLY}
+        if request.model.effort:
+            options["reasoning"] = {"effort": request.model.effort}
+        raw = await self.client.responses.with_raw_response.create(
             model=request.model.id,
             instructions=request.system,
-            input=request.user,
             text={
                 "format": {
                     "type": "json_schema",
@@ -26,29 +38,27 @@ class ResponsesAdapter(OpenAIClient):
                 }
             },
             max_output_tokens=request.max_tokens,
-            prompt_cache_key=hashlib.sha256(shared_prefix.encode()).hexdigest()[:32],
+            prompt_cache_key=text_hash(request.system + request.blocks[0].text)[:32],
             store=False,
+            **options,
         )
-        return _reply(response)
+        response: Response = raw.http_response
+        return response
 
+    def error_in(self, body: Json) -> object:
+        return body.get("error") or (body.get("status") == "failed" and "the response failed")
 
-def _reply(response: Response) -> Reply:
-    parts = [part for item in response.output if item.type == "message" for part in item.content]
-    refusals = [part.refusal for part in parts if part.type == "refusal"]
-    ending: Ending = "complete"
-    detail = ""
-    if refusals:
-        ending, detail = "refused", " ".join(refusals)
-    elif response.status != "completed":
-        detail = str(getattr(response.incomplete_details, "reason", None) or response.status)
-        ending = _INCOMPLETE.get(detail, "aborted")
-    used = response.usage
-    return Reply(
-        text="".join(part.text for part in parts if part.type == "output_text"),
-        ending=ending,
-        usage=inclusive_usage(used.input_tokens, used.output_tokens, used.input_tokens_details)
-        if used
-        else None,
-        detail=detail,
-        served_model=response.model,
-    )
+    def read(self, body: Json) -> Reply:
+        messages = [item for item in body["output"] if item["type"] == "message"]
+        finals = [message for message in messages if message.get("phase") == "final_answer"]
+        # Whatever comes before the last answer, or is marked as commentary, is a draft.
+        answers = finals or [message for message in messages if not message.get("phase")]
+        parts = answers[-1]["content"] if answers else []
+        text = "".join(part["text"] for part in parts if part["type"] == "output_text")
+        said = [part for message in messages for part in message["content"]]
+        if refusals := [part["refusal"] for part in (parts or said) if part["type"] == "refusal"]:
+            return Reply(text, "refused", detail=" ".join(refusals))
+        if body.get("status") == "completed":
+            return Reply(text, "complete")
+        detail = str((body.get("incomplete_details") or {}).get("reason") or body.get("status"))
+        return Reply(text, _INCOMPLETE.get(detail, "aborted"), detail=detail)

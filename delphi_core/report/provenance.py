@@ -28,10 +28,15 @@ class ModelUsage:
     cost_usd: float | None
 
 
+def _with_effort(reply: ReplyRecord) -> str:
+    effort = reply.request.get("effort")
+    return f"{reply.model} at effort {effort}" if effort else reply.model
+
+
 def usage(record: StudyArchive) -> list[ModelUsage]:
     """Every reply that was paid for, whether or not a current result uses it."""
     groups = grouped(
-        ((reply.model, bool(record.elicitations[name].experiment)), reply)
+        ((_with_effort(reply), bool(record.elicitations[name].experiment)), reply)
         for name, transcript in record.transcripts.items()
         for reply in transcript.replies
         if not reply.copied_from

@@ -196,6 +196,23 @@ class Journal:
             )"""
         return float(self._value(statement, {"study": study, "since": to_cell(since)}))
 
+    def paid_replies(self, kind: type[R], model: str, study: str, where: str, most: int) -> list[R]:
+        """A model's latest replies that came with their usage: the study's, or else anyone's."""
+        own = """elicitation_id IN (SELECT elicitation_id FROM elicitations WHERE study = :study
+            UNION ALL SELECT reading_id FROM readings WHERE study = :study)"""
+        for scope in (own, "true"):
+            statement = f"""SELECT {column_list(kind)} FROM replies
+                WHERE model = :model AND copied_from IS NULL AND input_tokens > 0
+                AND {where} AND {scope} ORDER BY seq DESC LIMIT {most}"""
+            if rows := list(self._rows(statement, {"model": model, "study": study})):
+                return [from_row(kind, row) for row in rows]
+        return []
+
+    def text_size(self, sha256: str) -> int:
+        """In bytes."""
+        statement = "SELECT total(length(CAST(text AS BLOB))) FROM texts WHERE sha256 = ?"
+        return int(self._value(statement, [sha256]))
+
     def tables(self) -> dict[str, list[str]]:
         """Each table's columns. The first is `seq`, which numbers its rows."""
         names = list(self._rows("SELECT name FROM sqlite_master WHERE type = 'table'"))

@@ -8,13 +8,16 @@ from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
+import yaml
+from pydantic import ValidationError
+
 from delphi_core.errors import BadInput, suggestion
 from delphi_core.files.kept import KeptTexts
 from delphi_core.files.tables import Table
 from delphi_core.files.yaml_file import read_yaml
 from delphi_core.providers.local.weights import is_hub_name
 from delphi_core.providers.model import LOCAL, Model
-from delphi_core.providers.registry import checked_model
+from delphi_core.providers.registry import check_effort
 from delphi_core.study.evidence import EvidenceReader
 from delphi_core.study.faults import Faults, ManyFaults
 from delphi_core.study.folder import NamedFile, StudyFolder, allowed_paths
@@ -32,6 +35,8 @@ from delphi_core.study.schema import (
     MAX_QUANTITIES,
     CookeEntry,
     FileEntry,
+    ModelChoice,
+    faults_in,
     ScenarioEntry,
     parse_study,
 )
@@ -72,11 +77,14 @@ def load_study(
 
 
 def chosen_model(written: str) -> Model:
-    """The model that `--model` names. Local weights on disk get their absolute path."""
+    """The model that `--model` names, as a study would. Local weights get their absolute path."""
     try:
-        model = Model(checked_model(written))
-    except ValueError as error:
-        raise BadInput(f"--model: {error}") from None
+        content = yaml.safe_load(written) if written.lstrip().startswith("{") else written
+        model = ModelChoice.model_validate(content).model
+    except yaml.YAMLError:
+        raise BadInput(f"--model: {written!r} is not {{id: MODEL, effort: EFFORT}}.") from None
+    except ValidationError as error:
+        raise BadInput(f"--model: {faults_in(ModelChoice, error)[0][1]}") from None
     if model.is_local and (path := Path(model.id).expanduser()).exists():
         return Model(f"{LOCAL}:{path.absolute()}")
     if model.is_local and not is_hub_name(model.id):
@@ -185,8 +193,7 @@ class _Loader:
         except ValueError as error:
             raise self.document.error(steps, str(error)) from None
 
-    def _model(self, steps: Steps, name: str) -> Model:
-        model = Model(name)
+    def _model(self, steps: Steps, model: Model) -> Model:
         is_on_hub = is_hub_name(model.id) and not (self.folder.root / model.id).exists()
         if not model.is_local or is_on_hub:
             return model
@@ -194,8 +201,15 @@ class _Loader:
 
     def _with_settings(self, model: Model) -> Model:
         for name, settings in self.entry.models.items():
-            if self._model(["models", name], name) == model:
-                return replace(model, **settings.model_dump())
+            if self._model(["models", name], Model(name)).name == model.name:
+                stated = settings.model_dump()
+                stated["effort"] = model.effort or settings.effort
+                model = replace(model, **stated)
+                try:
+                    check_effort(model)
+                except ValueError as error:
+                    raise self.document.error(["models", name, "effort"], str(error)) from None
+                break
         return model
 
     def _personas(self) -> list[Persona]:
@@ -230,15 +244,17 @@ class _Loader:
         if override:
             models, mediator = [override], override
         else:
-            models = [self._model(["panel", "model"], name) for name in entry.model]
+            models = [self._model(["panel", "model"], choice.model) for choice in entry.model]
             models = models or [DEFAULT_MODEL]
             mediator = (
-                self._model(["panel", "mediator"], entry.mediator) if entry.mediator else models[0]
+                self._model(["panel", "mediator"], entry.mediator.model)
+                if entry.mediator
+                else models[0]
             )
         models = list(map(self._with_settings, models))
         reader = mediator
         if entry.reader and not override:
-            reader = self._model(["panel", "reader"], entry.reader)
+            reader = self._model(["panel", "reader"], entry.reader.model)
         panel, cooke = seat_panel(personas, models, weights), entry.cooke or CookeEntry()
         return replace(
             panel,

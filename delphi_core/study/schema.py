@@ -19,12 +19,13 @@ from delphi_core.errors import suggestion
 from delphi_core.files.cells import parse_date, parse_number
 from delphi_core.files.text import key_name, tidy
 from delphi_core.files.yaml_file import YamlFile
-from delphi_core.providers.registry import checked_model
+from delphi_core.providers.model import Effort, Model
+from delphi_core.providers.registry import check_effort, checked_model
 from delphi_core.study.durations import parse_duration
 from delphi_core.study.entry import Entry, as_list
 from delphi_core.study.faults import ManyFaults
 from delphi_core.study.risk_section import RiskSection
-from delphi_core.study.values import DEFAULT_MAX_TOKENS, Memory, PoolName
+from delphi_core.study.values import Memory, PoolName
 
 MAX_QUANTITIES = 100_000
 MAX_EXPERTS = 1000
@@ -138,10 +139,28 @@ class _QuantitiesEntry(BaseModel):
     listed: list[QuantityEntry] = Field(default=[], min_length=1)
 
 
+class ModelChoice(Entry):
+    id: ModelName
+    effort: Annotated[Effort | None, _lower_case] = None
+
+    @classmethod
+    def from_text(cls, text: str) -> object:
+        return {"id": text}
+
+    @model_validator(mode="after")
+    def _takes_its_effort(self) -> Self:
+        check_effort(self.model)
+        return self
+
+    @property
+    def model(self) -> Model:
+        return Model(self.id, effort=self.effort)
+
+
 class PanelEntry(Entry):
-    model: OneOrMore[ModelName] = []
-    mediator: ModelName | None = None
-    reader: ModelName | None = None
+    model: OneOrMore[ModelChoice] = []
+    mediator: ModelChoice | None = None
+    reader: ModelChoice | None = None
     personas: Annotated[_PersonasEntry, BeforeValidator(_name_or_list)] = _PersonasEntry(
         name="general"
     )
@@ -149,7 +168,7 @@ class PanelEntry(Entry):
     rounds: Annotated[Count, Field(le=MAX_ROUNDS)] = 2
     memory: Annotated[Memory, _lower_case] = "independent"
     quorum: Count | None = None
-    max_tokens: Count = DEFAULT_MAX_TOKENS
+    max_tokens: Count | None = None
     pool: Annotated[PoolName, _lower_case] = "mean"
     weights: list[Annotated[Number, Field(ge=0)]] | None = None
     cooke: CookeEntry | None = None
@@ -163,6 +182,9 @@ class ModelEntry(Entry):
     output_price: Annotated[Number, Field(ge=0)] | None = None
     cutoff: Annotated[date | None, _from_text(parse_date)] = None
     context: Count | None = None
+    output_limit: Count | None = None
+    base_model: Text | None = None
+    effort: Annotated[Effort | None, _lower_case] = None
 
     @model_validator(mode="after")
     def _has_both_prices(self) -> Self:

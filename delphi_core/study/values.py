@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 PoolName = Literal["mean", "median", "logodds", "cooke"]
 Memory = Literal["independent", "sequential"]
-DEFAULT_MAX_TOKENS = 3000
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,8 @@ class Panel:
     quorum: int
     rounds: int = 2
     memory: Memory = "independent"
-    max_tokens: int = DEFAULT_MAX_TOKENS
+    # With none, each model has its own default.
+    max_tokens: int | None = None
     pool: PoolName = "mean"
     cooke_weights: Literal["global", "item"] = "global"
     cooke_optimise: bool = False
@@ -99,7 +99,7 @@ class Panel:
 
     @property
     def model_names(self) -> list[str]:
-        return [model.name for model in self.models]
+        return list(dict.fromkeys(model.name for model in self.models))
 
 
 @dataclass(frozen=True)

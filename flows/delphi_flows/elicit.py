@@ -85,12 +85,13 @@ def _study(file_or_name: str, models: list[str], warehouse: Path) -> Study:
     with open_journal(warehouse, create=False) as journal:
         binding = journal.last(BindingRecord, study=file_or_name)
     path = binding.path if binding else file_or_name
-    study = load_study(
-        path, model=models[0] if len(models) == 1 else None, kept=JournalTexts(warehouse)
-    )
-    if models and set(models) != set(study.panel.model_names):
+    study = load_study(path, kept=JournalTexts(warehouse))
+    # The study's own names leave it as it is, with its efforts.
+    if not models or set(models) == set(study.panel.model_names):
+        return study
+    if len(models) > 1:
         raise BadInput(f"models: give one model for every seat, or those that {path} names.")
-    return study
+    return load_study(path, model=models[0], kept=JournalTexts(warehouse))
 
 
 def _row(quantity: QuantityResult, experiment: str) -> dict[str, str]:

@@ -1,56 +1,24 @@
-"""The three hosted adapters, on the real SDKs, against the loopback server."""
+"""The hosted adapters, on the real SDKs, against the loopback server."""
 
 import asyncio
 import pickle
 import time
-from contextlib import nullcontext
 from email.utils import formatdate
 
 import pytest
 
 from delphi_core.errors import BadInput
 from delphi_core.protocol.replies import EXPERT_SCHEMA
-from delphi_core.providers.client import MAX_TRIES, ModelClient
-from delphi_core.providers.contract import Block, Fatal, Rejected, Request, Transient, Usage
+from delphi_core.providers.client import MAX_TRIES
+from delphi_core.providers.contract import Fatal, Rejected, Transient, Usage
 from delphi_core.providers.http_errors import retry_after
 from delphi_core.providers.model import Model
 from delphi_core.providers.prices import call_cost
-from delphi_core.providers.registry import hosted_endpoint, open_hosted
-from delphi_core.stats.support import PROBABILITY_SUPPORT
+from delphi_core.providers.registry import hosted_endpoint
 from tests.loopback import DROP, Failure, Reply
+from tests.providers.asking import ask, every_api
 
-every_api = pytest.mark.parametrize("model", ["openai:m", "anthropic:m", "chat:m"])
 AT_ONCE = {"retry-after-ms": "1"}
-
-
-def ask(model, *, times=1, concurrency=None):
-    """Through the adapter alone or, with a concurrency, through the retry policy too."""
-    blocks = (Block("Shared.", cached=True), Block("Own."))
-    request = Request(
-        "expert",
-        Model(model),
-        "Your role: x",
-        blocks,
-        EXPERT_SCHEMA,
-        30_000,
-        PROBABILITY_SUPPORT,
-        (),
-        0,
-    )
-
-    async def send():
-        adapter = open_hosted(request.model)
-        client = ModelClient(adapter, concurrency or 1, asyncio.Event())
-        try:
-            if concurrency is None:
-                return await adapter.complete(request)
-            return await asyncio.gather(
-                *(client.complete(request, nullcontext) for _ in range(times))
-            )
-        finally:
-            await adapter.close()
-
-    return asyncio.run(send())
 
 
 def test_each_request_keeps_its_contract(server):
@@ -65,7 +33,7 @@ def test_each_request_keeps_its_contract(server):
     marks = [block.get("cache_control") for block in messages["messages"][0]["content"]]
     assert marks == [{"type": "ephemeral"}, None]
     assert chat["response_format"] == {"type": "json_schema", "json_schema": strict}
-    assert chat["max_completion_tokens"] == 30_000
+    assert chat["max_tokens"] == 30_000
     assert not {"temperature", "top_p", "truncation"} & {*responses, *messages, *chat}
 
 
@@ -93,7 +61,7 @@ def test_an_endpoint_is_recorded_without_credentials(monkeypatch):
 )
 def test_an_unusable_address_is_refused_in_one_line(server, monkeypatch, model, address, cause):
     for name in server.environment:
-        if name.endswith("_URL"):
+        if name.endswith(("_URL", "_ENDPOINT")):
             monkeypatch.setenv(name, address)
     with pytest.raises(BadInput, match=cause) as refusal:
         ask(model)

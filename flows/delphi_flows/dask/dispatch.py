@@ -15,7 +15,7 @@ from typing import Any
 import distributed
 from prefect_dask.task_runners import DaskTaskRunner
 
-from delphi_core.engine.budget import Purse
+from delphi_core.engine.budget import MARGIN, OverBudget, Purse
 from delphi_core.engine.jobs import Job
 from delphi_core.engine.loop import Venue, jobs_to_fill
 from delphi_core.engine.run import Run
@@ -96,26 +96,34 @@ class DaskVenue(Venue):
         return self._lanes * _WAVES_PER_SHARD * jobs_to_fill(self._settings.concurrency, panel)
 
     async def hold_rounds(self, job: Job, purse: Purse) -> None:
-        run, allowance = self._run, purse.left
-        for _ in range(_MAX_LOSSES):
+        """A worker cannot reserve call by call, so it gets an allowance, and more if need be."""
+        run, outlook, least, losses = self._run, purse.outlook, 0.0, 0
+        wanted = MARGIN * outlook.likely + len(job.brief.panel.seats) * outlook.worst_call
+        while losses < _MAX_LOSSES:
             self.require_running()
-            purse.take(allowance if math.isfinite(allowance) else 0)
+            reserved = await purse.reserve(least, min(wanted, outlook.worst))
+            allowance = reserved if purse.budget.is_limited else None
             assignment = Assignment(
                 job, read_transcript(run.journal, job.elicitation_id), allowance
             )
             outcome: asyncio.Future[Returned | None] = asyncio.get_running_loop().create_future()
             self._pending.append((assignment, outcome))
-            if returned := await outcome:
-                purse.give(returned.unspent)
-                if returned.left_open:
-                    raise returned.left_open
+            returned = await outcome
+            purse.settle(reserved, returned.spent if returned else reserved)
+            if returned and isinstance(returned.left_open, OverBudget):
+                least = returned.left_open.needed
+                continue
+            if returned and returned.left_open:
+                raise returned.left_open
+            if returned:
                 return
+            losses += 1
             run.journal.append(
                 LostCallRecord(
                     elicitation_id=job.elicitation_id,
                     model=job.brief.panel.seats[0].model.name,
                     problem="its Dask worker was lost",
-                    charged_usd=allowance if math.isfinite(allowance) else None,
+                    charged_usd=allowance,
                     run_id=run.run_id,
                 )
             )
@@ -156,8 +164,8 @@ class DaskVenue(Venue):
             except Exception as error:  # the scheduler is gone, or the shard could not run at all
                 self.caller.stop(f"Dask failed ({type(error).__name__}: {error})")
             self._idle_lanes += 1
-            for name, (assignment, outcome) in unreturned.items():
-                untouched = Returned(name, [], assignment.allowance, Stopped("not sent"), None)
+            for name, (_, outcome) in unreturned.items():
+                untouched = Returned(name, [], 0.0, Stopped("not sent"), None)
                 if not outcome.done():
                     outcome.set_result(untouched if is_unpaid else None)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import distributed
 
-from delphi_core.engine.budget import OverBudget, Purse
+from delphi_core.engine.budget import Budget, Outlook, OverBudget, Purse
 from delphi_core.engine.caller import Caller
 from delphi_core.engine.jobs import CallSettings, Job
 from delphi_core.engine.loop import Venue
@@ -33,7 +33,7 @@ _ORPHANED_SECONDS = 30
 class Assignment:
     job: Job
     transcript: Transcript
-    allowance: float
+    allowance: float | None
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Returned:
     # Empty if the worker cannot take the shard at all.
     elicitation_id: str
     records: list[Record]
-    unspent: float
+    spent: float
     left_open: Stopped | OverBudget | None
     fatal: str | None
 
@@ -108,7 +108,7 @@ async def _listen(client: Any, caller: Caller) -> None:
 async def _elicit(venue: Venue, assignment: Assignment, sent_texts: set[str]) -> Returned:
     job, known, journal = assignment.job, assignment.transcript, venue.caller.journal
     journal.append(*known.replies, *known.closings, *known.failures)
-    purse, left_open = Purse(assignment.allowance), None
+    purse, left_open = Purse(Budget(assignment.allowance), Outlook(), 0), None
     try:
         await venue.hold_rounds(job, purse)
     except (Stopped, OverBudget) as error:
@@ -125,4 +125,4 @@ async def _elicit(venue: Venue, assignment: Assignment, sent_texts: set[str]) ->
         *whole.closings[len(known.closings) :],
         *whole.failures[len(known.failures) :],
     ]
-    return Returned(job.elicitation_id, records, purse.left, left_open, venue.caller.fatal)
+    return Returned(job.elicitation_id, records, purse.spent, left_open, venue.caller.fatal)
