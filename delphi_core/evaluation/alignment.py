@@ -17,7 +17,7 @@ from delphi_core.evaluation.answers import (
 from delphi_core.evaluation.datasets import HumanStudy
 from delphi_core.evaluation.metrics import PANEL, EvaluationResult, MetricRow
 from delphi_core.evaluation.scores import error_scale, error_unit
-from delphi_core.evaluation.verdicts import BenchmarkVerdict, Cutoffs, Grade, Reason, check
+from delphi_core.evaluation.verdicts import BenchmarkVerdict, Grade, Reason, check
 from delphi_core.formatting import count, number
 from delphi_core.stats.bootstrap import observed
 from delphi_core.stats.pools import mean_interval
@@ -102,9 +102,7 @@ def alignment_study(humans: HumanStudy, panel: Panel) -> Study:
     )
 
 
-def score_alignment(
-    humans: HumanStudy, runs: Sequence[ExperimentRun] | None, cutoffs: Cutoffs
-) -> Alignment:
+def score_alignment(humans: HumanStudy, runs: Sequence[ExperimentRun] | None) -> Alignment:
     """Score the run of `alignment_study`, or with None compare the human panels alone."""
     run = None if runs is None else find_run(runs, humans.name, EXPERIMENT)
     estimates = _human_estimates(humans) + (panel_estimates(PANEL, run) if run else [])
@@ -114,7 +112,7 @@ def score_alignment(
     verdict = verdicts.unjudged(humans.name, humans.published)
     if run:
         reasons = _reasons(means, mad, len(humans.quantities))
-        verdict = verdicts.judged(humans.name, humans.published, reasons, run.study.panel, cutoffs)
+        verdict = verdicts.judged(humans.name, humans.published, reasons, run.study.panel)
     return Alignment(
         benchmark=humans.name,
         unit=humans.unit,

@@ -12,7 +12,7 @@ from delphi_core.evaluation.datasets import Benchmark
 from delphi_core.evaluation.leave_one_out import experiment_name
 from delphi_core.evaluation.metrics import PANEL, EvaluationResult, MetricRow
 from delphi_core.evaluation.scores import ErrorFall, MethodScore, Scorer, estimates_of
-from delphi_core.evaluation.verdicts import BenchmarkVerdict, Cutoffs, Grade, Reason, check
+from delphi_core.evaluation.verdicts import BenchmarkVerdict, Grade, Reason, check
 from delphi_core.formatting import correlation, interval, number, percent
 from delphi_core.stats.distribution import Belief, mixture_quantile
 from delphi_core.stats.scoring import settled
@@ -52,7 +52,7 @@ class Calibration(EvaluationResult):
 
 
 def score_calibration(
-    benchmarks: Sequence[Benchmark], runs: Sequence[ExperimentRun] | None, cutoffs: Cutoffs
+    benchmarks: Sequence[Benchmark], runs: Sequence[ExperimentRun] | None
 ) -> Calibration:
     """Score the runs of `calibration_studies`, or with None the baselines alone."""
     parts = []
@@ -64,7 +64,7 @@ def score_calibration(
             parts.append(Calibration(None, (verdict,), scores))
         else:
             run = find_run(runs, benchmark.name, experiment_name("full"))
-            parts.append(calibrate(scorer, run, scores, benchmark.published, cutoffs, "full"))
+            parts.append(calibrate(scorer, run, scores, benchmark.published, "full"))
     return Calibration(
         verdict=verdicts.worst(part.verdict for part in parts),
         verdicts=tuple(item for part in parts for item in part.verdicts),
@@ -87,7 +87,6 @@ def calibrate(
     run: ExperimentRun,
     beside: Sequence[MethodScore],
     published: date | None,
-    cutoffs: Cutoffs,
     condition: str = "",
 ) -> Calibration:
     """Score one run, and report the baselines' scores `beside` it."""
@@ -95,7 +94,7 @@ def calibrate(
     answers = {cell.id: answered[cell.id] for cell in scorer.cells if cell.id in answered}
     score = scorer.answers(PANEL, answers, condition)
     reasons = _reasons(scorer, answers, score)
-    verdict = verdicts.judged(name, published, reasons, run.study.panel, cutoffs)
+    verdict = verdicts.judged(name, published, reasons, run.study.panel)
     rounds = _by_round(run, answers)
     round_estimates = {method: estimates_of(pooled) for method, pooled in rounds.items()}
     return Calibration(

@@ -21,7 +21,6 @@ from delphi_core.evaluation.own_panel import known_study, score_known
 from delphi_core.evaluation.personas import PersonaAblation, persona_studies, score_personas
 from delphi_core.evaluation.request import EvaluationRequest
 from delphi_core.evaluation.sensitivity import Sensitivity, score_sensitivity
-from delphi_core.evaluation.verdicts import Cutoffs
 from delphi_core.providers.model import Model
 from delphi_core.providers.prices import is_priced
 from delphi_core.stats.support import Support
@@ -70,9 +69,8 @@ def plan_evaluation(request: EvaluationRequest) -> EvaluationPlan:
     if request.study:
         plan = _of_study(request, request.study)
     else:
-        panel = _with_options(_panel(request), request)
         build = _of_humans if request.is_of_humans else _of_benchmarks
-        plan = build(request, panel, _cutoffs(panel))
+        plan = build(request, _with_options(_panel(request), request))
     return replace(plan, studies=()) if request.baselines_only else plan
 
 
@@ -106,16 +104,12 @@ def _with_options(panel: Panel, request: EvaluationRequest) -> Panel:
     return replace(panel, seats=seats, mediator=settled(panel.mediator))
 
 
-def _cutoffs(panel: Panel) -> Cutoffs:
-    return {model.name: model.cutoff for model in panel.models}
-
-
 def _of_study(request: EvaluationRequest, path: str) -> EvaluationPlan:
     study = load_study(
         path, model=request.model, allow_path=request.allow_path, encoding=request.encoding
     )
     study = replace(study, panel=_with_options(study.panel, request))
-    if request.baselines_only and not score_known(study, None, {}).results:
+    if request.baselines_only and not score_known(study, None).results:
         raise BadInput(
             f"--baselines-only: {path} has no baseline, which needs two or more `known:` values, "
             "all in one unit."
@@ -125,11 +119,11 @@ def _of_study(request: EvaluationRequest, path: str) -> EvaluationPlan:
         [study.name],
         truths,
         [known_study(study)],
-        lambda runs: score_known(study, runs[0] if runs else None, _cutoffs(study.panel)),
+        lambda runs: score_known(study, runs[0] if runs else None),
     )
 
 
-def _of_benchmarks(request: EvaluationRequest, panel: Panel, cutoffs: Cutoffs) -> EvaluationPlan:
+def _of_benchmarks(request: EvaluationRequest, panel: Panel) -> EvaluationPlan:
     if request.table:
         benchmarks = [read_benchmark_table(Path(request.table), request.encoding)]
     else:
@@ -141,11 +135,11 @@ def _of_benchmarks(request: EvaluationRequest, panel: Panel, cutoffs: Cutoffs) -
         [benchmark.name for benchmark in benchmarks],
         [Truth(f"{b.name} · {c.id}", c.value, b.support) for b in benchmarks for c in b.cells],
         build(benchmarks, panel, request.seed),
-        partial(score, benchmarks, cutoffs=cutoffs),
+        partial(score, benchmarks),
     )
 
 
-def _of_humans(request: EvaluationRequest, panel: Panel, cutoffs: Cutoffs) -> EvaluationPlan:
+def _of_humans(request: EvaluationRequest, panel: Panel) -> EvaluationPlan:
     table = request.table
     humans = read_human_table(Path(table), request.encoding) if table else load_human_study()
     truths = [
@@ -157,4 +151,4 @@ def _of_humans(request: EvaluationRequest, panel: Panel, cutoffs: Cutoffs) -> Ev
     plan = partial(EvaluationPlan, [humans.name], truths)
     if request.evaluation == "personas":
         return plan(persona_studies(humans, panel), lambda runs: score_personas(humans, runs or ()))
-    return plan([alignment_study(humans, panel)], partial(score_alignment, humans, cutoffs=cutoffs))
+    return plan([alignment_study(humans, panel)], partial(score_alignment, humans))

@@ -8,7 +8,7 @@ from delphi_core.evaluation.baselines import task_mean
 from delphi_core.evaluation.calibration import Calibration, calibrate
 from delphi_core.evaluation.datasets import KnownCell
 from delphi_core.evaluation.scores import Scorer
-from delphi_core.evaluation.verdicts import Cutoffs, unjudged
+from delphi_core.evaluation.verdicts import unjudged
 from delphi_core.study.values import Study
 
 
@@ -37,7 +37,7 @@ def known_study(study: Study) -> Study:
     )
 
 
-def score_known(study: Study, run: ExperimentRun | None, cutoffs: Cutoffs) -> Calibration:
+def score_known(study: Study, run: ExperimentRun | None) -> Calibration:
     """Score the run of `known_study(study)`, or with None the baseline alone."""
     cells = _known_cells(study)
     units = {study.by_id[cell.id].unit for cell in cells}
@@ -46,7 +46,7 @@ def score_known(study: Study, run: ExperimentRun | None, cutoffs: Cutoffs) -> Ca
     beside = (scorer.points("task_mean", means),) if means else ()
     if run is None:
         return Calibration(None, (unjudged(study.name, None),), beside)
-    return calibrate(scorer, run, beside, None, cutoffs)
+    return calibrate(scorer, run, beside, None)
 
 
 def _known_cells(study: Study) -> tuple[KnownCell, ...]:

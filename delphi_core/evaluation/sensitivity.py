@@ -11,7 +11,7 @@ from delphi_core.evaluation.datasets import Benchmark, KnownCell
 from delphi_core.evaluation.leave_one_out import TABLE_EVIDENCE, conditions_of, experiment_name
 from delphi_core.evaluation.metrics import PANEL, EvaluationResult, MetricRow
 from delphi_core.evaluation.scores import ErrorFall, MethodScore, Scorer, estimates_of
-from delphi_core.evaluation.verdicts import BenchmarkVerdict, Cutoffs, Grade, Reason
+from delphi_core.evaluation.verdicts import BenchmarkVerdict, Grade, Reason
 from delphi_core.formatting import interval, number
 
 
@@ -58,7 +58,7 @@ class Sensitivity(EvaluationResult):
 
 
 def score_sensitivity(
-    benchmarks: Sequence[Benchmark], runs: Sequence[ExperimentRun] | None, cutoffs: Cutoffs
+    benchmarks: Sequence[Benchmark], runs: Sequence[ExperimentRun] | None
 ) -> Sensitivity:
     """Score the runs of `sensitivity_studies`, or with None the baselines alone."""
     judged: list[BenchmarkVerdict] = []
@@ -86,7 +86,7 @@ def score_sensitivity(
         rationales += _side_by_side(name, gains, under)
         reasons = _reasons(falls[-1], list(gains), len(benchmark.cells))
         panel = under["full"].study.panel
-        judged.append(verdicts.judged(name, benchmark.published, reasons, panel, cutoffs))
+        judged.append(verdicts.judged(name, benchmark.published, reasons, panel))
     return Sensitivity(
         verdicts.worst(verdict.verdict for verdict in judged),
         tuple(judged),

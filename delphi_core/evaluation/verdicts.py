@@ -1,6 +1,6 @@
 """Turns the checks of a necessary condition into pass, fail or too_little_data."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -12,8 +12,6 @@ from delphi_core.formatting import count
 from delphi_core.study.values import Panel
 
 Grade = Literal["pass", "fail", "too_little_data"]
-# Each model's training cutoff. A model that is absent has an unknown one.
-Cutoffs = Mapping[str, date | None]
 MIN_SUBJECTS = 8
 _WORST_FIRST: tuple[Grade, ...] = ("fail", "too_little_data", "pass")
 
@@ -60,17 +58,13 @@ def unjudged(benchmark: str, published: date | None) -> BenchmarkVerdict:
 
 
 def judged(
-    benchmark: str,
-    published: date | None,
-    reasons: Sequence[Reason],
-    panel: Panel,
-    cutoffs: Cutoffs,
+    benchmark: str, published: date | None, reasons: Sequence[Reason], panel: Panel
 ) -> BenchmarkVerdict:
     return BenchmarkVerdict(
         benchmark,
         published.isoformat() if published else None,
         worst(reason.status for reason in reasons),
-        possibly_memorised(published, map(cutoffs.get, panel.model_names)),
+        possibly_memorised(published, (model.cutoff for model in panel.models)),
         tuple(reasons),
     )
 

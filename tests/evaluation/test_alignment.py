@@ -16,11 +16,11 @@ def answering(study, estimates):
 
 
 def align(estimates, humans=HUMANS):
-    return score_alignment(humans, [answering(alignment_study(humans, PANEL), estimates)], {})
+    return score_alignment(humans, [answering(alignment_study(humans, PANEL), estimates)])
 
 
 def test_the_human_panels_are_16_62_points_apart():
-    result = score_alignment(HUMANS, None, {})
+    result = score_alignment(HUMANS, None)
     (mad,) = result.mad
     assert (mad.a, mad.b, round(mad.points, 2)) == ("human_A", "human_B", 16.62)
     assert [round(100 * item.estimate, 2) for item in result.estimates] == [
@@ -32,7 +32,7 @@ def test_the_human_panels_are_16_62_points_apart():
 
 
 def test_a_human_panels_interval_is_the_t_interval():
-    frog = score_alignment(HUMANS, None, {}).estimates[4]
+    frog = score_alignment(HUMANS, None).estimates[4]
     assert (frog.n_experts, frog.ci_low, frog.ci_high) == pytest.approx((3, 0.645, 0.788), abs=1e-3)
 
 

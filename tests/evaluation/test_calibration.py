@@ -10,7 +10,9 @@ from delphi_core.evaluation.datasets import BENCHMARKS, load_benchmark
 from delphi_core.evaluation.leave_one_out import calibration_studies
 from delphi_core.evaluation.own_panel import known_study, score_known
 from delphi_core.evaluation.verdicts import possibly_memorised, worst
+from delphi_core.providers.model import Model
 from delphi_core.stats.support import Support
+from delphi_core.study.seating import persona_sets, seat_panel
 from delphi_core.study.values import Quantity, Study
 from tests.evaluation.simulated import PANEL, guesser, learner, run, runs
 
@@ -18,9 +20,9 @@ ALL = [load_benchmark(name) for name in BENCHMARKS]
 CYBENCH = [load_benchmark("cybench")]
 
 
-def calibrate(benchmarks, estimator, half_width=0.0105, cutoffs=None):
-    done = runs(calibration_studies(benchmarks, PANEL), estimator, half_width)
-    return score_calibration(benchmarks, done, cutoffs or {})
+def calibrate(benchmarks, estimator, half_width=0.0105, panel=PANEL):
+    done = runs(calibration_studies(benchmarks, panel), estimator, half_width)
+    return score_calibration(benchmarks, done)
 
 
 def statuses(result):
@@ -28,7 +30,7 @@ def statuses(result):
 
 
 def test_baselines_equal_the_papers():
-    result = score_calibration(ALL, None, {})
+    result = score_calibration(ALL, None)
     scores = {(s.benchmark, s.method): (s.n, s.pearson, s.spearman, s.mae) for s in result.results}
     assert scores.pop(("bountybench", "additive"))[-1] == pytest.approx(11.3, abs=0.05)
     assert scores == {
@@ -112,7 +114,7 @@ def test_rounds_and_experts_are_scored_apart():
     done = ExperimentRun(
         study, {quantity.id: outcome(quantity.known) for quantity in study.quantities}
     )
-    result = score_calibration(CYBENCH, [done], {})
+    result = score_calibration(CYBENCH, [done])
     assert {s.method: (round(s.mae, 6), s.coverage) for s in result.rounds + result.experts} == {
         "round_1": (20, 0),
         "round_2": (5, 1),
@@ -129,7 +131,8 @@ def test_the_worst_verdict_counts():
 
 
 def test_memorisation_is_ruled_out_only_by_known_dates():
-    result = calibrate(ALL, learner(), cutoffs={"chat:stand-in": date(2025, 1, 31)})
+    model = Model("chat:stand-in", cutoff=date(2025, 1, 31))
+    result = calibrate(ALL, learner(), panel=seat_panel(persona_sets()["security"], [model]))
     assert [verdict.possibly_memorised for verdict in result.verdicts] == [False, True, False]
     assert calibrate(CYBENCH, learner()).verdicts[0].possibly_memorised
     assert possibly_memorised(None, [date(2020, 1, 1)])
@@ -146,7 +149,7 @@ def seeds(units):
 
 def test_known_values_in_one_unit_are_scored_in_it():
     study = seeds(["days"] * 10)
-    result = score_known(study, run(known_study(study), lambda q: q.known + 2, 3), {})
+    result = score_known(study, run(known_study(study), lambda q: q.known + 2, 3))
     assert [(s.method, s.n, s.unit) for s in result.results] == [
         ("panel", 10, "days"),
         ("task_mean", 10, "days"),
@@ -157,7 +160,7 @@ def test_known_values_in_one_unit_are_scored_in_it():
 @pytest.mark.parametrize(("half_width", "coverage", "verdict"), [(3, 1, "pass"), (1, 0, "fail")])
 def test_mixed_units_give_coverage_only(half_width, coverage, verdict):
     study = seeds(["days", "USD"] * 5)
-    result = score_known(study, run(known_study(study), lambda q: q.known + 2, half_width), {})
+    result = score_known(study, run(known_study(study), lambda q: q.known + 2, half_width))
     (score,) = result.results
     assert (score.pearson, score.spearman, score.mae, score.interval_score) == (None,) * 4
     assert (score.coverage, result.verdict) == (coverage, verdict)
@@ -166,7 +169,7 @@ def test_mixed_units_give_coverage_only(half_width, coverage, verdict):
 def test_few_known_values_are_too_little_data():
     study = seeds(["days"] * 7)
     done = run(known_study(study), lambda quantity: quantity.known)
-    assert score_known(study, done, {}).verdict == "too_little_data"
+    assert score_known(study, done).verdict == "too_little_data"
 
 
 def test_the_known_study_keeps_what_its_prompts_depend_on():

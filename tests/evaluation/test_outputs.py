@@ -28,9 +28,9 @@ FIGURES = [calibration_figure, sensitivity_figure, alignment_figure, alignment_f
 def evaluations(estimator, benchmark=BOUNTYBENCH, humans=HUMANS):
     done = runs(sensitivity_studies([benchmark], PANEL) + persona_studies(humans, PANEL), estimator)
     return [
-        score_calibration([benchmark], done, {}),
-        score_sensitivity([benchmark], done, {}),
-        score_alignment(humans, done, {}),
+        score_calibration([benchmark], done),
+        score_sensitivity([benchmark], done),
+        score_alignment(humans, done),
         score_personas(humans, done),
     ]
 
@@ -97,7 +97,7 @@ def test_a_small_models_figure_carries_its_warning(tmp_path, monkeypatch):
     monkeypatch.setattr(
         Figure, "savefig", lambda self, *_, **__: captions.append(self.get_supxlabel())
     )
-    result = replace(score_alignment(load_human_study(), None, {}), models=(DEFAULT_MODEL.name,))
+    result = replace(score_alignment(load_human_study(), None), models=(DEFAULT_MODEL.name,))
     path = write_figure(result, tmp_path, ["alignment"])
     assert path.name == "alignment-smollm2-360m-instruct.png"
     assert captions == [f"{DEFAULT_MODEL}\n{SMALL_MODEL_WARNING}"]

@@ -14,9 +14,7 @@ CYBENCH = [load_benchmark("cybench")]
 
 
 def evaluate(benchmarks, estimator):
-    return score_sensitivity(
-        benchmarks, runs(sensitivity_studies(benchmarks, PANEL), estimator), {}
-    )
+    return score_sensitivity(benchmarks, runs(sensitivity_studies(benchmarks, PANEL), estimator))
 
 
 def test_a_panel_that_uses_evidence_passes():
@@ -79,7 +77,7 @@ def test_only_evidence_that_was_supplied_counts_as_cited():
 
     done = runs(sensitivity_studies(CYBENCH, PANEL), learner())
     done = [ExperimentRun(r.study, {id: citing(a) for id, a in r.answers.items()}) for r in done]
-    citations = score_sensitivity(CYBENCH, done, {}).citations
+    citations = score_sensitivity(CYBENCH, done).citations
     assert [(c.n, c.any_evidence, c.descriptions) for c in citations] == [
         (160, 0.2, None),
         (160, 0.2, 0),
@@ -89,5 +87,5 @@ def test_only_evidence_that_was_supplied_counts_as_cited():
 
 
 def test_baselines_alone_have_no_verdict():
-    result = score_sensitivity(CYBENCH, None, {})
+    result = score_sensitivity(CYBENCH, None)
     assert (result.verdict, [score.method for score in result.results]) == (None, ["task_mean"])

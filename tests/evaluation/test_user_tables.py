@@ -40,7 +40,7 @@ def test_known_values_with_every_column(table):
     )
     assert (benchmark.unit, benchmark.support) == ("days", Support(0, scale="log"))
     assert (benchmark.about.name, benchmark.published) == ("Delays", date(2026, 3, 1))
-    score = score_calibration([benchmark], None, {}).results[0]
+    score = score_calibration([benchmark], None).results[0]
     assert (score.method, score.mae, score.unit) == ("task_mean", 7.5, "days")
 
 
@@ -92,7 +92,7 @@ def test_human_panels_keep_each_persons_last_answer(table):
     ]
     assert humans.context == "Next year."
     assert sorted(humans.estimates["North"]["flood"]) == [0.2, 0.4]
-    assert score_alignment(humans, None, {}).mad[0].points == 15
+    assert score_alignment(humans, None).mad[0].points == 15
 
 
 @pytest.mark.parametrize(
