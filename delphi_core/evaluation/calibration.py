@@ -10,9 +10,9 @@ from delphi_core.evaluation.answers import ExperimentRun, Failure, PanelAnswer, 
 from delphi_core.evaluation.baselines import baselines, task_mean
 from delphi_core.evaluation.datasets import Benchmark
 from delphi_core.evaluation.leave_one_out import experiment_name
-from delphi_core.evaluation.metrics import PANEL, EvaluationResult, MetricRow
+from delphi_core.evaluation.metrics import PANEL, MetricRow
 from delphi_core.evaluation.scores import ErrorFall, MethodScore, Scorer, estimates_of
-from delphi_core.evaluation.verdicts import BenchmarkVerdict, Grade, Reason, check
+from delphi_core.evaluation.verdicts import ByBenchmark, Reason, check
 from delphi_core.formatting import correlation, interval, number, percent
 from delphi_core.stats.distribution import Belief, mixture_quantile
 from delphi_core.stats.scoring import settled
@@ -35,9 +35,7 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class Calibration(EvaluationResult):
-    verdict: Grade | None
-    verdicts: tuple[BenchmarkVerdict, ...]
+class Calibration(ByBenchmark):
     results: tuple[MethodScore, ...]
     # Methods `round_1`, … and `expert_A`, …; experts are scored on the last round.
     rounds: tuple[MethodScore, ...] = ()
@@ -65,16 +63,7 @@ def score_calibration(
         else:
             run = find_run(runs, benchmark.name, experiment_name("full"))
             parts.append(calibrate(scorer, run, scores, benchmark.published, "full"))
-    return Calibration(
-        verdict=verdicts.worst(part.verdict for part in parts),
-        verdicts=tuple(item for part in parts for item in part.verdicts),
-        results=tuple(item for part in parts for item in part.results),
-        rounds=tuple(item for part in parts for item in part.rounds),
-        experts=tuple(item for part in parts for item in part.experts),
-        deliberation=tuple(item for part in parts for item in part.deliberation),
-        predictions=tuple(item for part in parts for item in part.predictions),
-        failures=tuple(item for part in parts for item in part.failures),
-    )
+    return Calibration.joined(parts)
 
 
 def baseline_scores(benchmark: Benchmark) -> tuple[MethodScore, ...]:

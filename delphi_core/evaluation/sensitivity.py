@@ -9,9 +9,9 @@ from delphi_core.evaluation.answers import ExperimentRun, Failure, find_run
 from delphi_core.evaluation.calibration import baseline_scores
 from delphi_core.evaluation.datasets import Benchmark, KnownCell
 from delphi_core.evaluation.leave_one_out import TABLE_EVIDENCE, conditions_of, experiment_name
-from delphi_core.evaluation.metrics import PANEL, EvaluationResult, MetricRow
+from delphi_core.evaluation.metrics import PANEL, MetricRow
 from delphi_core.evaluation.scores import ErrorFall, MethodScore, Scorer, estimates_of
-from delphi_core.evaluation.verdicts import BenchmarkVerdict, Grade, Reason
+from delphi_core.evaluation.verdicts import ByBenchmark, Reason
 from delphi_core.formatting import interval, number
 
 
@@ -43,14 +43,12 @@ class Rationale:
 
 
 @dataclass(frozen=True)
-class Sensitivity(EvaluationResult):
-    verdict: Grade | None
-    verdicts: tuple[BenchmarkVerdict, ...]
+class Sensitivity(ByBenchmark):
     results: tuple[MethodScore, ...]
-    falls: tuple[ErrorFall, ...]
-    citations: tuple[Citations, ...]
-    rationales: tuple[Rationale, ...]
-    failures: tuple[Failure, ...]
+    falls: tuple[ErrorFall, ...] = ()
+    citations: tuple[Citations, ...] = ()
+    rationales: tuple[Rationale, ...] = ()
+    failures: tuple[Failure, ...] = ()
 
     def metrics(self) -> Iterator[MetricRow]:
         for part in self.results + self.falls + self.citations + self.verdicts:
@@ -61,40 +59,28 @@ def score_sensitivity(
     benchmarks: Sequence[Benchmark], runs: Sequence[ExperimentRun] | None
 ) -> Sensitivity:
     """Score the runs of `sensitivity_studies`, or with None the baselines alone."""
-    judged: list[BenchmarkVerdict] = []
-    results: list[MethodScore] = []
-    falls: list[ErrorFall] = []
-    citations: list[Citations] = []
-    rationales: list[Rationale] = []
-    failures: list[Failure] = []
-    for benchmark in benchmarks:
-        name = benchmark.name
-        if runs is None:
-            judged.append(verdicts.unjudged(name, benchmark.published))
-            results += baseline_scores(benchmark)
-            continue
-        scorer = Scorer(name, benchmark.cells, benchmark.unit)
-        under = {c: find_run(runs, name, experiment_name(c)) for c in conditions_of(benchmark)}
-        for condition, run in under.items():
-            results.append(scorer.answers(PANEL, run.answers, condition))
-            citations.append(_citations(name, condition, run))
-            failures += run.failures(name)
-        results += baseline_scores(benchmark)
-        estimates = {condition: estimates_of(run.answers) for condition, run in under.items()}
-        falls += scorer.error_falls(estimates, "none")
-        gains = _gains(benchmark.cells, estimates["none"], estimates["full"])
-        rationales += _side_by_side(name, gains, under)
-        reasons = _reasons(falls[-1], list(gains), len(benchmark.cells))
-        panel = under["full"].study.panel
-        judged.append(verdicts.judged(name, benchmark.published, reasons, panel))
+    return Sensitivity.joined([_score(benchmark, runs) for benchmark in benchmarks])
+
+
+def _score(benchmark: Benchmark, runs: Sequence[ExperimentRun] | None) -> Sensitivity:
+    name, beside = benchmark.name, baseline_scores(benchmark)
+    if runs is None:
+        return Sensitivity(None, (verdicts.unjudged(name, benchmark.published),), beside)
+    scorer = Scorer(name, benchmark.cells, benchmark.unit)
+    under = {c: find_run(runs, name, experiment_name(c)) for c in conditions_of(benchmark)}
+    estimates = {condition: estimates_of(run.answers) for condition, run in under.items()}
+    falls = scorer.error_falls(estimates, "none")
+    gains = _gains(benchmark.cells, estimates["none"], estimates["full"])
+    reasons = _reasons(falls[-1], list(gains), len(benchmark.cells))
+    verdict = verdicts.judged(name, benchmark.published, reasons, under["full"].study.panel)
     return Sensitivity(
-        verdicts.worst(verdict.verdict for verdict in judged),
-        tuple(judged),
-        tuple(results),
-        tuple(falls),
-        tuple(citations),
-        tuple(rationales),
-        tuple(failures),
+        verdict=verdict.verdict,
+        verdicts=(verdict,),
+        results=(*(scorer.answers(PANEL, run.answers, c) for c, run in under.items()), *beside),
+        falls=tuple(falls),
+        citations=tuple(_citations(name, condition, run) for condition, run in under.items()),
+        rationales=tuple(_side_by_side(name, gains, under)),
+        failures=tuple(failure for run in under.values() for failure in run.failures(name)),
     )
 
 

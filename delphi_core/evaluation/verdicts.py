@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
-from typing import Literal
+from typing import Any, Literal, Self
 
 from delphi_core.evaluation.datasets import KnownCell
-from delphi_core.evaluation.metrics import PANEL, MetricRow
+from delphi_core.evaluation.metrics import PANEL, EvaluationResult, MetricRow
 from delphi_core.formatting import count
 from delphi_core.study.values import Panel
 
@@ -37,6 +37,21 @@ class BenchmarkVerdict:
             row = partial(MetricRow, evaluation, self.benchmark, "", PANEL)
             yield row("passed", {"pass": 1.0, "fail": 0.0}.get(self.verdict))
             yield row("possibly_memorised", float(bool(self.possibly_memorised)))
+
+
+@dataclass(frozen=True)
+class ByBenchmark(EvaluationResult):
+    """An evaluation on one or more benchmarks. Its verdict is the worst of theirs."""
+
+    verdict: Grade | None
+    verdicts: tuple[BenchmarkVerdict, ...]
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Every tuple of the parts, put end to end."""
+        names = [name for name, value in vars(parts[0]).items() if isinstance(value, tuple)]
+        whole: dict[str, Any] = {name: sum((getattr(p, name) for p in parts), ()) for name in names}
+        return cls(worst(part.verdict for part in parts), **whole)
 
 
 def check(holds: bool, text: str) -> Reason:
