@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from delphi_core.errors import BadInput, suggestion
+from delphi_core.errors import BadInput, require_among
 from delphi_core.files.text import read_text
 from delphi_core.stats.distribution import Floats
 
@@ -34,9 +34,7 @@ class Network:
     variables: dict[str, Variable]
 
     def variable(self, name: str, place: str) -> Variable:
-        if name not in self.variables:
-            hint = suggestion(name, self.variables)
-            raise BadInput(f"{place}: {self.path.name} has no variable {name!r}.{hint}")
+        require_among(name, self.variables, f"{place}: {self.path.name} has no variable")
         return self.variables[name]
 
     def state_index(self, name: str, state: str, place: str) -> int:

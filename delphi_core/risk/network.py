@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from delphi_core.errors import BadInput, suggestion
+from delphi_core.errors import BadInput, require_among
 from delphi_core.risk.bif import read_network
 from delphi_core.risk.simulation import require_probability
 from delphi_core.stats.distribution import Floats
@@ -33,9 +33,7 @@ class NetworkModel:
         # The quantity in each filled cell, by variable, row and state.
         self.filled: dict[str, dict[ParentStates, dict[int, str]]] = {}
         for cell in section.cells:
-            if cell.quantity not in quantities:
-                hint = suggestion(cell.quantity, quantities)
-                raise BadInput(f"{_CELLS}: there is no quantity {cell.quantity!r}.{hint}")
+            require_among(cell.quantity, quantities, f"{_CELLS}: there is no quantity")
             self._fill(cell.quantity, cell.variable, cell.state, cell.parents)
 
     def _fill(self, quantity: str, name: str, state: str, given: Mapping[str, str]) -> None:

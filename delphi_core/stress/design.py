@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from delphi_core.errors import BadInput, suggestion
+from delphi_core.errors import BadInput, require_among
 from delphi_core.grouping import grouped
 from delphi_core.stress.arms import Arms, Comparison, OwnResults
 from delphi_core.stress.changes import SCENARIO, evidence_removals, scenario_change
@@ -41,8 +41,10 @@ def plan_stress(
     """
     asked = _asked(study)
     _require_testable(study, replicates)
-    _require_among(quantities, asked, "--quantity: the panel is asked no quantity")
-    _require_among(scenarios, [s.name for s in study.scenarios], "--scenario: there is no scenario")
+    for name in quantities:
+        require_among(name, asked, "--quantity: the panel is asked no quantity")
+    for name in scenarios:
+        require_among(name, [s.name for s in study.scenarios], "--scenario: there is no scenario")
     reported, changes = set(quantities or asked), {SCENARIO + name for name in scenarios}
     chains = [chain for chain in _chains(asked) if any(each.id in reported for each in chain)]
     if sum(len(each.evidence) for chain in chains for each in chain) > MAX_QUANTITIES:
@@ -102,12 +104,6 @@ def _require_testable(study: Study, replicates: int) -> None:
         raise BadInput("panel: stress needs model experts; people cannot forget evidence.")
     if not 2 <= replicates <= MAX_REPLICATES:
         raise BadInput(f"--replicates: must be from 2 to {MAX_REPLICATES}, to measure the noise.")
-
-
-def _require_among(names: Iterable[str], known: Collection[str], cause: str) -> None:
-    for name in names:
-        if name not in known:
-            raise BadInput(f"{cause} {name!r}.{suggestion(name, known)}")
 
 
 def _chains(asked: Mapping[str, Quantity]) -> Iterator[list[Quantity]]:

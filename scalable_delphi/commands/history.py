@@ -8,7 +8,7 @@ from delphi_core.audit.archive import StudyArchive, study_name
 from delphi_core.audit.history import Change, diffs, timelines
 from delphi_core.engine.locating import in_its_warehouse
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
-from delphi_core.errors import BadInput, DelphiError, suggestion
+from delphi_core.errors import DelphiError, require_among
 from delphi_core.export.destination import format_of
 from delphi_core.providers.model import model_warnings
 from delphi_core.report.figure_files import save_figure
@@ -63,9 +63,8 @@ def history(
         found = timelines(record)
         if not found:
             raise DelphiError(f"{record.name} has no estimate yet.")
-        if quantity is not None and quantity not in found:
-            hint = suggestion(quantity, found)
-            raise BadInput(f"{record.name} has no estimate of {quantity!r}.{hint}")
+        if quantity is not None:
+            require_among(quantity, found, f"{record.name} has no estimate of")
         changes = found[quantity] if quantity else [c for one in found.values() for c in one]
         shown = {change.result_id for change in changes}
         models = [m for one in record.results if one.result_id in shown for m in one.models]
