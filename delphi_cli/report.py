@@ -8,6 +8,7 @@ import scalable_delphi as delphi
 from delphi_cli import options
 from delphi_cli.terminal import print_json, say, warn
 from delphi_core.formatting import count, moment
+from delphi_core.grouping import grouped
 
 
 def report(
@@ -33,13 +34,10 @@ def report(
     else:
         quantities = count(written.quantities, "quantity", "quantities")
         say(f"Wrote {written.path}: {quantities}, as of {moment(written.as_of)}.")
-    names_by_kind: dict[str, set[str]] = {}
-    for notice in written.notices:
-        names_by_kind.setdefault(notice.kind, set()).update(notice.quantities)
+    names_by_kind = grouped((one.kind, name) for one in written.notices for name in one.quantities)
     warn(notice.text for notice in written.notices if not notice.quantities)
     warn(
-        f"{kind.lower()}: {count(len(names), 'quantity', 'quantities')}, named in the page."
+        f"{kind.lower()}: {count(len(set(names)), 'quantity', 'quantities')}, named in the page."
         for kind, names in names_by_kind.items()
-        if names
     )
     warn(written.warnings)

@@ -1,9 +1,8 @@
 """`openai:` models, through the Responses API."""
 
-import hashlib
-
 from openai.types.responses import Response
 
+from delphi_core.hashing import text_hash
 from delphi_core.providers.contract import Ending, Reply, Request
 from delphi_core.providers.openai_client import OpenAIClient, inclusive_usage
 
@@ -26,7 +25,7 @@ class ResponsesAdapter(OpenAIClient):
                 }
             },
             max_output_tokens=request.max_tokens,
-            prompt_cache_key=hashlib.sha256(shared_prefix.encode()).hexdigest()[:32],
+            prompt_cache_key=text_hash(shared_prefix)[:32],
             store=False,
         )
         return _reply(response)

@@ -16,7 +16,7 @@ from delphi_core.protocol.replies import parse_summary
 from delphi_core.protocol.transcript import MEDIATOR, ReplyRecord, Transcript
 from delphi_core.report.axis import Axis, axis_for
 from delphi_core.stats.measures import Fit
-from delphi_core.stats.support import Support
+from delphi_core.stats.support import Scale, Support
 
 _CURVE_STEPS = 50
 
@@ -79,7 +79,7 @@ def chapter(record: StudyArchive, result: ResultRecord, history: list[Change]) -
     )
 
 
-def _scale(support: Support) -> Any:
+def _scale(support: Support) -> Scale:
     """Even a quantity that is pooled on the linear scale may need a logarithmic axis."""
     return "log" if support.scale == "linear" and support.lower >= 0 else support.scale
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from delphi_core.audit.history import diffs
+from delphi_core.grouping import grouped
 from delphi_core.report import provenance
 from delphi_core.report.chapters import chapter
 from delphi_core.report.notices import Notice
@@ -21,11 +22,8 @@ def dossier(state: ReportState, notices: Sequence[Notice]) -> str:
     contexts = dict.fromkeys(one.inputs["context"] for one in chapters if one.inputs)
     edits = Counter(e for one in chapters for change in one.history for e in change.evidence)
     explained = diffs(record, list(edits))
-    notices_of: dict[str, list[Notice]] = {}
-    for notice in notices:
-        # A risk run that is out of date is no fault of its quantities.
-        for name in notice.quantities if notice.kind != "Out of date" else ():
-            notices_of.setdefault(name, []).append(notice)
+    # A risk run that is out of date is no fault of its quantities.
+    faults = [notice for notice in notices if notice.kind != "Out of date"]
     return render(
         "dossier",
         state,
@@ -33,7 +31,7 @@ def dossier(state: ReportState, notices: Sequence[Notice]) -> str:
         chapters=chapters,
         is_folded=len(chapters) > _MOST_UNFOLDED,
         anchors={name: f"q{index}" for index, name in enumerate(results, start=1)},
-        notices_of=notices_of,
+        notices_of=grouped((name, notice) for notice in faults for name in notice.quantities),
         contexts=list(contexts),
         texts=record.intact_texts([*contexts, *(sha256 for _, sha256 in uses)]),
         shared={

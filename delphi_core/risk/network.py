@@ -92,11 +92,11 @@ class NetworkModel:
         axis = {each: opt_einsum.get_symbol(number) for number, each in enumerate(free, start=1)}
         by_draw = opt_einsum.get_symbol(0)
         terms = [
-            by_draw * (each in self.filled)
+            (by_draw if each in self.filled else "")
             + "".join(axis.get(member, "") for member in (*variables[each].parents, each))
             for each in relevant
         ]
-        equation = f"{','.join(terms)}->{axis.get(name, '')}{by_draw * bool(drawn)}"
+        equation = f"{','.join(terms)}->{axis.get(name, '')}{by_draw if drawn else ''}"
         draws = max(map(len, drawn.values()), default=1)
         sizes = {axis[each]: len(variables[each].states) for each in free}
         sizes[by_draw] = planned = min(draws, _PLANNED_DRAWS)

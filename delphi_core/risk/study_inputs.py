@@ -9,6 +9,7 @@ from delphi_core.errors import BadInput
 from delphi_core.estimates.judge import Judge, Standing
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.files.text import read_bytes
+from delphi_core.formatting import abridged
 from delphi_core.hashing import digest
 from delphi_core.providers.model import Model
 from delphi_core.risk.inputs import RiskInput, WeightedDistribution, stated_input
@@ -77,21 +78,18 @@ def read_estimates(judge: Judge, names: Iterable[str]) -> StudyEstimates:
         else:
             lacking.append(": ".join(filter(None, [f"{name} is missing", standing.problem])))
     if lacking:
-        more = [f"and {len(lacking) - _MOST_NAMED:,} more"] * (len(lacking) > _MOST_NAMED)
         raise BadInput(
             "risk: the model needs current estimates; `delphi run`, with the same --model and "
-            "--warehouse, gives them:\n  " + "\n  ".join(lacking[:_MOST_NAMED] + more)
+            "--warehouse, gives them:\n  " + "\n  ".join(abridged(lacking, _MOST_NAMED))
         )
     pool, warnings = judge.study.panel.pool, []
     if pool in ("median", "logodds", "cooke") and any(each.source == "panel" for each in used):
+        effect = (
+            "Cooke's weights apply" if pool == "cooke" else "An outlying expert counts in full here"
+        )
         warnings.append(
             f"The study's estimates use the {pool} pool, but the draws use the linear pool: the "
-            "mixture of the experts' distributions."
-            + (
-                " Cooke's weights apply."
-                if pool == "cooke"
-                else " An outlying expert counts in full here."
-            )
+            f"mixture of the experts' distributions. {effect}."
         )
     return StudyEstimates(inputs, tuple(used), tuple(warnings), tuple(models))
 
