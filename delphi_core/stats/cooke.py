@@ -33,37 +33,8 @@ class CookePanel:
     # The fewest seeds that a scored expert answered, which sets the power of everyone's test.
     effective_seeds: int
 
-    @property
-    def too_few_seeds(self) -> bool:
-        return self.effective_seeds < ENOUGH_SEEDS
-
     def weights(self, item: Item) -> dict[str, float]:
         """Each expert's share of this item's pool. A `ValueError` if no one has any."""
-        weights = self._weigh(item)
-        return dict(zip(sorted(item.answers), (weights[0] / weights.sum()).tolist(), strict=True))
-
-    def quantiles(self, item: Item) -> tuple[float, ...]:
-        """The decision maker's values at `levels`. A `ValueError` if no one has any weight."""
-        return weighted_quantiles(item, self.weights(item), self.levels)
-
-    def doubts(self, items: Sequence[Item]) -> list[str]:
-        """Sentences for the user on what weakens the weights of these items."""
-        doubts: list[str] = []
-        if self.weighting == "equal":
-            return doubts
-        if self.too_few_seeds:
-            doubts.append(
-                f"Too few seeds to tell experts apart: calibration needs about {ENOUGH_SEEDS}, and "
-                f"rests on {self.effective_seeds}, the fewest that anyone answered."
-            )
-        scored = {expert for expert, score in self.experts.items() if score.combined is not None}
-        if unscored := {expert for item in items for expert in item.answers} - scored:
-            doubts.append(
-                f"No weight, for want of a range on any seed: {', '.join(sorted(unscored))}."
-            )
-        return doubts
-
-    def _weigh(self, item: Item) -> Floats:
         if not item.answers:
             raise ValueError("no expert answered")
         experts = sorted(item.answers)
@@ -75,7 +46,24 @@ class CookePanel:
         weights *= _passes(calibration, self.cutoff)
         if not weights.any():
             raise ValueError("no expert who answered in full earned any weight on the seeds")
-        return weights
+        return dict(zip(experts, (weights[0] / weights.sum()).tolist(), strict=True))
+
+    def doubts(self, items: Sequence[Item]) -> list[str]:
+        """Sentences for the user on what weakens the weights of these items."""
+        doubts: list[str] = []
+        if self.weighting == "equal":
+            return doubts
+        if self.effective_seeds < ENOUGH_SEEDS:
+            doubts.append(
+                f"Too few seeds to tell experts apart: calibration needs about {ENOUGH_SEEDS}, and "
+                f"rests on {self.effective_seeds}, the fewest that anyone answered."
+            )
+        scored = {expert for expert, score in self.experts.items() if score.combined is not None}
+        if unscored := {expert for item in items for expert in item.answers} - scored:
+            doubts.append(
+                f"No weight, for want of a range on any seed: {', '.join(sorted(unscored))}."
+            )
+        return doubts
 
 
 def weighted_quantiles(

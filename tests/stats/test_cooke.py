@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.cooke import disagreements, load_studies, score_studies
-from delphi_core.stats.cooke import leave_one_out, score_panel
+from delphi_core.stats.cooke import leave_one_out, score_panel, weighted_quantiles
 from delphi_core.stats.cooke_items import Item, caveats
 from delphi_core.stats.measures import Score
 from tests.reference import reference
@@ -35,6 +35,10 @@ def random_seeds(seed, count=8):
     ]
 
 
+def quantiles(panel, item):
+    return weighted_quantiles(item, panel.weights(item), panel.levels)
+
+
 def test_calibration_counts_a_realization_on_a_quantile_in_the_bin_below():
     score = score_panel(seeds(ann=(0, 5, 10))).experts["ann"]
     statistic = 20 * (0.2 * math.log(0.1 / 0.05) + 0.8 * math.log(0.4 / 0.45))
@@ -55,7 +59,7 @@ def test_information_is_relative_to_the_intrinsic_range(seed):
 def test_the_decision_maker_mixes_distributions_not_quantiles():
     panel = score_panel(seeds(ann=(0, 5, 10), bob=(0, 5, 10)), weighting="equal")
     # The range is −2 to 22. At 0 the CDFs are 0.05 and 0.1 / 12, rising by 0.09 and 0.05 / 12.
-    low, median, _ = panel.quantiles(Item("t", {"ann": (0, 5, 10), "bob": (10, 15, 20)}))
+    low, median, _ = quantiles(panel, Item("t", {"ann": (0, 5, 10), "bob": (10, 15, 20)}))
     assert median == pytest.approx(10)
     assert low == pytest.approx((0.05 - 0.1 / 12) / (0.09 + 0.05 / 12))
 
@@ -71,7 +75,7 @@ def test_the_optimised_cutoff_drops_an_overconfident_expert():
     assert optimised.decision_maker.combined >= plain.decision_maker.combined
     assert optimised.weights(target)["eve"] == 0
     with pytest.raises(ValueError, match="earned any weight"):
-        optimised.quantiles(Item("t", {"eve": (1, 2, 3)}))
+        quantiles(optimised, Item("t", {"eve": (1, 2, 3)}))
 
 
 def test_item_weights_favour_the_narrower_answer_and_global_weights_do_not():
@@ -93,8 +97,8 @@ def test_a_point_judgement_is_calibrated_but_earns_no_information():
 
 def test_a_point_judgement_on_a_target_is_a_step_in_the_pool():
     panel = score_panel(seeds(ann=(0, 5, 10), bob=(0, 5, 10)), weighting="item")
-    assert panel.quantiles(Item("t", {"ann": (7, 7, 7), "bob": (0, 5, 10)}))[1] == 7
-    assert panel.quantiles(Item("t", {"ann": (7, 7, 7), "bob": (7, 7, 7)})) == (7, 7, 7)
+    assert quantiles(panel, Item("t", {"ann": (7, 7, 7), "bob": (0, 5, 10)}))[1] == 7
+    assert quantiles(panel, Item("t", {"ann": (7, 7, 7), "bob": (7, 7, 7)})) == (7, 7, 7)
 
 
 def test_a_partial_answer_widens_the_range_but_is_not_scored():
@@ -119,7 +123,7 @@ def test_leave_one_out_scores_what_refitting_without_each_seed_predicts():
     predicted = []
     for held_out in items:
         others = score_panel([item for item in items if item is not held_out], optimise=True)
-        answers = {**held_out.answers, "panel": others.quantiles(held_out)}
+        answers = {**held_out.answers, "panel": quantiles(others, held_out)}
         predicted.append(replace(held_out, answers=answers))
     expected = score_panel(predicted).experts["panel"]
     validation = leave_one_out(items, optimise=True)
@@ -151,7 +155,7 @@ def test_the_pool_ignores_order_and_units(seed, weighting):
     panel = score_panel(items, weighting=weighting, optimise=True)
     other = score_panel(converted, weighting=weighting, optimise=True)
     for item, twin in zip(items, converted, strict=True):
-        assert other.quantiles(twin) == pytest.approx([7 * x for x in panel.quantiles(item)])
+        assert quantiles(other, twin) == pytest.approx([7 * x for x in quantiles(panel, item)])
 
 
 def test_agreement_with_excalibur_and_anduryl():
