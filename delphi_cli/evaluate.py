@@ -10,7 +10,7 @@ import scalable_delphi as delphi
 from delphi_cli import evaluation_output as output
 from delphi_cli import options
 from delphi_cli.progress import progress_bar
-from delphi_cli.run_output import STUDY_PRICE_HINT, print_forecast
+from delphi_cli.run_output import STUDY_PRICE_HINT, report_failures, show_forecast
 from delphi_cli.terminal import print_json, tell, warn
 from delphi_core.errors import BadInput
 
@@ -46,17 +46,16 @@ def _run(evaluate: Callable[..., Any], show: Callable[[Any], None], given: dict[
 
         raise BadInput(NO_VERDICT)
     if given["dry_run"]:
-        forecast = evaluate(**arguments)
-        if as_json:
-            print_json(forecast)
-        else:
-            print_forecast(forecast, STUDY_PRICE_HINT if given.get("study") else _PRICE_HINT)
-        warn(forecast.warnings)
+        hint = STUDY_PRICE_HINT if given.get("study") else _PRICE_HINT
+        show_forecast(evaluate(**arguments), as_json, hint)
         return
     with progress_bar() as on_progress:
         result = evaluate(**arguments, on_progress=on_progress)
     (print_json if as_json else show)(result)
-    output.report_failures(result)
+    warn(result.warnings)
+    report_failures(
+        (f.quantity, f"{f.reason} ({f.benchmark}, {f.experiment})") for f in result.failures
+    )
     if require_pass and result.verdict != "pass":
         tell(f"failed: --require-pass, and the verdict is {result.verdict}.", "red")
         raise Exit(1)

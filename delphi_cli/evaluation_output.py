@@ -1,10 +1,9 @@
 """How evaluations read in the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from delphi_cli.run_output import note_lines
-from delphi_cli.terminal import print_table, say, tell, warn
+from delphi_cli.terminal import print_table, say
 from delphi_core.formatting import correlation, count, dollars, number, percent
 
 if TYPE_CHECKING:
@@ -16,16 +15,15 @@ if TYPE_CHECKING:
 _COLOURS = {"pass": "green", "fail": "red", "too_little_data": "yellow"}
 
 
-def _within(value: float | None, low: float | None, high: float | None, digits: int = 3) -> str:
+def _within(
+    value: float | None,
+    low: float | None,
+    high: float | None,
+    write: Callable[[float | None], str] = number,
+) -> str:
     if low is None or high is None:
-        return number(value, digits)
-    return f"{number(value, digits)} ({number(low, digits)} to {number(high, digits)})"
-
-
-def _correlation(value: float | None, low: float | None, high: float | None) -> str:
-    if low is None or high is None:
-        return correlation(value)
-    return f"{correlation(value)} ({correlation(low)} to {correlation(high)})"
+        return write(value)
+    return f"{write(value)} ({write(low)} to {write(high)})"
 
 
 def _print_scores(scores: Sequence["MethodScore"], by_condition: bool = False) -> None:
@@ -41,8 +39,8 @@ def _print_scores(scores: Sequence["MethodScore"], by_condition: bool = False) -
                 [
                     label(s),
                     str(s.n),
-                    _correlation(s.pearson, s.pearson_low, s.pearson_high),
-                    _correlation(s.spearman, s.spearman_low, s.spearman_high),
+                    _within(s.pearson, s.pearson_low, s.pearson_high, correlation),
+                    _within(s.spearman, s.spearman_low, s.spearman_high, correlation),
                     _within(s.mae, s.mae_low, s.mae_high),
                 ]
                 for s in scores
@@ -180,10 +178,3 @@ def print_personas(result: "PersonaAblation") -> None:
     )
     say(f"Superforecasters minus diverse personas, on average: {number(result.shift)} {unit}.\n")
     _print_ending(result)
-
-
-def report_failures(result: "Evaluation") -> None:
-    warn(result.warnings)
-    notes = [(f.quantity, f"{f.reason} ({f.benchmark}, {f.experiment})") for f in result.failures]
-    for line in note_lines(notes):
-        tell(f"failed: {line}", "red")

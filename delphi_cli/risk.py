@@ -9,8 +9,8 @@ from typer import Argument, Option
 import scalable_delphi as delphi
 from delphi_cli import options
 from delphi_cli.progress import progress_bar
-from delphi_cli.run_output import note_lines
-from delphi_cli.terminal import print_json, print_table, say, warn
+from delphi_cli.run_output import report_warnings
+from delphi_cli.terminal import print_json, print_table, say
 from delphi_core.formatting import count, interval, number, percent
 
 if TYPE_CHECKING:
@@ -53,8 +53,7 @@ def risk(
     else:
         _print_risk(result, figures)
     notes = [(each.quantity, note) for each in result.estimates for note in each.warnings]
-    warn(note_lines([(name, note) for name, note in notes if note not in result.warnings]))
-    warn(result.warnings)
+    report_warnings(notes, result.warnings)
 
 
 def _print_risk(result: "RiskResult", figures: Path | None) -> None:

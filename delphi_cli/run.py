@@ -7,8 +7,8 @@ from typer import Exit, Option
 import scalable_delphi as delphi
 from delphi_cli import options
 from delphi_cli.progress import progress_bar
-from delphi_cli.run_output import print_forecast, print_run, report_problems
-from delphi_cli.terminal import print_json, warn
+from delphi_cli.run_output import print_run, report_problems, show_forecast
+from delphi_cli.terminal import print_json
 
 
 def run(
@@ -31,9 +31,7 @@ def run(
     """Elicit the quantities that are new or stale."""
     arguments = options.passed_on(locals())
     if dry_run:
-        forecast = delphi.run(**arguments)
-        (print_json if as_json else print_forecast)(forecast)
-        warn(forecast.warnings)
+        show_forecast(delphi.run(**arguments), as_json)
         return
     try:
         with progress_bar() as on_progress:

@@ -1,9 +1,9 @@
 """How a run and a dry run read in the terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from delphi_cli.terminal import print_table, say, tell, warn
+from delphi_cli.terminal import print_json, print_table, say, tell, warn
 from delphi_core.formatting import (
     PROBABILITY,
     abridged,
@@ -25,10 +25,21 @@ _MOST_DETAILED = 20
 _MOST_NAMED = 5
 
 
-def note_lines(notes: Sequence[tuple[str, str]]) -> Iterator[str]:
+def _note_lines(notes: Iterable[tuple[str, str]]) -> Iterator[str]:
     """One line for each distinct note, with the quantities that it is about."""
     for note, names in grouped((note, name) for name, note in notes).items():
         yield f"{', '.join(abridged(names, _MOST_NAMED))}: {note}"
+
+
+def report_warnings(notes: Iterable[tuple[str, str]], general: Sequence[str]) -> None:
+    """`notes` pairs quantities with their warnings. One that is `general` is said only once."""
+    warn(_note_lines((name, note) for name, note in notes if note not in general))
+    warn(general)
+
+
+def report_failures(notes: Iterable[tuple[str, str]]) -> None:
+    for line in _note_lines(notes):
+        tell(f"failed: {line}", "red")
 
 
 def _details(quantity: "QuantityResult") -> Iterator[str]:
@@ -119,21 +130,23 @@ def print_run(result: "RunResult") -> None:
 def report_problems(result: "RunResult") -> None:
     """Warnings, waits and failures, on standard error."""
     quantities = result.quantities
-    warn(
-        note_lines(
-            [(q.quantity, w) for q in quantities for w in q.warnings if w not in result.warnings]
-        )
-    )
-    warn(result.warnings)
+    report_warnings(((q.quantity, w) for q in quantities for w in q.warnings), result.warnings)
     if waiting := [(q.quantity, q.reason) for q in quantities if q.status == "waiting"]:
-        for line in note_lines(waiting):
+        for line in _note_lines(waiting):
             tell(f"waiting: {line}")
         tell("Write their questionnaire with: delphi export STUDY --questionnaire")
-    for line in note_lines([(q.quantity, q.reason) for q in quantities if q.status == "failed"]):
-        tell(f"failed: {line}", "red")
+    report_failures((q.quantity, q.reason) for q in quantities if q.status == "failed")
 
 
-def print_forecast(forecast: "Forecast", price_hint: str = STUDY_PRICE_HINT) -> None:
+def show_forecast(forecast: "Forecast", as_json: bool, price_hint: str = STUDY_PRICE_HINT) -> None:
+    if as_json:
+        print_json(forecast)
+    else:
+        _print_forecast(forecast, price_hint)
+    warn(forecast.warnings)
+
+
+def _print_forecast(forecast: "Forecast", price_hint: str) -> None:
     asked = count(len(forecast.quantities), "elicitation")
     say(f"{count(forecast.calls, 'call')} to make, for {asked}.")
     if not forecast.calls:

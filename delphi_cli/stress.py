@@ -8,7 +8,7 @@ from typer import Exit, Option
 import scalable_delphi as delphi
 from delphi_cli import options
 from delphi_cli.progress import progress_bar
-from delphi_cli.run_output import note_lines, print_forecast
+from delphi_cli.run_output import report_failures, show_forecast
 from delphi_cli.terminal import print_json, print_table, say, tell, warn
 from delphi_core.formatting import count, dollars, number, signed
 from delphi_core.stress.defaults import DEFAULT_REPLICATES
@@ -49,16 +49,14 @@ def stress(
     """Find the evidence that the estimates rest on, and ask the scenarios."""
     arguments = options.passed_on(locals())
     if dry_run:
-        forecast = delphi.stress(**arguments)
-        (print_json if as_json else print_forecast)(forecast)
-        warn(forecast.warnings)
+        show_forecast(delphi.stress(**arguments), as_json)
         return
     with progress_bar() as on_progress:
         result = delphi.stress(**arguments, on_progress=on_progress)
     (print_json if as_json else _print_stress)(result)
     warn(result.warnings)
     if not result.ok:
-        _report_failures(result)
+        _report_unfinished(result)
         raise Exit(1)
 
 
@@ -119,7 +117,7 @@ def _print_shifts(shifts: Sequence["OutputShift"]) -> None:
         say("Outputs that did not move are not listed.", "dim")
 
 
-def _report_failures(result: "StressResult") -> None:
+def _report_unfinished(result: "StressResult") -> None:
     runs = [(f"{f.experiment} · run {f.run} · {f.quantity}", f.reason) for f in result.failures]
     if result.stopped:
         tell(f"stopped: {result.stopped}.", "red")
@@ -128,6 +126,5 @@ def _report_failures(result: "StressResult") -> None:
             "gets no verdict until all of its runs are in."
         )
         return
-    for line in note_lines(runs):
-        tell(f"failed: {line}", "red")
+    report_failures(runs)
     tell("These runs are left out of their arms. Run the command again to retry them.")
