@@ -1,6 +1,7 @@
 """`delphi evaluate`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from inspect import Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -92,69 +93,43 @@ def calibration(
     _run(delphi.evaluate_calibration, output.print_calibration, dict(locals()))
 
 
-@app.command()
-def sensitivity(
-    benchmark: BenchmarkNames = None,
-    table: KnownTable = None,
-    model: options.ModelOption = None,
-    personas: PersonaSet = None,
-    experts: Experts = None,
-    baselines_only: BaselinesOnly = False,
-    require_pass: RequirePass = False,
-    cutoff: Cutoff = None,
-    seed: SeedOption = 0,
-    concurrency: options.Concurrency = options.CONCURRENCY,
-    dry_run: options.DryRun = False,
-    budget: options.BudgetOption = None,
-    input_price: Price = None,
-    output_price: Price = None,
-    figures: EvaluationFigures = None,
-    warehouse: options.Warehouse = options.WAREHOUSE,
-    encoding: options.Encoding = "utf-8",
-    as_json: options.AsJson = False,
+def _add_command(
+    name: str, help: str, show: Callable[[Any], None], *, table: object, without: Collection[str]
 ) -> None:
-    """Does more evidence bring the panel nearer the truth?"""
-    _run(delphi.evaluate_sensitivity, output.print_sensitivity, dict(locals()))
+    """Add an evaluation that takes no study, and otherwise has calibration's options."""
+    own = dict(signature(calibration).parameters)
+    for option in ("study", "allow_path", *without):
+        del own[option]
+    own["table"] = own["table"].replace(annotation=table)
+    own["warehouse"] = own["warehouse"].replace(
+        annotation=options.Warehouse, default=options.WAREHOUSE
+    )
+
+    def command(**given: Any) -> None:
+        _run(getattr(delphi, f"evaluate_{name}"), show, given)
+
+    command.__signature__ = Signature(list(own.values()))  # type: ignore[attr-defined]
+    app.command(name, help=help)(command)
 
 
-@app.command()
-def alignment(
-    table: HumanTable = None,
-    model: options.ModelOption = None,
-    personas: PersonaSet = None,
-    experts: Experts = None,
-    baselines_only: BaselinesOnly = False,
-    require_pass: RequirePass = False,
-    cutoff: Cutoff = None,
-    concurrency: options.Concurrency = options.CONCURRENCY,
-    dry_run: options.DryRun = False,
-    budget: options.BudgetOption = None,
-    input_price: Price = None,
-    output_price: Price = None,
-    figures: EvaluationFigures = None,
-    warehouse: options.Warehouse = options.WAREHOUSE,
-    encoding: options.Encoding = "utf-8",
-    as_json: options.AsJson = False,
-) -> None:
-    """Does the panel agree with human panels?"""
-    _run(delphi.evaluate_alignment, output.print_alignment, dict(locals()))
-
-
-@app.command()
-def personas(
-    table: HumanTable = None,
-    model: options.ModelOption = None,
-    personas: PersonaSet = None,
-    experts: Experts = None,
-    concurrency: options.Concurrency = options.CONCURRENCY,
-    dry_run: options.DryRun = False,
-    budget: options.BudgetOption = None,
-    input_price: Price = None,
-    output_price: Price = None,
-    figures: EvaluationFigures = None,
-    warehouse: options.Warehouse = options.WAREHOUSE,
-    encoding: options.Encoding = "utf-8",
-    as_json: options.AsJson = False,
-) -> None:
-    """Do the personas move the result more than asking again does?"""
-    _run(delphi.evaluate_personas, output.print_personas, dict(locals()))
+_add_command(
+    "sensitivity",
+    "Does more evidence bring the panel nearer the truth?",
+    output.print_sensitivity,
+    table=KnownTable,
+    without=(),
+)
+_add_command(
+    "alignment",
+    "Does the panel agree with human panels?",
+    output.print_alignment,
+    table=HumanTable,
+    without=("benchmark", "seed"),
+)
+_add_command(
+    "personas",
+    "Do the personas move the result more than asking again does?",
+    output.print_personas,
+    table=HumanTable,
+    without=("benchmark", "seed", "baselines_only", "require_pass", "cutoff"),
+)
