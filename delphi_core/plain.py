@@ -26,7 +26,7 @@ def json_ready(value: Any) -> Any:
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
-def data_frame(items: Iterable[object], schema: Mapping[str, type]) -> "polars.DataFrame":
+def data_frame(items: Iterable[object], schema: Mapping[str, Any]) -> "polars.DataFrame":
     """A row for each item, of the attributes that `schema` names."""
     import polars
 

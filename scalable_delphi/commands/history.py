@@ -10,6 +10,7 @@ from delphi_core.engine.locating import in_its_warehouse
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.errors import DelphiError, require_among
 from delphi_core.export.destination import format_of
+from delphi_core.plain import data_frame
 from delphi_core.providers.model import model_warnings
 from delphi_core.report.figure_files import save_figure
 from delphi_core.stats.summary import NUMBERS
@@ -34,11 +35,9 @@ class History:
         schema = {"quantity": str, "valid_from": time, "valid_to": time, "status": str}
         schema |= dict.fromkeys(("previous_estimate", *NUMBERS), float)
         schema |= dict.fromkeys(("unit", "source", "model", "reason", "result_id"), str)
-        rows = [
-            [*(getattr(change, name) for name in schema), [item.id for item in change.evidence]]
-            for change in self.changes
-        ]
-        return polars.DataFrame(rows, [*schema.items(), ("evidence", list[str])], orient="row")  # type: ignore[list-item]
+        ids = [[item.id for item in change.evidence] for change in self.changes]
+        evidence = polars.Series("evidence", ids, polars.List(str))
+        return data_frame(self.changes, schema).with_columns(evidence)
 
 
 @in_its_warehouse

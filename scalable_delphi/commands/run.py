@@ -1,7 +1,7 @@
 """`delphi run` and `delphi status`."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, overload
 
@@ -12,6 +12,7 @@ from delphi_core.engine.outcomes import QuantityStatus, RunResult
 from delphi_core.engine.plan import binding_conflict
 from delphi_core.engine.run import dry_run as forecast_run
 from delphi_core.estimates.judge import Judge
+from delphi_core.plain import data_frame
 from delphi_core.providers.model import model_warnings
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.store.access import catch_up, open_journal
@@ -89,10 +90,7 @@ class StudyStatus:
     warnings: tuple[str, ...]
 
     def frame(self) -> "polars.DataFrame":
-        import polars
-
-        schema = {"quantity": str, "stale": bool, "reason": str}
-        return polars.DataFrame([asdict(quantity) for quantity in self.quantities], schema=schema)
+        return data_frame(self.quantities, {"quantity": str, "stale": bool, "reason": str})
 
 
 @in_its_warehouse
