@@ -10,9 +10,9 @@ from delphi_core.evaluation.answers import ExperimentRun, Failure, PanelAnswer, 
 from delphi_core.evaluation.baselines import baselines, task_mean
 from delphi_core.evaluation.datasets import Benchmark
 from delphi_core.evaluation.leave_one_out import experiment_name
-from delphi_core.evaluation.metrics import PANEL, EvaluationResult, MetricRow
+from delphi_core.evaluation.metrics import PANEL, MetricRow
 from delphi_core.evaluation.scores import ErrorFall, MethodScore, Scorer, estimates_of
-from delphi_core.evaluation.verdicts import BenchmarkVerdict, Cutoffs, Grade, Reason, check
+from delphi_core.evaluation.verdicts import ByBenchmark, Reason, check
 from delphi_core.formatting import correlation, interval, number, percent
 from delphi_core.stats.distribution import Belief, mixture_quantile
 from delphi_core.stats.scoring import settled
@@ -35,9 +35,7 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class Calibration(EvaluationResult):
-    verdict: Grade | None
-    verdicts: tuple[BenchmarkVerdict, ...]
+class Calibration(ByBenchmark):
     results: tuple[MethodScore, ...]
     # Methods `round_1`, … and `expert_A`, …; experts are scored on the last round.
     rounds: tuple[MethodScore, ...] = ()
@@ -52,7 +50,7 @@ class Calibration(EvaluationResult):
 
 
 def score_calibration(
-    benchmarks: Sequence[Benchmark], runs: Sequence[ExperimentRun] | None, cutoffs: Cutoffs
+    benchmarks: Sequence[Benchmark], runs: Sequence[ExperimentRun] | None
 ) -> Calibration:
     """Score the runs of `calibration_studies`, or with None the baselines alone."""
     parts = []
@@ -64,17 +62,8 @@ def score_calibration(
             parts.append(Calibration(None, (verdict,), scores))
         else:
             run = find_run(runs, benchmark.name, experiment_name("full"))
-            parts.append(calibrate(scorer, run, scores, benchmark.published, cutoffs, "full"))
-    return Calibration(
-        verdict=verdicts.worst(part.verdict for part in parts),
-        verdicts=tuple(item for part in parts for item in part.verdicts),
-        results=tuple(item for part in parts for item in part.results),
-        rounds=tuple(item for part in parts for item in part.rounds),
-        experts=tuple(item for part in parts for item in part.experts),
-        deliberation=tuple(item for part in parts for item in part.deliberation),
-        predictions=tuple(item for part in parts for item in part.predictions),
-        failures=tuple(item for part in parts for item in part.failures),
-    )
+            parts.append(calibrate(scorer, run, scores, benchmark.published, "full"))
+    return Calibration.joined(parts)
 
 
 def baseline_scores(benchmark: Benchmark) -> tuple[MethodScore, ...]:
@@ -87,7 +76,6 @@ def calibrate(
     run: ExperimentRun,
     beside: Sequence[MethodScore],
     published: date | None,
-    cutoffs: Cutoffs,
     condition: str = "",
 ) -> Calibration:
     """Score one run, and report the baselines' scores `beside` it."""
@@ -95,7 +83,7 @@ def calibrate(
     answers = {cell.id: answered[cell.id] for cell in scorer.cells if cell.id in answered}
     score = scorer.answers(PANEL, answers, condition)
     reasons = _reasons(scorer, answers, score)
-    verdict = verdicts.judged(name, published, reasons, run.study.panel, cutoffs)
+    verdict = verdicts.judged(name, published, reasons, run.study.panel)
     rounds = _by_round(run, answers)
     round_estimates = {method: estimates_of(pooled) for method, pooled in rounds.items()}
     return Calibration(

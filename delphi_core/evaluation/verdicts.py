@@ -1,19 +1,17 @@
 """Turns the checks of a necessary condition into pass, fail or too_little_data."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
-from typing import Literal
+from typing import Any, Literal, Self
 
 from delphi_core.evaluation.datasets import KnownCell
-from delphi_core.evaluation.metrics import PANEL, MetricRow
+from delphi_core.evaluation.metrics import PANEL, EvaluationResult, MetricRow
 from delphi_core.formatting import count
 from delphi_core.study.values import Panel
 
 Grade = Literal["pass", "fail", "too_little_data"]
-# Each model's training cutoff. A model that is absent has an unknown one.
-Cutoffs = Mapping[str, date | None]
 MIN_SUBJECTS = 8
 _WORST_FIRST: tuple[Grade, ...] = ("fail", "too_little_data", "pass")
 
@@ -41,6 +39,21 @@ class BenchmarkVerdict:
             yield row("possibly_memorised", float(bool(self.possibly_memorised)))
 
 
+@dataclass(frozen=True)
+class ByBenchmark(EvaluationResult):
+    """An evaluation on one or more benchmarks. Its verdict is the worst of theirs."""
+
+    verdict: Grade | None
+    verdicts: tuple[BenchmarkVerdict, ...]
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Every tuple of the parts, put end to end."""
+        names = [name for name, value in vars(parts[0]).items() if isinstance(value, tuple)]
+        whole: dict[str, Any] = {name: sum((getattr(p, name) for p in parts), ()) for name in names}
+        return cls(worst(part.verdict for part in parts), **whole)
+
+
 def check(holds: bool, text: str) -> Reason:
     return Reason("pass" if holds else "fail", text)
 
@@ -60,17 +73,13 @@ def unjudged(benchmark: str, published: date | None) -> BenchmarkVerdict:
 
 
 def judged(
-    benchmark: str,
-    published: date | None,
-    reasons: Sequence[Reason],
-    panel: Panel,
-    cutoffs: Cutoffs,
+    benchmark: str, published: date | None, reasons: Sequence[Reason], panel: Panel
 ) -> BenchmarkVerdict:
     return BenchmarkVerdict(
         benchmark,
         published.isoformat() if published else None,
         worst(reason.status for reason in reasons),
-        possibly_memorised(published, map(cutoffs.get, panel.model_names)),
+        possibly_memorised(published, (model.cutoff for model in panel.models)),
         tuple(reasons),
     )
 

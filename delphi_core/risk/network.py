@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from delphi_core.errors import BadInput, suggestion
+from delphi_core.errors import BadInput, require_among
 from delphi_core.risk.bif import read_network
 from delphi_core.risk.simulation import require_probability
 from delphi_core.stats.distribution import Floats
@@ -33,9 +33,7 @@ class NetworkModel:
         # The quantity in each filled cell, by variable, row and state.
         self.filled: dict[str, dict[ParentStates, dict[int, str]]] = {}
         for cell in section.cells:
-            if cell.quantity not in quantities:
-                hint = suggestion(cell.quantity, quantities)
-                raise BadInput(f"{_CELLS}: there is no quantity {cell.quantity!r}.{hint}")
+            require_among(cell.quantity, quantities, f"{_CELLS}: there is no quantity")
             self._fill(cell.quantity, cell.variable, cell.state, cell.parents)
 
     def _fill(self, quantity: str, name: str, state: str, given: Mapping[str, str]) -> None:
@@ -94,11 +92,11 @@ class NetworkModel:
         axis = {each: opt_einsum.get_symbol(number) for number, each in enumerate(free, start=1)}
         by_draw = opt_einsum.get_symbol(0)
         terms = [
-            by_draw * (each in self.filled)
+            (by_draw if each in self.filled else "")
             + "".join(axis.get(member, "") for member in (*variables[each].parents, each))
             for each in relevant
         ]
-        equation = f"{','.join(terms)}->{axis.get(name, '')}{by_draw * bool(drawn)}"
+        equation = f"{','.join(terms)}->{axis.get(name, '')}{by_draw if drawn else ''}"
         draws = max(map(len, drawn.values()), default=1)
         sizes = {axis[each]: len(variables[each].states) for each in free}
         sizes[by_draw] = planned = min(draws, _PLANNED_DRAWS)

@@ -36,8 +36,8 @@ from delphi_core.study.schema import (
     CookeEntry,
     FileEntry,
     ModelChoice,
-    faults_in,
     ScenarioEntry,
+    faults_in,
     parse_study,
 )
 from delphi_core.study.seating import DEFAULT_MODEL, persona_sets, seat_panel

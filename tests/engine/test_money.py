@@ -3,8 +3,11 @@ import json
 import random
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import scalable_delphi as delphi
+from delphi_core.engine.budget import Budget, Outlook, OverBudget
 from tests.loopback import DROP, Failure, Reply, usual
 from tests.project import MODEL, question
 
@@ -51,7 +54,7 @@ def test_an_unknown_price_is_null_and_refuses_a_budget(project, server):
 
 
 @pytest.mark.parametrize("cut_off", [0, 2])
-def test_a_budget_is_never_exceeded_and_leaves_whole_quantities(project, server, cut_off):
+def test_a_budget_is_never_exceeded_and_finishes_what_it_starts(project, server, cut_off):
     def respond(call):
         reply = fills_its_cap(call)
         return Reply("{", "truncated", reply.usage) if call.max_tokens < 200 * 2**cut_off else reply
@@ -62,7 +65,7 @@ def test_a_budget_is_never_exceeded_and_leaves_whole_quantities(project, server,
     done = [q for q in project.run(budget=budget).values() if q.status == "elicited"]
     assert 0 < len(done) < 6
     assert 0 < spent(project) <= budget
-    assert len(server.calls) == len(done) * 5 * (cut_off + 1)
+    assert len({call.question for call in server.calls}) <= len(done) + 1
     assert "budget" in project.result.stopped
 
     project.run()
@@ -70,9 +73,9 @@ def test_a_budget_is_never_exceeded_and_leaves_whole_quantities(project, server,
     assert len(server.calls) == 6 * 5 * (cut_off + 1)
 
 
-def test_a_budget_below_one_worst_case_starts_nothing_and_says_what_it_takes(project, server):
-    project.study(panel=PANEL, models=PRICED, budget=0.01)
-    assert "a quantity needs $0.1" in project.run()["a"].reason
+def test_a_budget_below_one_calls_worst_case_starts_nothing_and_says_what_it_takes(project, server):
+    project.study(panel=PANEL, models=PRICED, budget=0.001)
+    assert "the next call needs $0.004" in project.run()["a"].reason
     assert not server.calls
     assert project.run(budget=1)["a"].status == "elicited"
 
@@ -90,10 +93,76 @@ def test_a_call_of_unknown_cost_counts_as_its_worst_case(project, server, monkey
     server.respond = respond
     project.study(SIX, {"size": 1, "rounds": 1, "max_tokens": 200}, models=PRICED)
     budget = delphi.run("study.yaml", dry_run=True).worst_case + 0.003
-    # At the $0.0007 that each reply reports, five quantities would start.
-    assert [q.status for q in project.run(budget=budget).values()].count("elicited") == 1
+    # At the $0.0007 that each reply reports, all six would be paid for.
+    assert [q.status for q in project.run(budget=budget).values()].count("elicited") < 6
     charges = "SELECT sum(charged_usd) FROM (FROM replies UNION ALL BY NAME FROM lost_calls)"
     assert 0.003 < project.rows(charges)[0][0] <= budget
+
+
+def thinks_and_caches(call):
+    """Long hidden reasoning, an unusual tokenizer and a cache, none of which a guess would know."""
+    sent = len(call.system + call.user) // 3 + 200
+    thinking = random.Random(call.key).randint(300, 500) if call.is_mediator else 2500
+    return Reply(json.dumps(usual(call)), usage=(sent, sent // 2 * (call.round - 1), thinking))
+
+
+def test_the_dry_run_learns_and_half_as_much_again_finishes_the_study(project, server):
+    def study(edition):
+        evidence = [
+            {"id": "e", "text": f"Edition {edition}. " + "Outages are rare. " * 50 * edition}
+        ]
+        quantities = [question(f"q{number}") for number in range(20)]
+        project.study(quantities, {"size": 3, "model": "openai:gpt-6.2-sol"}, evidence=evidence)
+        return delphi.run("study.yaml", dry_run=True)
+
+    server.respond = thinks_and_caches
+    guess = study(1)
+    project.run()
+    assert guess.cost_likely < 0.5 * project.result.cost_usd
+
+    forecast = study(4)
+    assert [(each.role, each.calls) for each in forecast.roles] == [
+        ("expert", 120),
+        ("mediator", 20),
+    ]
+    assert sum(each.cost_likely for each in forecast.roles) == pytest.approx(forecast.cost_likely)
+    budget = 1.5 * forecast.cost_likely + forecast.worst_call
+    project.run(budget=budget)
+    assert project.result.ok
+    assert forecast.cost_likely == pytest.approx(project.result.cost_usd, rel=0.05)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    limit=st.floats(0, 30),
+    jobs=st.lists(st.lists(st.tuples(st.floats(0, 3), st.floats(0, 1)), max_size=5), max_size=8),
+)
+def test_no_mix_of_calls_passes_a_budget_or_hangs(limit, jobs):
+    """A call is its worst case, and the share of that which it turns out to cost."""
+    budget, held, finished = Budget(limit), [], []
+
+    async def call(purse, worst, share):
+        held.append(await purse.reserve(worst))
+        assert sum(held) <= budget.left + 1e-9
+        await asyncio.sleep(0)
+        held.remove(worst)
+        purse.settle(worst, worst * share)
+
+    async def job(calls):
+        worsts = [worst for worst, _ in calls]
+        async with budget.purse(Outlook(sum(worsts) / 4, sum(worsts), max([0, *worsts]))) as purse:
+            ends = await asyncio.gather(*(call(purse, *c) for c in calls), return_exceptions=True)
+        assert all(end is None or isinstance(end, OverBudget) for end in ends)
+        finished.append(not any(ends))
+
+    async def run():
+        return await asyncio.wait_for(asyncio.gather(*map(job, jobs), return_exceptions=True), 10)
+
+    assert all(end is None or isinstance(end, OverBudget) for end in asyncio.run(run()))
+    assert budget.left >= -1e-9
+    calls = [one for calls in jobs for one in calls]
+    if sum(w * share for w, share in calls) + max([0, *(w for w, _ in calls)]) < limit - 1e-9:
+        assert finished == [True] * len(jobs)
 
 
 def test_every_quantity_completes_when_a_fifth_of_requests_fail(project, server):
