@@ -165,6 +165,5 @@ def _print_forecast(forecast: "Forecast", price_hint: str) -> None:
         say(f"  {each.role}: {count(each.calls, 'call')}, about {dollars(each.cost_likely)}")
     if forecast.worst_call:
         enough = dollars(1.5 * forecast.cost_likely + forecast.worst_call)
-        say(
-            f"A budget of {enough} should do. One call may need {dollars(forecast.worst_call)} set aside."
-        )
+        worst = dollars(forecast.worst_call)
+        say(f"A budget of {enough} should do: half as much again, and {worst} for the worst call.")

@@ -61,7 +61,7 @@ def test_a_budget_is_never_exceeded_and_finishes_what_it_starts(project, server,
 
     server.respond = respond
     project.study(SIX, PANEL, models=PRICED)
-    budget = 1.2 * delphi.run("study.yaml", dry_run=True).worst_case
+    budget = (1.2 if cut_off else 0.25) * delphi.run("study.yaml", dry_run=True).worst_case
     done = [q for q in project.run(budget=budget).values() if q.status == "elicited"]
     assert 0 < len(done) < 6
     assert 0 < spent(project) <= budget

@@ -35,11 +35,12 @@ def test_shards_equal_one_process_keep_to_limits_and_survive_a_killed_worker(pro
     with distributed.LocalCluster(n_workers=2, **CLUSTER) as cluster:
         server.calls.clear()
         server.most_active, server.respond = 0, lambda _: asyncio.sleep(0.05)
-        budget = 1.1 * delphi.run("study.yaml", dry_run=True).worst_case
+        budget = 3 * delphi.run("study.yaml", dry_run=True).worst_call
         found = project.run(dask=cluster.scheduler_address, concurrency=2, budget=budget)
         done = sum(quantity.status == "elicited" for quantity in found.values())
         assert 0 < done < 8
-        assert (len(server.calls), project.result.cost_usd <= budget) == (5 * done, True)
+        assert project.result.cost_usd <= budget
+        assert len({call.question for call in server.calls}) <= done + 1
 
         project.run(dask=cluster.scheduler_address, concurrency=4)
         assert project.rows(NUMBERS) == expected

@@ -156,8 +156,9 @@ def test_a_schedule_goes_on_once_a_run_by_hand_has_cured_a_failure(project, serv
 def test_a_schedule_applies_the_budget_to_the_last_24_hours(project, server):
     priced = {MODEL: {"input_price": 1, "output_price": 10}}
     project.study(panel=ONE, models=priced)
-    budget = delphi.run("study.yaml", dry_run=True).worst_case + 1e-4
     project.run()
+    project.study([question("a"), question("b")], ONE, models=priced)
+    budget = 0.999 * delphi.run("study.yaml", dry_run=True).cost_high + project.result.cost_usd
     project.study([question("a"), question("b")], ONE, models=priced, budget=budget)
     assert "of the budget is left" in check(project).message
     assert len(server.calls) == 1
