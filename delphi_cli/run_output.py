@@ -37,6 +37,10 @@ def _details(quantity: "QuantityResult") -> Iterator[str]:
             f"round {one['round']}: mean {number(one['mean'])}, estimates from "
             f"{interval(one['least'], one['greatest'])}"
         )
+    if stop := quantity.early_stop:
+        yield f"stopped early, as {stop['reason']}"
+        if stop["not_needed"]:
+            yield f"not needed: {', '.join(stop['not_needed'])}"
     if (moved := quantity.diagnostics.get("convergence")) and moved["spread_ratio"] is not None:
         yield f"the spread ended at {number(moved['spread_ratio'], 2)} times that of round 1"
     if shares := quantity.diagnostics.get("variance_shares"):
@@ -113,6 +117,9 @@ def print_run(result: "RunResult") -> None:
                 f"{q.override['expires']}: {number(q.estimate)} in place of the panel's "
                 f"{number(q.panel_estimate)}. Reason: {q.override['reason']}"
             )
+    if early := sum(q.early_stop is not None for q in quantities):
+        panels = count(sum(bool(q.asked) for q in quantities), "panel")
+        say(f"\n{early:,} of {panels} stopped early, as their experts agreed.")
     say(f"\n{count(result.calls, 'call')}, cost {dollars(result.cost_usd)}.")
 
 

@@ -7,10 +7,18 @@ from delphi_core.audit.differences import Difference, mismatches
 from delphi_core.estimates.fingerprint import stored_support
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.hashing import digest
+from delphi_core.protocol.adaptive import can_speak_for, early_stop
 from delphi_core.protocol.judgements import round_judgements, stated
 from delphi_core.protocol.replies import read_again
-from delphi_core.protocol.transcript import MEDIATOR, ElicitationRecord, Transcript
+from delphi_core.protocol.transcript import (
+    MEDIATOR,
+    ClosingRecord,
+    EarlyStop,
+    ElicitationRecord,
+    Transcript,
+)
 from delphi_core.providers.model import Model
+from delphi_core.stats.support import Support
 from delphi_core.study.seating import letter_label
 from delphi_core.study.values import Panel, Persona, Seat
 
@@ -102,7 +110,8 @@ def round_problems(elicitation: ElicitationRecord, transcript: Transcript) -> It
             yield f"{name} has no closing"
             return
         answered = [label for label in labels if transcript.answer(round, label)]
-        absent = sorted({*labels} - {*answered})
+        not_needed = closing.early_stop.not_needed if closing.early_stop else ()
+        absent = sorted({*labels} - {*answered, *not_needed})
         yield from mismatches(f"{name}: seats", closing.seats, answered)
         yield from mismatches(f"{name}: missing", sorted(closing.missing), absent)
         if len(answered) < panel.quorum:
@@ -112,3 +121,24 @@ def round_problems(elicitation: ElicitationRecord, transcript: Transcript) -> It
             for stored, person in zip(closing.people, people, strict=True):
                 points = dict(zip(_POINTS, person.three_points(support), strict=True))
                 yield from mismatches(f"{name}: {person.label}", stored, stored | points, 1e-9)
+            if closing.early_stop:
+                problems = _stop_problems(closing, closing.early_stop, panel, support, transcript)
+                yield from (f"{name}: {problem}" for problem in problems)
+
+
+def _stop_problems(
+    closing: ClosingRecord, stop: EarlyStop, panel: Panel, support: Support, transcript: Transcript
+) -> Iterator[str]:
+    """An early stop must follow from the replies, by the rule of adaptive panels."""
+    unasked = [seat.label for seat in panel.seats if not transcript.attempts(1, seat.label)]
+    allowed = early_stop(
+        round_judgements(transcript, closing.round), support, closing.round, unasked
+    )
+    if allowed is None:
+        yield "it stopped early, although its experts did not agree"
+    else:
+        yield from mismatches("early_stop", stop, replace(allowed, reason=stop.reason), 1e-9)
+    if unasked and not can_speak_for(panel, closing.seats):
+        yield "it stopped early with too few experts, or without one for each model"
+    if transcript.goes_beyond(closing.round):
+        yield "it stopped early, but the panel went on"

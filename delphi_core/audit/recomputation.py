@@ -14,6 +14,7 @@ from delphi_core.estimates.result import RankedFit, ResultRecord, SignedOverride
 from delphi_core.estimates.sightings import SightingRecord, override_status, signature
 from delphi_core.grouping import grouped
 from delphi_core.hashing import digest
+from delphi_core.protocol.adaptive import relative_spread
 from delphi_core.protocol.transcript import Transcript
 from delphi_core.stats.summary import NUMBERS
 
@@ -46,6 +47,9 @@ class Recomputation:
         pairs = {name: (getattr(result, name), expected[name]) for name in (*NUMBERS, "n_experts")}
         for stored, again in zip(result.rounds, expected["rounds"], strict=True):
             pairs[f"mean of round {again.round}"] = (stored.mean, again.mean)
+        if result.early_stop:
+            spread = relative_spread(expected["members"], stored_support(expected["support"]))
+            pairs["spread at the early stop"] = (result.early_stop.spread, spread)
         return pairs
 
     def expected(self, result: ResultRecord, *, with_fits: bool = True) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from delphi_core.audit.rules import (
     unique,
 )
 from delphi_core.errors import DelphiError
+from delphi_core.protocol.adaptive import SPREAD_LIMIT
 from delphi_core.store.journal import Journal
 from delphi_core.store.warehouse import Connection
 from delphi_core.store.warehouse import tables as stored_tables
@@ -55,7 +56,9 @@ _ROUNDS = f"""
         concat(name, ' · round ', round) AS name, coalesce(found, 0) AS judgements,
         json_array_length(seats)::BIGINT AS answered, quorum, panel_size,
         answered + json_array_length(people)::BIGINT AS panelists,
-        answered + len(json_keys(missing)) AS answered_or_missing
+        answered + len(json_keys(missing)) AS answered_or_missing,
+        panel_size - coalesce(json_array_length(early_stop, '$.not_needed')::BIGINT, 0) AS needed,
+        (early_stop ->> 'spread')::DOUBLE AS spread
     FROM closings JOIN designs USING (elicitation_id)
     LEFT JOIN answers USING (elicitation_id, round)"""
 _RESULTS = f"""
@@ -66,7 +69,8 @@ _RESULTS = f"""
         (override ->> 'low')::DOUBLE AS override_low,
         (override ->> 'estimate')::DOUBLE AS override_estimate,
         (override ->> 'high')::DOUBLE AS override_high,
-        coalesce(found, 0) AS closed_rounds, if(given IS NULL, rounds, 0) AS designed_rounds
+        coalesce(found, 0) AS closed_rounds,
+        if(given IS NULL, coalesce((early_stop ->> 'round')::INTEGER, rounds), 0) AS designed_rounds
     FROM (SELECT * EXCLUDE (rounds) FROM results WHERE {_IN_SCOPE})
     LEFT JOIN (SELECT elicitation_id, rounds FROM designs) USING (elicitation_id)
     LEFT JOIN closed USING (elicitation_id)"""
@@ -150,7 +154,8 @@ def result_suites(db: Connection, studies: list[str] | None) -> list[Suite]:
             [
                 unique("a round is closed once"),
                 equal("each panelist of a closed round has a judgement", "judgements", "panelists"),
-                equal("each seat answered or is missing", "answered_or_missing", "panel_size"),
+                equal("each seat answered or is missing", "answered_or_missing", "needed"),
+                between("a panel that stopped early agreed", "spread", 0, SPREAD_LIMIT),
                 *ascending("quorum", "answered"),
             ],
         ),

@@ -1,7 +1,7 @@
 """An elicitation or a reading under way, and the steps of it that need no call."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from delphi_core.protocol.brief import Brief, Reading
 from delphi_core.protocol.steps import Ask, BelowQuorum, Close, Turn, next_step
@@ -52,4 +52,4 @@ def advance(journal: Journal, job: Job, run_id: str) -> tuple[Transcript, tuple[
             )
         if not isinstance(step, Close):
             return transcript, step.turns if isinstance(step, Ask) else ()
-        journal.append(ClosingRecord(elicitation_id=job.elicitation_id, **asdict(step)))
+        journal.append(ClosingRecord(elicitation_id=job.elicitation_id, **vars(step)))

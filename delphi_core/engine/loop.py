@@ -18,6 +18,7 @@ from delphi_core.engine.run import Run
 from delphi_core.engine.tracker import Tracker
 from delphi_core.engine.warm_up import warm_up
 from delphi_core.errors import DelphiError
+from delphi_core.protocol.adaptive import first_group
 from delphi_core.protocol.brief import Reading
 from delphi_core.protocol.steps import Turn
 from delphi_core.protocol.transcript import FailureRecord, Transcript, read_transcript
@@ -178,7 +179,8 @@ def jobs_to_fill(concurrency: int, panel: Panel) -> int:
     if all(model.is_local for model in panel.models):
         # More would push each other's prompts out of the embedded server's memory.
         return max(1, SLOTS // (len(panel.seats) + 1))
-    return math.ceil(1.5 * concurrency / len(panel.seats)) + 1
+    at_once = len(first_group(panel) if panel.adaptive else panel.seats)
+    return math.ceil(1.5 * concurrency / at_once) + 1
 
 
 async def _wind_down(

@@ -43,6 +43,9 @@ class QuantityResult:
     people_estimate: float | None = None
     override: dict[str, Any] | None = None
     missing: dict[str, str] = field(default_factory=dict)
+    # The seats that were asked and, if an adaptive panel stopped early, why.
+    asked: list[str] = field(default_factory=list)
+    early_stop: dict[str, Any] | None = None
     rounds: list[dict[str, Any]] = field(default_factory=list)
     fit: dict[str, Any] | None = None
     diagnostics: dict[str, Any] = field(default_factory=dict)
@@ -111,6 +114,8 @@ def shown_result(result: ResultRecord, cautions: Iterable[Caution]) -> QuantityR
         people_estimate=result.people_estimate,
         override=shown(result.override, "signature"),
         missing=result.missing,
+        asked=result.asked,
+        early_stop=shown(result.early_stop),
         rounds=json_ready(result.rounds),
         fit=shown(next(iter(result.fits), None), "expert", "best"),
         diagnostics={} if result.given else shown(result.diagnostics, *unscored),

@@ -7,7 +7,7 @@ from datetime import datetime
 from delphi_core.estimates.fingerprint import endpoints_of
 from delphi_core.estimates.judge import Judge
 from delphi_core.estimates.reuse import Policy
-from delphi_core.protocol.transcript import ElicitationRecord, read_transcript
+from delphi_core.protocol.transcript import ElicitationRecord, is_finished, read_transcript
 from delphi_core.providers.model import Model
 from delphi_core.store.catalogue import BindingRecord
 from delphi_core.store.journal import Journal
@@ -37,7 +37,7 @@ def _cut_short(studies: Sequence[Study], journal: Journal) -> Iterator[datetime]
             if last and last.fresh_since:
                 transcript = read_transcript(journal, last.elicitation_id)
                 failure = transcript.standing_failure
-                is_complete = len(transcript.closings) == last.inputs["panel"]["rounds"]
+                is_complete = is_finished(transcript.closings, last.inputs["panel"]["rounds"])
                 if not is_complete and not (failure and failure.is_lasting):
                     yield last.fresh_since
 

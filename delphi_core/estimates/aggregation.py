@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from delphi_core.errors import DelphiError
 from delphi_core.estimates.cautions import Caution
 from delphi_core.estimates.fingerprint import stored_support
 from delphi_core.estimates.pooling import Pool, cooke_item
@@ -22,7 +23,7 @@ from delphi_core.estimates.result import (
 from delphi_core.formatting import number
 from delphi_core.protocol.judgements import Assessment, round_judgements
 from delphi_core.protocol.steps import describe_missing
-from delphi_core.protocol.transcript import MEDIATOR, ElicitationRecord, Transcript
+from delphi_core.protocol.transcript import MEDIATOR, ElicitationRecord, Transcript, is_finished
 from delphi_core.stats import cooke, diagnostics
 from delphi_core.stats.cooke_items import caveats
 from delphi_core.stats.distribution import THREE_LEVELS, Belief, Pert
@@ -84,6 +85,7 @@ class Aggregator:
                 for m in members
             ],
             missing=transcript.closings[-1].missing,
+            early_stop=transcript.closings[-1].early_stop,
             rounds=[_summary(index + 1, judgements) for index, judgements in enumerate(rounds)],
             diagnostics=replace(_diagnostics(rounds, support), cooke=scores),
         )
@@ -92,8 +94,9 @@ class Aggregator:
 
     def _answers(self, name: str) -> tuple[Transcript, Sequence[Sequence[Assessment]], Support]:
         elicitation, transcript = self._read(name)
-        rounds = range(1, elicitation.inputs["panel"]["rounds"] + 1)
-        judgements = [round_judgements(transcript, round) for round in rounds]
+        if not is_finished(transcript.closings, elicitation.inputs["panel"]["rounds"]):
+            raise DelphiError(f"the journal lacks a round of elicitation {name}")
+        judgements = [round_judgements(transcript, one.round) for one in transcript.closings]
         return transcript, judgements, stored_support(elicitation.inputs["support"])
 
     def _score(self, basis: Basis) -> tuple[cooke.CookePanel, CookeScores, list[str]]:
@@ -213,6 +216,7 @@ def _cautions(result: Aggregate, transcript: Transcript) -> Iterator[Caution]:
             f"({number(result.p50)}) differ threefold or more: one expert may be carrying the "
             "mean.",
         )
-    if result.diagnostics.collapsed:
+    # Agreement is what an early stop reports, and no news beside it.
+    if result.diagnostics.collapsed and not result.early_stop:
         text = "The panel collapsed on one value, so its agreement is no sign of accuracy."
         yield Caution("collapsed", text)

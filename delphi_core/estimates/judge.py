@@ -343,19 +343,21 @@ class Judge:
             changes = [*input_changes(old.inputs, choice.record.inputs, quantity.evidence)]
             if not self._chooser.same_answers(old.inputs, choice.record.inputs):
                 changes.append("an earlier quantity in the sequence changed")
-            changes = changes or [self._renewal(transcript, quantity, choice)]
+            changes = changes or [self._renewal(transcript, standing.brief, choice)]
         if standing.result:
             changes += basis_changes(stored.basis, standing.result.basis)
             if stored.needs_correction:
                 changes.append("the method was corrected: p05 to p95 are the decision maker's")
         return "; ".join(changes)
 
-    def _renewal(self, old: Transcript, quantity: Quantity, choice: Choice) -> str:
+    def _renewal(self, old: Transcript, brief: Brief, choice: Choice) -> str:
         """Why a quantity is asked the same again."""
-        if not all(used_these_people(closing, quantity.people) for closing in old.closings):
+        if not all(used_these_people(closing, brief.quantity.people) for closing in old.closings):
             return "people's judgements changed"
-        if self._chooser.is_past_max_age(old.closings[0].elicitation_id, self.policy):
+        if self._chooser.is_past_max_age(old.closings[-1], self.policy):
             return "older than max_age"
-        if any(len(closing.seats) < self.study.panel.quorum for closing in old.closings):
+        if any(len(closing.seats) < brief.panel.quorum for closing in old.closings):
             return "the quorum was raised"
+        if old.closings[-1].early_stop and not brief.panel.adaptive:
+            return "adaptive was turned off"
         return "asked afresh" if choice.record.fresh_since else "a later panel answered the same"

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from delphi_core.estimates.cautions import Caution, CautionKind, first_method_kind
 from delphi_core.protocol.judgements import Assessment
+from delphi_core.protocol.transcript import EarlyStop
 from delphi_core.providers.model import Model
 from delphi_core.stats.measures import Convergence, Fit, Score, Validation, VarianceShares
 from delphi_core.stats.summary import NUMBERS, Numbers
@@ -108,9 +109,16 @@ class Aggregate(Numbers):
     people_estimate: float | None = None
     members: list[Member] = field(default_factory=list)
     missing: dict[str, str] = field(default_factory=dict)
+    early_stop: EarlyStop | None = None
     rounds: list[RoundSummary] = field(default_factory=list)
     fits: list[RankedFit] = field(default_factory=list)
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
+
+    @property
+    def asked(self) -> list[str]:
+        """The seats that were asked, whether or not they answered."""
+        seats = [*(one.expert for one in self.members if one.kind == "model"), *self.missing]
+        return sorted(seats, key=lambda seat: (len(seat), seat))
 
 
 @dataclass(frozen=True, kw_only=True)

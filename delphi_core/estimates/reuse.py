@@ -24,6 +24,7 @@ from delphi_core.protocol.transcript import (
     ElicitationRecord,
     ReplyRecord,
     Transcript,
+    is_finished,
     read_transcript,
 )
 from delphi_core.store.codec import now
@@ -82,21 +83,22 @@ class Chooser:
         for record in self._alike(brief.quantity.id, inputs, inputs_hash):
             name, is_own = record.elicitation_id, record.quantity == brief.quantity.id
             closings = self._journal.select(ClosingRecord, elicitation_id=name)
+            was_complete = is_finished(closings, panel.rounds)
             # The newest whole answer with today's people is the last word: older ones are history.
-            if _rounds_with_the_same_people(closings, brief) == panel.rounds:
+            if was_complete and _rounds_with_the_same_people(closings, brief) == len(closings):
                 if stored and self._went_back(stored, closings[-1], brief, inputs):
                     continue
-                if self._last_round_has_expired(name, policy):
+                if self._last_round_has_expired(closings[-1], policy):
                     break
-                is_quorate = all(_holds(closing, brief) for closing in closings)
-                if is_own and is_quorate:
+                holds = all(_holds(closing, brief) for closing in closings)
+                if is_own and holds:
                     return Choice(record, is_complete=True)
-                if is_quorate:
+                if holds:
                     offers, unfinished = [], []
                 offers.append(self._usable(read_transcript(self._journal, name), brief))
                 break
             whole = read_transcript(self._journal, name)
-            usable, was_complete = self._usable(whole, brief), len(closings) == panel.rounds
+            usable = self._usable(whole, brief)
             is_waiting = not was_complete and isinstance(next_step(brief, usable), Wait)
             fresh_since = policy.fresh_since if was_complete else None
             if is_waiting or not self._has_expired(usable.replies, policy.started_at, fresh_since):
@@ -154,16 +156,16 @@ class Chooser:
         )
         return {first[seat] == second[seat] for seat in first.keys() & second.keys()} == {True}
 
-    def _last_round_has_expired(self, name: str, policy: Policy) -> bool:
+    def _last_round_has_expired(self, last: ClosingRecord, policy: Policy) -> bool:
         if not (policy.fresh_since or self._study.max_age):
             return False
-        last = self._journal.select(
-            ReplyRecord, elicitation_id=name, round=self._study.panel.rounds
+        replies = self._journal.select(
+            ReplyRecord, elicitation_id=last.elicitation_id, round=last.round
         )
-        return self._has_expired(last, policy.started_at, policy.fresh_since)
+        return self._has_expired(replies, policy.started_at, policy.fresh_since)
 
-    def is_past_max_age(self, name: str, policy: Policy) -> bool:
-        return self._last_round_has_expired(name, replace(policy, fresh_since=None))
+    def is_past_max_age(self, last: ClosingRecord, policy: Policy) -> bool:
+        return self._last_round_has_expired(last, replace(policy, fresh_since=None))
 
     def _has_expired(
         self, replies: Sequence[ReplyRecord], time: datetime, fresh_since: datetime | None
@@ -229,14 +231,15 @@ class Chooser:
             ),
             tuple(replace(closing, elicitation_id=name) for closing in taken.closings),
         )
-        if is_complete := len(inherited.closings) == study.panel.rounds:
+        if is_complete := is_finished(inherited.closings, brief.panel.rounds):
             self._unstored[name] = record, inherited
         return Choice(record, is_complete, inherited)
 
 
 def _holds(closing: ClosingRecord, brief: Brief) -> bool:
     is_quorate = len(closing.seats) >= brief.panel.quorum
-    return is_quorate and used_these_people(closing, brief.quantity.people)
+    is_enough = is_quorate and (brief.panel.adaptive or not closing.early_stop)
+    return is_enough and used_these_people(closing, brief.quantity.people)
 
 
 def _rounds_with_the_same_people(closings: Sequence[ClosingRecord], brief: Brief) -> int:

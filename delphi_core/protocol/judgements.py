@@ -1,6 +1,7 @@
 """The judgements of a round, models' and people's alike."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -88,9 +89,11 @@ def stated(person: Judgement | PersonJudgement) -> dict[str, Any]:
     return dict(zip(_STATED, said, strict=True))
 
 
-def used_these_people(closing: ClosingRecord, rows: Iterable[PersonJudgement]) -> bool:
+def used_these_people(closing: ClosingRecord, rows: Sequence[PersonJudgement]) -> bool:
+    """A round that stopped a panel early must also have left no later answer unused."""
     used = [{key: person[key] for key in _STATED} for person in closing.people]
-    return used == [stated(person) for person in standing_answers(rows, closing.round)]
+    rounds = (closing.round, math.inf) if closing.early_stop else (closing.round,)
+    return all(used == [*map(stated, standing_answers(rows, round))] for round in rounds)
 
 
 def round_judgements(transcript: Transcript, round: int) -> list[Judgement]:

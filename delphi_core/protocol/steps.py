@@ -1,11 +1,13 @@
 """What happens next in an elicitation, given what is stored of it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
+from delphi_core.protocol.adaptive import early_stop, first_group
 from delphi_core.protocol.brief import Brief, Reading
-from delphi_core.protocol.judgements import standing_answers, stated
-from delphi_core.protocol.transcript import MEDIATOR, READER, Transcript
+from delphi_core.protocol.judgements import model_judgement, standing_answers, stated
+from delphi_core.protocol.transcript import MEDIATOR, READER, EarlyStop, Transcript, is_finished
 from delphi_core.providers.contract import Role
 
 MAX_ATTEMPTS = 3
@@ -46,6 +48,7 @@ class Close:
     seats: list[str]
     missing: dict[str, str]
     people: list[dict[str, Any]]
+    early_stop: EarlyStop | None = None
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ def next_step(brief: Brief | Reading, transcript: Transcript) -> Step:
     if isinstance(brief, Reading):
         return _reading_step(brief, transcript)
     panel, closed = brief.panel, len(transcript.closings)
-    if closed == panel.rounds:
+    if is_finished(transcript.closings, panel.rounds):
         return Done()
     round = closed + 1
     # Once experts have seen the feedback, a mediator who failed is not asked again.
@@ -83,9 +86,9 @@ def next_step(brief: Brief | Reading, transcript: Transcript) -> Step:
     if closed and not has_begun and (turn := _turn(brief, transcript, closed, MEDIATOR)):
         return Ask((turn,))
 
-    seats = transcript.closings[-1].seats if closed else [seat.label for seat in panel.seats]
-    if turns := tuple(filter(None, (_turn(brief, transcript, round, seat) for seat in seats))):
-        return Ask(turns)
+    seats = _seats_needed(brief, transcript)
+    if turns := _turns(brief, transcript, round, seats):
+        return Ask(tuple(turns))
 
     present = [seat for seat in seats if transcript.answer(round, seat)]
     missing = dict(transcript.closings[-1].missing if closed else {})
@@ -99,7 +102,51 @@ def next_step(brief: Brief | Reading, transcript: Transcript) -> Step:
             f"below the quorum: {len(present)} of {len(panel.seats)} experts answered round "
             f"{round}, and {panel.quorum} must. {describe_missing(missing)}"
         )
-    return _wait(brief, round) or Close(round, present, missing, _people(brief, round))
+    stop = _stop(brief, transcript, seats)
+    return _wait(brief, round) or Close(round, present, missing, _people(brief, round), stop)
+
+
+def _seated(brief: Brief, transcript: Transcript) -> list[str]:
+    """Those who may be asked in the open round."""
+    closings = transcript.closings
+    return closings[-1].seats if closings else [seat.label for seat in brief.panel.seats]
+
+
+def _seats_needed(brief: Brief, transcript: Transcript) -> list[str]:
+    """All who are seated, unless an adaptive panel's first group may yet settle the question."""
+    seated = _seated(brief, transcript)
+    if transcript.closings or not _may_stop(brief, transcript, 1):
+        return seated
+    unanswered = [seat for seat in seated if not transcript.answer(1, seat)]
+    out = [seat for seat in unanswered if not _turn(brief, transcript, 1, seat)]
+    group = {*first_group(brief.panel, out), *out}
+    needed = [seat for seat in seated if seat in group]
+    # Once one of the rest is asked all are, so that a kill between their replies changes nothing.
+    if any(reply.seat not in group for reply in transcript.replies):
+        return seated
+    is_open = _turns(brief, transcript, 1, needed)
+    return needed if is_open or _stop(brief, transcript, needed) else seated
+
+
+def _may_stop(brief: Brief, transcript: Transcript, round: int) -> bool:
+    """No panel stops short of a round that a model or a person has already answered."""
+    rows = brief.quantity.people
+    return (
+        brief.panel.adaptive
+        and standing_answers(rows, round) == standing_answers(rows, math.inf)
+        and not transcript.goes_beyond(round)
+    )
+
+
+def _stop(brief: Brief, transcript: Transcript, asked: list[str]) -> EarlyStop | None:
+    """The stop that the open round allows, if it would save a call."""
+    round, quantity = len(transcript.closings) + 1, brief.quantity
+    not_needed = [seat for seat in _seated(brief, transcript) if seat not in asked]
+    if not (_may_stop(brief, transcript, round) and (not_needed or round < brief.panel.rounds)):
+        return None
+    answers = filter(None, (transcript.answer(round, seat) for seat in asked))
+    judgements = [*map(model_judgement, answers), *standing_answers(quantity.people, round)]
+    return early_stop(judgements, quantity.support, round, not_needed)
 
 
 def _reading_step(reading: Reading, transcript: Transcript) -> Step:
@@ -131,6 +178,10 @@ def _turn(brief: Brief | Reading, transcript: Transcript, round: int, seat: str)
     return Turn(round, seat, len(attempts) + 1, max_tokens, MAX_ATTEMPTS - len(recent))
 
 
+def _turns(brief: Brief, transcript: Transcript, round: int, seats: list[str]) -> list[Turn]:
+    return [*filter(None, (_turn(brief, transcript, round, seat) for seat in seats))]
+
+
 def _absence(transcript: Transcript, round: int, seat: str) -> str:
     last = transcript.attempts(round, seat)[-1]
     problem = last.problem if last.status in _FINAL else f"no valid reply, as {last.problem}"
@@ -155,22 +206,37 @@ def _people(brief: Brief, round: int) -> list[dict[str, Any]]:
 
 
 def turns_ahead(brief: Brief | Reading, transcript: Transcript) -> list[Turn]:
-    """The calls that remain if every reply from now on is valid."""
+    """The calls that remain if every reply from now on is valid, and no panel stops early."""
     step, panel = next_step(brief, transcript), brief.panel
     closed = len(transcript.closings)
-    if isinstance(step, Done | BelowQuorum):
+    if isinstance(step, Done | BelowQuorum) or (isinstance(step, Close) and step.early_stop):
         return []
     turns = list(step.turns) if isinstance(step, Ask) else []
     if isinstance(brief, Reading):
         return turns
-    seats = transcript.closings[-1].seats if closed else [seat.label for seat in panel.seats]
-    later = []
+    seats, later = _seated(brief, transcript), []
     if turns and turns[0].seat == MEDIATOR:
         later += [(closed + 1, seat) for seat in seats]
+    elif turns:
+        turns = _turns(brief, transcript, closed + 1, seats)
     for round in range(closed + 1, panel.rounds):
         if _wait(brief, round):
             break
         later += [(round, MEDIATOR), *((round + 1, seat) for seat in seats)]
     return turns + [
         Turn(*turn, 1, panel.max_tokens) for turn in later if not transcript.answer(*turn)
+    ]
+
+
+def fewest_turns_ahead(brief: Brief | Reading, transcript: Transcript) -> list[Turn]:
+    """Those of `turns_ahead` that remain if an adaptive panel stops as early as it can."""
+    turns = turns_ahead(brief, transcript)
+    if isinstance(brief, Reading) or not (turns and brief.panel.adaptive):
+        return turns
+    first = len(transcript.closings) + 1 + isinstance(next_step(brief, transcript), Close)
+    rounds = range(first, brief.panel.rounds)
+    last = next((r for r in rounds if _may_stop(brief, transcript, r)), brief.panel.rounds)
+    seats = _seats_needed(brief, transcript)
+    return [
+        turn for turn in turns if turn.round < last or (turn.round == last and turn.seat in seats)
     ]

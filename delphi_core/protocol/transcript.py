@@ -1,5 +1,6 @@
 """What an elicitation leaves behind. Each class is a table of the journal and of the warehouse."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -82,6 +83,18 @@ class LostCallRecord(Record):
     run_id: str
 
 
+@dataclass(frozen=True)
+class EarlyStop:
+    """Why an adaptive panel made no further call."""
+
+    round: int
+    # The span of the estimates, as a share of the mean 90% range.
+    spread: float
+    # The seats that were never asked.
+    not_needed: list[str]
+    reason: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class ClosingRecord(Record):
     TABLE = "closings"
@@ -90,6 +103,12 @@ class ClosingRecord(Record):
     seats: list[str]
     missing: dict[str, str]
     people: list[dict[str, Any]]
+    early_stop: EarlyStop | None = None
+
+
+def is_finished(closings: Sequence[ClosingRecord], rounds: int) -> bool:
+    """Whether an elicitation that was designed with so many rounds has come to its end."""
+    return len(closings) == rounds or any(closing.early_stop for closing in closings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,6 +156,10 @@ class Transcript:
 
     def answer(self, round: int, seat: str) -> ReplyRecord | None:
         return next((r for r in self.attempts(round, seat) if r.status == "valid"), None)
+
+    def goes_beyond(self, round: int) -> bool:
+        """Whether it holds a summary of this round, or anything later."""
+        return bool(self.attempts(round, MEDIATOR)) or any(r.round > round for r in self.replies)
 
 
 def read_transcript(journal: Journal, elicitation_id: str) -> Transcript:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from delphi_core.stats.support import Scale, Support
+from delphi_core.stats.support import Scale, Support, to_scale
 
 Floats = NDArray[np.float64]
 THREE_LEVELS = (0.05, 0.5, 0.95)
@@ -31,12 +31,6 @@ class Distribution(Protocol):
         """The values at the percentiles Φ(scores). Standard normal scores give a sample."""
 
     def quantile(self, level: float) -> float: ...
-
-
-def _transform(value: float, scale: Scale) -> float:
-    if scale == "linear":
-        return value
-    return math.log(value) - (math.log1p(-value) if scale == "logit" else 0.0)
 
 
 @dataclass(frozen=True)
@@ -79,8 +73,8 @@ class Belief:
         for (score, low), (next_score, high) in pairwise(knots):
             touches = low <= self.support.lower or high >= self.support.upper
             scale = "linear" if touches or low == high else self.support.scale
-            start = _transform(low, scale)
-            slope = (_transform(high, scale) - start) / (next_score - score)
+            start = to_scale(low, scale)
+            slope = (to_scale(high, scale) - start) / (next_score - score)
             segments.append(_Segment(scale, score, start, slope))
         return segments or [_Segment("linear", 0.0, self.values[0], 0.0)]
 
@@ -109,7 +103,7 @@ class Belief:
             return float(value >= segment.start)
         if segment.scale != "linear" and value <= 0:
             return 0.0
-        score = segment.score + (_transform(value, segment.scale) - segment.start) / segment.slope
+        score = segment.score + (to_scale(value, segment.scale) - segment.start) / segment.slope
         return 0.5 * math.erfc(-score / _ROOT_TWO)
 
 

@@ -27,3 +27,14 @@ class Support:
 
 
 PROBABILITY_SUPPORT = Support(0.0, 1.0, "logit")
+
+
+def to_scale(value: float, scale: Scale) -> float:
+    """The logit, the logarithm or the value itself. The ends of a scale are infinite."""
+    if scale == "linear":
+        return value
+    if value <= 0:
+        return -math.inf
+    if scale == "log":
+        return math.log(value)
+    return math.log(value) - math.log1p(-value) if value < 1 else math.inf

@@ -124,7 +124,13 @@ def _chains(asked: Mapping[str, Quantity]) -> Iterator[list[Quantity]]:
 def _models_only(study: Study) -> Study:
     quorum = min(study.panel.quorum, len(study.panel.seats))
     panel = replace(
-        study.panel, quorum=quorum, wait_for_humans=False, human_share=None, reader=None
+        study.panel,
+        quorum=quorum,
+        wait_for_humans=False,
+        human_share=None,
+        reader=None,
+        # Otherwise a change in who was asked, or in the rounds held, could pass for an effect.
+        adaptive=False,
     )
     return replace(study, panel=panel, scenarios=(), risk=None, max_age=None, alert_ratio=None)
 

@@ -222,6 +222,10 @@ class _Loader:
             "human_share": entry.human_share is not None
             and (not entry.humans or entry.pool == "cooke")
             and "this needs humans, and a pool other than cooke",
+            "adaptive": entry.adaptive
+            and (entry.pool == "cooke" or weights is not None or entry.memory == "sequential")
+            and "this cannot go with pool: cooke, weights or memory: sequential, which need every "
+            "expert's answer to every question",
         }
         if found := [
             self.document.error(["panel", k], fault) for k, fault in faults.items() if fault
@@ -253,6 +257,7 @@ class _Loader:
             cooke_optimise=cooke.optimise,
             wait_for_humans=entry.wait_for_humans,
             human_share=entry.human_share,
+            adaptive=entry.adaptive,
         )
 
     def _blame(self, index: int, key: str, cause: str) -> BadInput:

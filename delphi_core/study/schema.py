@@ -156,6 +156,7 @@ class PanelEntry(Entry):
     humans: FileEntry | None = None
     wait_for_humans: bool = False
     human_share: Share | None = None
+    adaptive: bool = False
 
 
 class ModelEntry(Entry):

@@ -85,6 +85,8 @@ class Panel:
     cooke_optimise: bool = False
     wait_for_humans: bool = False
     human_share: float | None = None
+    # Ask further experts, and hold further rounds, only where those who have answered differ.
+    adaptive: bool = False
     # None unless the study has a library.
     reader: Model | None = None
 

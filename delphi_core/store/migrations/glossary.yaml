@@ -31,6 +31,7 @@ tables:
   scores: The scores of each evaluation, one to a row.
 columns:
   analysis_id: Identifies a row of analyses.
+  asked: The seats that were asked, whether or not they answered.
   attempt: 1 for the first request of a seat in a round, and more for each re-ask.
   attributes: The other columns of the quantity's table row, by lower-case name.
   basis: What the result was computed from. A change adds a result.
@@ -52,6 +53,7 @@ columns:
   detectable: The smallest shift that would be found four times in five. Null if the noise is not measurable.
   diagnostics: Convergence, collapse, shares of variance and Cooke's scores.
   document: The outcome, as the command's --json prints it.
+  early_stop: The round, the spread, the seats not needed and the reason, if an adaptive panel stopped early.
   elicitation_id: Identifies a row of elicitations. Null for a given quantity.
   encoding: The encoding in which the file was read. Empty for a format that has its own.
   ending: How the provider said that the reply ended. Null under the first rules.
@@ -109,6 +111,7 @@ columns:
   n_experts: The models and people in the last round. 0 for a given quantity.
   name: The name of the output.
   noise: The standard deviation between whole panel runs.
+  not_needed: The seats that an adaptive panel left unasked. They are not missing.
   output_tokens: All output tokens, reasoning included. Null when not reported.
   overall_verdict: The worst verdict over all the evaluation's data sets. For one data set, read the metric passed, which is 1 for pass, 0 for fail and null for too_little_data.
   override: A person's replacement for the result, and whether it holds.
@@ -166,6 +169,7 @@ columns:
   estimates.status: current, superseded, removed, or outdated if its inputs changed and no refresh has succeeded.
   latest_estimates.status: current, or outdated if its inputs changed and no refresh has succeeded.
   marks.status: current, outdated or removed.
+  stop_reason: Why an adaptive panel stopped early. Null if all its seats were asked and all its rounds held.
   study: The study's name.
   support: The quantity's bounds and scale.
   text: The whole text.

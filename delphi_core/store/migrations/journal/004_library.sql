@@ -21,3 +21,6 @@ CREATE TABLE selections (
 
 CREATE UNIQUE INDEX readings_by_id ON readings (reading_id);
 CREATE INDEX selections_by_quantity ON selections (study, quantity);
+
+ALTER TABLE closings ADD COLUMN early_stop TEXT;
+ALTER TABLE results ADD COLUMN early_stop TEXT;
