@@ -2,17 +2,25 @@
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from statistics import fmean
 
 from delphi_core.engine.workload import PlannedCall
-from delphi_core.protocol.transcript import ReplyRecord
+from delphi_core.estimates.fingerprint import stored_support
+from delphi_core.estimates.result import ResultRecord
+from delphi_core.protocol.adaptive import early_stop, first_group
+from delphi_core.protocol.judgements import round_judgements
+from delphi_core.protocol.transcript import ReplyRecord, read_transcript
 from delphi_core.providers.contract import Usage
 from delphi_core.providers.model import Model
 from delphi_core.store.journal import Journal
+from delphi_core.study.values import Panel
 
 # Assumed, for a model that has not answered in this warehouse.
 USUAL_REPLY_TOKENS = 400
 _SAMPLE = 200
+# Assumed for a study with no result: high enough that half as much again pays for full panels.
+_USUALLY_DIVIDED = 2 / 3
 _KINDS = {
     "first answer": "seat NOT IN ('mediator', 'reader') AND round = 1",
     "revision": "seat NOT IN ('mediator', 'reader') AND round > 1",
@@ -38,6 +46,7 @@ class Experience:
     def __init__(self, journal: Journal, study: str) -> None:
         self._journal, self._study = journal, study
         self._habits = cache(self._learn)
+        self._divided = cache(self._learn_divisions)
 
     def likely_use(self, call: PlannedCall) -> tuple[Usage, float]:
         """The tokens of one attempt, and the number of attempts."""
@@ -56,6 +65,33 @@ class Experience:
         sent += call.remembered * min(USUAL_REPLY_TOKENS, habits.output_tokens)
         read, written = int(sent * habits.cache_read_share), int(sent * habits.cache_write_share)
         return Usage(round(sent), round(habits.output_tokens), read, written), habits.attempts
+
+    def chance_of(self, call: PlannedCall) -> float:
+        """That it is made at all."""
+        if not call.is_optional:
+            return 1.0
+        first_group_differs, all_differ = self._divided(call.panel)
+        is_first_answer = (call.turn.role, call.turn.round) == ("expert", 1)
+        return first_group_differs if is_first_answer else all_differ
+
+    def _learn_divisions(self, panel: Panel) -> tuple[float, float]:
+        """In what share of the study's last results the first experts differed, and then all."""
+        results = self._journal.newest_first(ResultRecord, study=self._study, experiment="")
+        latest: dict[str, ResultRecord] = {}
+        for result in islice((each for each in results if each.elicitation_id), _SAMPLE):
+            latest.setdefault(result.quantity, result)
+        divisions, seats = [], first_group(panel)
+        for result in latest.values():
+            everyone = round_judgements(
+                read_transcript(self._journal, str(result.elicitation_id)), 1
+            )
+            group = [one for one in everyone if one.kind == "person" or one.expert in seats]
+            support = stored_support(result.support)
+            differs = not early_stop(group, support, 1)
+            divisions.append((differs, differs and not early_stop(everyone, support, 1)))
+        if not divisions:
+            return _USUALLY_DIVIDED, _USUALLY_DIVIDED
+        return fmean(first for first, _ in divisions), fmean(whole for _, whole in divisions)
 
     def _learn(self, model: Model, kind: str) -> _Habits | None:
         effort = f"= '{model.effort}'" if model.effort else "IS NULL"

@@ -1,7 +1,7 @@
 """What the calls that remain will cost."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from delphi_core.engine.budget import Outlook
@@ -84,8 +84,8 @@ def _longest_reply(panel: Panel) -> int:
     return max(reply_cap(model, PromptSize(0, 0), 0, panel.max_tokens) for model in panel.models)
 
 
-def _priced(call: PlannedCall, experience: Experience, chance: float = 1.0) -> _Priced:
-    """`chance` is that of the call's being needed at all."""
+def _priced(call: PlannedCall, experience: Experience) -> _Priced:
+    chance = experience.chance_of(call)
     (usage, attempts), model, prompt = experience.likely_use(call), call.model, call.prompt
     short = Usage(prompt.fewest, min(SHORT_REPLY_TOKENS, call.cap()), prompt.fewest)
     most = prompt.most + call.carried * _longest_reply(call.panel)
@@ -94,7 +94,7 @@ def _priced(call: PlannedCall, experience: Experience, chance: float = 1.0) -> _
         call.turn.role,
         usage,
         attempts * chance,
-        low if chance == 1 else low and 0.0,
+        low and 0.0 if call.is_optional else low,
         once and once * attempts * chance,
         [cost_ceiling(model, most, call.cap(cuts)) for cuts in range(call.turn.attempts_left)],
     )
@@ -102,7 +102,8 @@ def _priced(call: PlannedCall, experience: Experience, chance: float = 1.0) -> _
 
 def outlook(calls: Sequence[PlannedCall], experience: Experience) -> Outlook:
     """For a job under a budget, whose prices are known."""
-    priced = [_priced(call, experience) for call in calls]
+    # Money is kept back as if no panel stopped early, so that each that starts can finish.
+    priced = [_priced(replace(call, is_optional=False), experience) for call in calls]
     ceilings = [ceiling for each in priced for ceiling in each.ceilings]
     likely = total(each.likely for each in priced)
     return Outlook(likely or 0.0, total(ceilings) or 0.0, _greatest(ceilings) or 0.0)

@@ -13,7 +13,7 @@ from delphi_core.protocol.prompts import (
     opening_blocks,
     system_prompt,
 )
-from delphi_core.protocol.steps import MAX_ATTEMPTS, Turn, turns_ahead
+from delphi_core.protocol.steps import MAX_ATTEMPTS, Turn, fewest_turns_ahead, turns_ahead
 from delphi_core.protocol.transcript import Transcript
 from delphi_core.providers.model import Model
 from delphi_core.providers.prices import context_window
@@ -55,6 +55,8 @@ class PlannedCall:
     prompt: KnownText
     # How many answers to earlier quantities its prompt will hold, under sequential memory.
     remembered: int = 0
+    # An adaptive panel may stop before it.
+    is_optional: bool = False
 
     @property
     def carried(self) -> int:
@@ -84,13 +86,15 @@ def _calls(
     def sent_to(persona: Persona) -> KnownText:
         return KnownText.of([system_prompt(persona), *opening], unseen_tokens)
 
-    calls = []
+    calls, certain = [], fewest_turns_ahead(brief, transcript) if panel.adaptive else turns
     for turn in turns:
+        is_optional = turn not in certain
         if turn.role == "mediator":
-            calls.append(PlannedCall(turn, panel.mediator, panel, summary))
+            calls.append(PlannedCall(turn, panel.mediator, panel, summary, 0, is_optional))
         else:
             seat = panel.seat(turn.seat)
-            calls.append(PlannedCall(turn, seat.model, panel, sent_to(seat.persona), remembered))
+            prompt = sent_to(seat.persona)
+            calls.append(PlannedCall(turn, seat.model, panel, prompt, remembered, is_optional))
     return calls
 
 

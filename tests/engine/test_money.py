@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import scalable_delphi as delphi
 from delphi_core.engine.budget import Budget, Outlook, OverBudget
-from tests.loopback import DROP, Failure, Reply, usual
-from tests.project import MODEL, question
+from tests.loopback import DROP, Failure, Reply, answer, usual
+from tests.project import MODEL, ROLES, question
 
 PRICED = {MODEL: {"input_price": 1, "output_price": 10}}
 PANEL = {"size": 2, "max_tokens": 200}
@@ -129,6 +129,24 @@ def test_the_dry_run_learns_and_half_as_much_again_finishes_the_study(project, s
     budget = 1.5 * forecast.cost_likely + forecast.worst_call
     project.run(budget=budget)
     assert project.result.ok
+    assert forecast.cost_likely == pytest.approx(project.result.cost_usd, rel=0.05)
+
+
+def test_the_dry_run_expects_panels_to_stop_as_often_as_they_would_have(project, server):
+    def respond(call):
+        is_divided = call.question < "Will q2" and call.role == ROLES[0]
+        return None if call.is_mediator else answer(0.8 if is_divided else 0.2)
+
+    server.respond = respond
+    project.study(SIX, {"adaptive": True}, models=PRICED)
+    unknown = delphi.run("study.yaml", dry_run=True)
+    assert (unknown.calls, unknown.calls_likely) == (66, 50)
+    project.study(SIX, models=PRICED)
+    project.run()
+    project.study(SIX, {"adaptive": True}, models=PRICED, context="A year later.")
+    forecast = delphi.run("study.yaml", dry_run=True)
+    project.run(budget=1.5 * forecast.cost_likely + forecast.worst_call)
+    assert (project.result.ok, project.result.calls, forecast.calls_likely) == (True, 34, 34)
     assert forecast.cost_likely == pytest.approx(project.result.cost_usd, rel=0.05)
 
 

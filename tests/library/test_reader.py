@@ -2,10 +2,14 @@
 
 import random
 import re
+from pathlib import Path
 
 import pytest
 
 import scalable_delphi as delphi
+from delphi_core.engine.options import RunOptions
+from delphi_core.study.loader import load_study
+from delphi_flows.launch import elicit_studies
 from tests.loopback import Failure, Reply, answer
 from tests.project import MODEL, question
 
@@ -182,3 +186,21 @@ def test_a_passage_cannot_close_its_own_tag(project, server):
     assert project.run()["ACME"].status == "elicited"
     assert list(server.calls[0].tagged("question")) == ["q1"]
     assert server.calls[1].user.count("</evidence>") == 1
+
+
+def test_a_schedule_leaves_a_refused_batch_alone_and_counts_the_reader_in_its_budget(
+    project, server, stored
+):
+    def check():
+        study = load_study("study.yaml")
+        [result] = elicit_studies([study], RunOptions(Path("warehouse.duckdb"), scheduled=True))
+        return result
+
+    project.write("reports/new.md", "ACME has a new owner.")
+    project.study(TWO, SMALL, library="reports/", models=PRICES)
+    server.respond = lambda _: Reply(ending="refused", usage=(10**6, 0, 0))
+    assert [(result.calls, result.ok) for result in (check(), check())] == [(1, False), (0, False)]
+
+    project.write("reports/new.md", "ACME has another new owner.")
+    project.study(TWO, SMALL, library="reports/", models=PRICES, budget=1)
+    assert "of the budget is left" in check().stopped
