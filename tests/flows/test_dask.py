@@ -79,9 +79,13 @@ def test_a_cluster_that_loses_every_worker_stops_the_run(project, server, monkey
 
 
 def test_the_command_starts_a_local_cluster_quietly(project):
-    project.study(EIGHT[:2], {"size": 1})
+    project.write("note.md", "ACME was breached.")
+    project.study([EIGHT[0], question("ACME")], {"size": 1}, library="note.md")
     done = project.command("run", "study.yaml", "--dask", "local:1")
-    assert "6 calls" in done.stdout
+    assert "7 calls" in done.stdout
+    assert project.rows("SELECT quantity, text FROM evidence_used") == [
+        ("ACME", "ACME was breached.")
+    ]
     assert "distributed" not in done.stderr
 
 
