@@ -21,7 +21,7 @@ def read_as_first_released(
     if suffix not in (".csv", ".tsv"):
         return None
     try:
-        table = tidy(standard_csv(path, decoded(path, content, encoding), lambda _: True))
+        table = tidy(standard_csv(path, decoded(path, content, encoding), lambda *_: True))
     except BadInput:
         return None
     return Document((Part("", table, header=table.partition("\n")[0]),))

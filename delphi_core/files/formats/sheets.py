@@ -97,14 +97,17 @@ def read_separated(path: Path, text: str) -> Document:
     return Document((Part("", table, header=lines[header or 0]),))
 
 
-def _has_decimal_commas(columns: list[set[str]]) -> bool:
+def _has_decimal_commas(columns: list[set[str]], separator: str) -> bool:
+    def is_decimal(cell: str) -> bool:
+        # Semicolons are a sign of a decimal-comma locale, which settles `1,5` too.
+        return bool(_SURELY_DECIMAL.fullmatch(cell)) or (separator == ";" and cell[-2] == ",")
+
     return all(
-        all("," in cell for cell in column) and any(map(_SURELY_DECIMAL.fullmatch, column))
-        for column in columns
+        all("," in cell for cell in column) and any(map(is_decimal, column)) for column in columns
     )
 
 
-def standard_csv(path: Path, text: str, may_respell: Callable[[list[set[str]]], bool]) -> str:
+def standard_csv(path: Path, text: str, may_respell: Callable[[list[set[str]], str], bool]) -> str:
     """`may_respell` judges the numbers with a mark, column by column: may commas become points?"""
     grid, separator = split_text(path, text, ())
     rows = [[str(cell).strip() for cell in row] for row in grid]
@@ -116,7 +119,7 @@ def standard_csv(path: Path, text: str, may_respell: Callable[[list[set[str]]], 
     marked = set().union(*columns.values())
     # If any number could be read in two ways, the panel sees them all as they were written.
     all_fit = separator != "," and all(decimal_mark_shown(cell) == "," for cell in marked)
-    if all_fit and may_respell(list(columns.values())):
+    if all_fit and may_respell(list(columns.values()), separator):
         points = str.maketrans(",", ".", ". '\xa0")
         rows = [[c.translate(points) if c in marked else c for c in row] for row in rows]
     for row in rows:
