@@ -26,7 +26,7 @@ AsJson = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Encoding = Annotated[str, Option(help="The encoding of text files, such as cp1252 or utf-16.")]
 ModelOption = Annotated[
     str | None,
-    Option(help="openai:ID, anthropic:ID, chat:ID or local:REPO_OR_PATH, for every seat."),
+    Option(help="PROVIDER:ID, as in openai:gpt-6.2-sol or azure:DEPLOYMENT, for every seat."),
 ]
 AllowPath = Annotated[
     list[Path] | None,

@@ -146,7 +146,7 @@ columns:
   received_at: When the reply came.
   recorded_at: When the row was written to the journal.
   replicate: Counts elicitations with the same fingerprint, from 0.
-  request: The endpoint, the output cap, the templates' version, and the prompt as hashes of texts.
+  request: The endpoint, the output cap, any effort, the templates' version, and the prompt as hashes of texts.
   result_id: Identifies a row of results and of estimates.
   role: expert, mediator or reader. A reader's call serves many quantities, so it has no quantity and no round.
   round: The round, from 1. A mediator's reply has the round that it summarises.
