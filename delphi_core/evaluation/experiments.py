@@ -91,7 +91,7 @@ def _with_options(panel: Panel, request: EvaluationRequest) -> Panel:
         "output_price": request.output_price,
     }
     stated: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    if stated and len(panel.models) > 1:
+    if stated and len(panel.model_names) > 1:
         raise BadInput(
             f"{request.study}: the panel has several models, so state cutoffs and prices under "
             "models: in the study."

@@ -10,6 +10,7 @@ from delphi_core.providers.model import Model
 from delphi_core.providers.reply_cap import reply_cap
 from delphi_core.providers.tokens import PromptSize
 from delphi_core.study.loader import load_study
+from delphi_flows.elicit import _study
 from tests.loopback import Failure, Reply, answer
 from tests.project import question
 from tests.providers.asking import ask, every_api
@@ -59,6 +60,8 @@ def test_effort_is_taken_wherever_a_model_is_named(folder):
         Model(GPT, context=50_000, effort=effort) for effort in ("max", "low")
     ]
     assert load_study(path, model=f"{{id: {GPT}, effort: high}}").panel.mediator.effort == "high"
+    # A flow run that is repeated from Prefect names the models without their efforts.
+    assert _study(str(path), [GPT], folder.root / "w.duckdb").panel == load_study(path).panel
 
 
 @pytest.mark.parametrize(

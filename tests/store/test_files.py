@@ -13,6 +13,7 @@ import pytest
 
 import scalable_delphi as delphi
 from delphi_core.store.journal import Journal
+from delphi_core.store.warehouse import WarehouseBusy, connect
 from tests.engine.test_durability import held_open
 from tests.loopback import answer
 from tests.project import eventually
@@ -146,3 +147,12 @@ def test_an_open_journal_soon_has_its_rows_in_its_main_file(tmp_path):
     with Journal(tmp_path / "journal") as journal:
         journal.store_texts(["A paid answer."])
         eventually(lambda: b"A paid answer." in (tmp_path / "journal").read_bytes(), 10)
+
+
+def test_a_file_that_windows_holds_open_is_busy_and_not_damaged(tmp_path, monkeypatch):
+    def held(path, **_):
+        raise duckdb.IOException(f'Cannot open file "{path}": File is already open in\nexcel.exe')
+
+    monkeypatch.setattr(duckdb, "connect", held)
+    with pytest.raises(WarehouseBusy), connect(tmp_path / "warehouse.duckdb", patience=0):
+        pass
