@@ -54,6 +54,6 @@ def _print_changes(changes: "tuple[Change, ...]") -> None:
     # Shared evidence changes many quantities at once, and is shown once.
     first_seen = {item: c.valid_from for c in reversed(changes) for item in c.evidence if item.diff}
     for item, when in sorted(first_seen.items(), key=lambda pair: pair[1]):
-        say(f"\n{item.id}, {item.change} by {moment(when)}", "bold")
+        say(f"\n{item.source}, {item.change} by {moment(when)}", "bold")
         for line in item.diff or ():
             say(f"  {line}", {"-": "red", "+": "green"}.get(line[0], "dim"))

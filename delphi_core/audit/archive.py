@@ -14,6 +14,8 @@ from delphi_core.files.text import key_name, tidy
 from delphi_core.files.yaml_file import read_yaml
 from delphi_core.grouping import grouped
 from delphi_core.hashing import text_hash
+from delphi_core.library.readings import ReadingRecord
+from delphi_core.library.selections import ChosenPassage, SelectionRecord
 from delphi_core.protocol.transcript import (
     ClosingRecord,
     ElicitationRecord,
@@ -28,12 +30,14 @@ from delphi_core.store.warehouse import Connection
 
 _OF_STUDY = "study = $study"
 _OF_ELICITATIONS = f"elicitation_id IN (SELECT elicitation_id FROM elicitations WHERE {_OF_STUDY})"
+_OF_READINGS = f"elicitation_id IN (SELECT reading_id FROM readings WHERE {_OF_STUDY})"
 
 
 def study_name(db: Connection, study: str | Path, encoding: str = "utf-8") -> str:
     """The name of a stored study, given as such or by its file. Only the file's name is read."""
     path, name = Path(study), str(study)
     stored = "SELECT study FROM bindings UNION SELECT study FROM elicitations UNION "
+    stored += "SELECT study FROM readings UNION "
     stored += "SELECT study FROM results UNION SELECT study FROM analyses WHERE study IS NOT NULL"
     names = [found for (found,) in db.execute(stored).fetchall()]
     if path.is_file():
@@ -115,8 +119,38 @@ class StudyArchive:
         }
 
     @cached_property
+    def readings(self) -> dict[str, ReadingRecord]:
+        found = self.select(ReadingRecord, _OF_STUDY, study=self.name)
+        return {reading.reading_id: reading for reading in found}
+
+    @cached_property
+    def reader_replies(self) -> list[ReplyRecord]:
+        return self.select(ReplyRecord, _OF_READINGS, study=self.name)
+
+    @cached_property
+    def selections(self) -> list[SelectionRecord]:
+        return self.select(SelectionRecord, _OF_STUDY, study=self.name)
+
+    @cached_property
+    def selections_of(self) -> dict[str, list[SelectionRecord]]:
+        return grouped((selection.quantity, selection) for selection in self.selections)
+
+    @cached_property
+    def latest_passages(self) -> dict[str, ChosenPassage]:
+        """By id, where each passage was when it was last chosen for any quantity."""
+        return {one.id: one for selection in self.selections for one in selection.chosen}
+
+    def passage(self, quantity: str, sha256: str, until: datetime) -> ChosenPassage | None:
+        """Where a passage was when it was last chosen for a quantity, up to a time."""
+        for selection in reversed(self.selections_of.get(quantity, [])):
+            for passage in selection.chosen if selection.recorded_at <= until else ():
+                if passage.sha256 == sha256:
+                    return passage
+        return None
+
+    @cached_property
     def lost_calls(self) -> list[LostCallRecord]:
-        return self.select(LostCallRecord, _OF_ELICITATIONS, study=self.name)
+        return self.select(LostCallRecord, f"{_OF_ELICITATIONS} OR {_OF_READINGS}", study=self.name)
 
     @cached_property
     def runs(self) -> list[RunRecord]:

@@ -10,7 +10,17 @@ from delphi_core.plain import json_ready
 
 _LONGEST_SHOWN = 80
 
-Subject = Literal["text", "fingerprint", "reply", "round", "result", "analysis", "warehouse"]
+Subject = Literal[
+    "text",
+    "fingerprint",
+    "reply",
+    "quotation",
+    "selection",
+    "round",
+    "result",
+    "analysis",
+    "warehouse",
+]
 
 
 @dataclass(frozen=True)

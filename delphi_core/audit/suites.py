@@ -89,6 +89,7 @@ _STUDIES = f"""
 _CONTENTS = f"""
     SELECT DISTINCT coalesce(study, kind) AS name FROM (
         SELECT study, NULL AS kind FROM elicitations UNION ALL SELECT study, NULL FROM results
+        UNION ALL SELECT study, NULL FROM readings
         UNION ALL SELECT study, kind FROM analyses WHERE kind <> 'check'
     ) WHERE {_IN_SCOPE}"""
 

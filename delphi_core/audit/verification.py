@@ -8,10 +8,13 @@ from delphi_core.audit import elicitations
 from delphi_core.audit.archive import StudyArchive
 from delphi_core.audit.differences import Difference, Subject, mismatches
 from delphi_core.audit.elicitations import place_of
+from delphi_core.audit.quoting import QuotationCheck
 from delphi_core.audit.recomputation import Recomputation
 from delphi_core.formatting import count
 from delphi_core.hashing import text_hash
-from delphi_core.protocol.transcript import ElicitationRecord, Transcript
+from delphi_core.library.selections import is_passage
+from delphi_core.protocol.replies import reader_status
+from delphi_core.protocol.transcript import ElicitationRecord, ReplyRecord, Transcript
 
 
 class Audit:
@@ -25,7 +28,8 @@ class Audit:
         siblings = Counter(map(place_of, record.elicitations.values()))
         for elicitation in record.elicitations.values():
             self._check_elicitation(elicitation, siblings[place_of(elicitation)])
-        self._check_texts()
+        self._check_quotations(self._check_texts())
+        self._check_library()
         recomputation = Recomputation(record, self._transcripts)
         for result in record.results:
             place = f"{place_of(result)} (result {result.result_id})"
@@ -67,10 +71,15 @@ class Audit:
             yield from _evidence(elicitation.inputs["evidence"])
             yield elicitation.inputs["context"], "the context"
             for reply in self._record.transcripts[name].replies:
-                parts = [reply.request["schema"], reply.request["system"], *reply.request["user"]]
-                yield from ((part, f"a prompt for {place_of(elicitation)}") for part in parts)
+                yield from _prompt(reply, place_of(elicitation))
+        for reply in self._record.reader_replies:
+            yield from _prompt(reply, "the reader")
+        for selection in self._record.selections:
+            yield from ((one.sha256, f"a passage of {one.file}") for one in selection.chosen)
+            yield from ((sha256, "a library's list of documents") for sha256 in selection.extents)
 
-    def _check_texts(self) -> None:
+    def _check_texts(self) -> dict[str, str]:
+        """Return those that are intact."""
         named: dict[str, str] = {}
         with self._noting("text", "the list of texts"):
             named.update(self._named_texts())
@@ -80,6 +89,42 @@ class Audit:
             if sha256 not in texts or text_hash(texts[sha256]) != sha256:
                 problem = "it does not have its hash" if sha256 in texts else "it is missing"
                 self.differences.append(Difference("text", f"{what} ({sha256[:12]})", problem))
+                texts.pop(sha256, None)
+        return texts
+
+    def _check_quotations(self, texts: Mapping[str, str]) -> None:
+        check = QuotationCheck(self._record, texts)
+        for name, elicitation in self._record.elicitations.items():
+            for reply in self._record.transcripts[name].replies:
+                turn = f"{place_of(elicitation)} · round {reply.round} · expert {reply.seat}"
+                with self._noting("quotation", f"{turn} (elicitation {name})") as problems:
+                    problems += check.problems(reply)
+                if reply.quotations:
+                    self.checked["quotations"] += len(reply.quotations)
+
+    def _check_library(self) -> None:
+        for reply in self._record.reader_replies:
+            self.checked["replies"] += 1
+            with self._noting("reply", f"reader (reading {reply.elicitation_id})") as problems:
+                batch = self._record.readings[reply.elicitation_id]
+                status = reader_status(reply, len(batch.questions), len(batch.passages))
+                problems += mismatches("status", reply.status, status)
+        for selection in self._record.selections:
+            with self._noting("selection", selection.quantity) as problems:
+                problems += [
+                    f"the id of a passage of {one.file} does not follow from its hash"
+                    for one in selection.chosen
+                    if not is_passage(one.id, one.sha256)
+                ]
+        for result in (one for one in self._record.results if not one.experiment):
+            place = f"{result.quantity} (result {result.result_id})"
+            with self._noting("selection", place) as problems:
+                problems += [
+                    f"its panel saw passage {name}, which no selection chose"
+                    for name, sha256 in result.evidence.items()
+                    if is_passage(name, sha256)
+                    and not self._record.passage(result.quantity, sha256, self._record.time)
+                ]
 
     def _check_analyses(self) -> None:
         """Each must name results that exist. Its own numbers are not computed again."""
@@ -100,6 +145,11 @@ class Audit:
             f"{count(self._open_fingerprints, 'fingerprint')} could be checked only in part, "
             "as people's answers were added or changed while a round was open."
         ]
+
+
+def _prompt(reply: ReplyRecord, recipient: str) -> Iterator[tuple[str, str]]:
+    parts = [reply.request["schema"], reply.request["system"], *reply.request["user"]]
+    return ((part, f"a prompt for {recipient}") for part in parts)
 
 
 def _evidence(hashes: Mapping[str, str]) -> Iterator[tuple[str, str]]:

@@ -9,7 +9,7 @@ from dataclasses import asdict
 
 from delphi_core.engine.budget import Purse
 from delphi_core.engine.jobs import CallSettings, Job
-from delphi_core.protocol.prompts import build_request, templates_version
+from delphi_core.protocol.prompts import build_request, evidence_shown, templates_version
 from delphi_core.protocol.replies import RULES, check_reply, storable
 from delphi_core.protocol.steps import Turn
 from delphi_core.protocol.transcript import LostCallRecord, ReplyRecord, Transcript
@@ -98,7 +98,8 @@ class Caller:
         except Fatal as error:
             self.stop(f"{request.model}: {error}")
             raise
-        checked, cost = check_reply(request, reply), call_cost(request.model, reply.usage)
+        checked = check_reply(request, reply, evidence_shown(job.brief, turn))
+        cost = call_cost(request.model, reply.usage)
         charged = ceiling if cost is None else cost
         purse.settle(reserved, charged or 0.0)
         with self.journal.transaction():

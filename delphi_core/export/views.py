@@ -39,6 +39,7 @@ VIEWS = {
         ("calls", _BY_MODEL + ", attempt", ""),
         ("evidence_used", _BY_RESULT, "evidence_id"),
         ("distributions", _BY_RESULT, "expert NULLS FIRST, misfit"),
+        ("quotations", _BY_MODEL + ", evidence_id, start_offset, text", ""),
         ("risk_outputs", _BY_ANALYSIS, "name"),
         ("stress_effects", _BY_ANALYSIS, "quantity, change"),
         ("evaluation_scores", _BY_ANALYSIS, "dataset, condition, method, metric"),

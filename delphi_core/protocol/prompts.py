@@ -38,9 +38,11 @@ _OUR_TAGS = re.compile(
     r"|answer|feedback)\b)",
     re.IGNORECASE,
 )
+# The id and the text of each piece of evidence in a prompt. No data can hold these tags.
+EVIDENCE_TAG = re.compile(r'<evidence id="([^"]*)">\n(.*?)\n</evidence>', re.DOTALL)
 
 
-def _data(text: str) -> str:
+def as_data(text: str) -> str:
     """Keep a text from opening or closing the tags that mark it as data."""
     return _OUR_TAGS.sub("&lt;", text)
 
@@ -68,7 +70,7 @@ def _environment() -> "jinja2.Environment":
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {"data": _data, "figure": _figure, "unit": _unit}
+    environment.filters |= {"data": as_data, "figure": _figure, "unit": _unit}
     return environment
 
 
@@ -124,6 +126,15 @@ def opening_blocks(brief: Brief, seat: str) -> list[Block]:
     return [block for block in blocks if block.text]
 
 
+def evidence_shown(brief: Brief | Reading, turn: Turn) -> list[Evidence]:
+    """All the evidence in an expert's prompt: its quantity's, and then what it remembers."""
+    if isinstance(brief, Reading) or turn.seat == MEDIATOR:
+        return []
+    remembered = (earlier.quantity for earlier in brief.history if turn.seat in earlier.answers)
+    earlier_items = (item for each in remembered for item in brief.evidence(each, shared=False))
+    return [*brief.quantity.evidence, *earlier_items]
+
+
 def mediator_blocks(brief: Brief, views: list[View]) -> list[Block]:
     return [Block(_render("mediator", quantity=brief.quantity, views=views))]
 
@@ -165,6 +176,7 @@ def _panel_request(brief: Brief, transcript: Transcript, turn: Turn, seed: int) 
         max_tokens=0,
         support=brief.quantity.support,
         evidence_ids=tuple(item.id for item in brief.quantity.evidence),
+        evidence_texts=tuple(item.text for item in brief.quantity.evidence),
         seed=seed,
     )
 

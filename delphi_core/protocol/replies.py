@@ -3,16 +3,20 @@
 import json
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from delphi_core.protocol.quotations import checked_quotation
 from delphi_core.protocol.transcript import MEDIATOR, ReplyRecord, ReplyStatus
 from delphi_core.providers.contract import Reply, Request
 from delphi_core.providers.tokens import fewest_tokens
 from delphi_core.stats.support import Support
+from delphi_core.study.values import Evidence
 
 # Stored with each reply. Raise it when a check changes, and keep the old one in `read_again`.
-RULES = 2
+RULES = 3
+FIRST_RULES_WITH_QUOTATIONS = 3
 SUMMARY_FIELDS = ("arguments_for_higher", "arguments_for_lower", "agreements", "disagreements")
 _NUMBER_FIELDS = ("low", "estimate", "high")
 _STRINGS = {"type": "array", "items": {"type": "string"}}
@@ -32,9 +36,11 @@ def _strict_object(properties: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+_QUOTATION = _strict_object({"evidence_id": {"type": "string"}, "text": {"type": "string"}})
 # Reasons come before numbers, and bounds are checked here, as Anthropic refuses them in a schema.
 EXPERT_SCHEMA = _strict_object(
-    {"evidence_ids": _STRINGS, "rationale": {"type": "string"}}
+    {"quotations": {"type": "array", "items": _QUOTATION}}
+    | {"evidence_ids": _STRINGS, "rationale": {"type": "string"}}
     | {name: {"type": "number"} for name in _NUMBER_FIELDS}
 )
 MEDIATOR_SCHEMA = _strict_object(dict.fromkeys(SUMMARY_FIELDS, _STRINGS))
@@ -51,31 +57,34 @@ def storable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(dict(pairs)) < len(pairs):
-        raise InvalidReply("a field appears twice")
-    return dict(pairs)
+def _json_object(text: str, *, inner_repeats: bool = False) -> dict[str, Any]:
+    """With `inner_repeats`, only the outer object is refused for having a field twice."""
+    repeats: list[bool] = []
 
+    def noting_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        repeats.append(len(dict(pairs)) < len(pairs))
+        return dict(pairs)
 
-def _json_object(text: str) -> dict[str, Any]:
     fenced = _CODE_FENCE.fullmatch(text.strip())
     try:
         content = json.loads(
             fenced[1] if fenced else text,
             parse_int=float,
-            object_pairs_hook=_without_repeats,
+            object_pairs_hook=noting_repeats,
             strict=False,
         )
     except (json.JSONDecodeError, RecursionError):
         content = None
     if not isinstance(content, dict):
         raise InvalidReply("it is not one JSON object")
+    if repeats[-1] if inner_repeats else any(repeats):
+        raise InvalidReply("a field appears twice")
     return content
 
 
-def parse_answer(text: str, support: Support) -> dict[str, Any]:
+def parse_answer(text: str, support: Support, rules: int = RULES) -> dict[str, Any]:
     """Return an expert's fields, or raise `InvalidReply`."""
-    content = _json_object(text)
+    content = _json_object(text, inner_repeats=rules >= FIRST_RULES_WITH_QUOTATIONS)
     numbers = {name: content.get(name) for name in _NUMBER_FIELDS}
     for name, value in numbers.items():
         if not isinstance(value, float) or not math.isfinite(value):
@@ -94,6 +103,20 @@ def parse_answer(text: str, support: Support) -> dict[str, Any]:
         raise InvalidReply("the rationale is empty")
     ids = [storable(i) for i in cited if isinstance(i, str)] if isinstance(cited, list) else []
     return {**numbers, "rationale": storable(rationale.strip()), "evidence_ids": ids}
+
+
+def parse_quotations(text: str) -> list[tuple[str, str]]:
+    """The cited id and the words of each quotation in a valid answer, however it is formed."""
+    listed = _json_object(text, inner_repeats=True).get("quotations") or []
+    pairs = (
+        (one.get("evidence_id"), one.get("text")) if isinstance(one, dict) else (None, one)
+        for one in (listed if isinstance(listed, list) else [listed])
+    )
+    return [
+        (storable(cited) if isinstance(cited, str) else "", storable(words))
+        for cited, words in pairs
+        if isinstance(words, str)
+    ]
 
 
 def parse_summary(text: str) -> dict[str, list[str]]:
@@ -134,7 +157,8 @@ class CheckedReply:
     fields: dict[str, Any] = field(default_factory=dict)
 
 
-def check_reply(request: Request, reply: Reply) -> CheckedReply:
+def check_reply(request: Request, reply: Reply, shown: Sequence[Evidence] = ()) -> CheckedReply:
+    """`shown` is the evidence in an expert's prompt."""
     if reply.ending == "refused":
         return CheckedReply("refused", f"refused ({storable(reply.detail)[:300]})")
     sent = fewest_tokens(request.texts)
@@ -149,34 +173,52 @@ def check_reply(request: Request, reply: Reply) -> CheckedReply:
     if reply.ending == "aborted":
         return CheckedReply("invalid", f"it ended early ({storable(reply.detail)})")
     if request.role == "reader":
-        try:
-            parse_relevance(reply.text, len(request.question_ids), len(request.evidence_ids))
-        except InvalidReply as problem:
-            return CheckedReply("invalid", str(problem))
-        return CheckedReply("valid")
-    return _parsed(reply.text, None if request.role == "mediator" else request.support)
+        return _verdicts(reply.text, len(request.question_ids), len(request.evidence_ids))
+    checked = _parsed(reply.text, None if request.role == "mediator" else request.support, RULES)
+    if request.role == "expert" and checked.status == "valid":
+        quotations = [checked_quotation(*said, shown) for said in parse_quotations(reply.text)]
+        return replace(checked, fields=checked.fields | {"quotations": quotations})
+    return checked
 
 
-def _parsed(text: str, support: Support | None) -> CheckedReply:
+def _verdicts(text: str, questions: int, passages: int) -> CheckedReply:
+    try:
+        parse_relevance(text, questions, passages)
+    except InvalidReply as problem:
+        return CheckedReply("invalid", str(problem))
+    return CheckedReply("valid")
+
+
+def _parsed(text: str, support: Support | None, rules: int) -> CheckedReply:
     """An expert's answer within this support or, with none, a mediator's summary."""
     try:
         if support is None:
             parse_summary(text)
             return CheckedReply("valid")
-        return CheckedReply("valid", fields=parse_answer(text, support))
+        return CheckedReply("valid", fields=parse_answer(text, support, rules))
     except InvalidReply as problem:
         return CheckedReply("invalid", str(problem))
 
 
-def read_again(reply: ReplyRecord, support: Support) -> ReplyRecord:
-    """A stored reply with its answer taken anew from its text, by the rules of its own version."""
+def _was_parsed(reply: ReplyRecord) -> bool:
+    """Whether its text decided its status, and not the way in which it ended."""
     # The first rules kept the provider's word on this in the problem alone.
     was_aborted = (
         (reply.problem or "").startswith("it ended early")
         if reply.rules == 1
         else reply.ending == "aborted"
     )
-    if was_aborted or reply.status not in ("valid", "invalid"):
+    return not was_aborted and reply.status in ("valid", "invalid")
+
+
+def reader_status(reply: ReplyRecord, questions: int, passages: int) -> ReplyStatus:
+    """The status that a reader's stored reply should have, given the size of its batch."""
+    return _verdicts(reply.text, questions, passages).status if _was_parsed(reply) else reply.status
+
+
+def read_again(reply: ReplyRecord, support: Support) -> ReplyRecord:
+    """A stored reply with its answer taken anew from its text, by the rules of its own version."""
+    if not _was_parsed(reply):
         return reply
-    checked = _parsed(reply.text, None if reply.seat == MEDIATOR else support)
+    checked = _parsed(reply.text, None if reply.seat == MEDIATOR else support, reply.rules)
     return replace(reply, status=checked.status, **checked.fields)

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
+from delphi_core.protocol.quotations import Quotation
 from delphi_core.providers.contract import Ending
 from delphi_core.store.codec import Record
 from delphi_core.store.journal import Journal
@@ -57,6 +58,7 @@ class ReplyRecord(Record):
     high: float | None = None
     rationale: str | None = None
     evidence_ids: list[str] | None = None
+    quotations: list[Quotation] | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
     cache_read_tokens: int | None = None

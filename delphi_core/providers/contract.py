@@ -35,6 +35,8 @@ class Request:
     seed: int
     # For a reader, whose `evidence_ids` are those of the passages.
     question_ids: tuple[str, ...] = ()
+    # For an expert, the text under each of `evidence_ids`.
+    evidence_texts: tuple[str, ...] = ()
 
     @property
     def user(self) -> str:

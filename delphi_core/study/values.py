@@ -3,6 +3,7 @@
 Experiments build these values directly, and run on the same engine as a study file.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, timedelta
@@ -37,6 +38,15 @@ class Evidence:
     def source(self) -> str:
         """What a reader is told of where it comes from."""
         return ", ".join(filter(None, [self.file, self.place])) or self.id
+
+    def source_at(self, offset: int) -> str:
+        """Its source, narrowed to the page on which a character lies."""
+        page = self.page_map.page_at(offset)
+        if page is None:
+            return self.source
+        if not self.file:
+            return f"{self.id}, page {page}"
+        return re.sub(r"pages \d+ to \d+$", f"page {page}", self.source)
 
     @cached_property
     def sha256(self) -> str:

@@ -1,6 +1,5 @@
 import html
 import re
-import shutil
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 
@@ -10,12 +9,12 @@ import pytest
 import scalable_delphi as delphi
 from delphi_core.hashing import text_hash
 from delphi_core.report.axis import axis_for
+from tests.audit.browser import browser_page
 from tests.audit.damage import in_both
 from tests.audit.recorded import recording
 from tests.loopback import SUMMARY, Reply, answer
 from tests.project import ROLES, question
 
-FLAGS = "background-networking component-update sync quic"
 ASKED, SHOWN, ARGUED = (
     f'<script>document.title="{n}"</script><img src="http://127.0.0.1:9/{n}.png">{{{{ 7 * 7 }}}}'
     for n in ("question", "evidence", "rationale")
@@ -204,17 +203,9 @@ def test_an_axis_spreads_its_values(values, scale, middle, label):
 
 
 def test_in_a_browser_markup_is_text_and_nothing_is_loaded(record):
-    names = ("chromium", "chromium-browser", "google-chrome")
-    chromium = next(filter(None, map(shutil.which, names)), None)
-    if not chromium:
-        pytest.skip("no Chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
     assert record.json("report", "trial", "-o", "report.html")["quantities"] == 3
     delphi.report("trial", "summary.html", summary=True, since=Path("between").read_text())
-    flags = ["--no-first-run", *(f"--disable-{name}" for name in FLAGS.split())]
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=flags).new_page()
+    with browser_page() as page:
         requests, complaints = [], []
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", lambda message: complaints.append(message.text))

@@ -7,6 +7,7 @@ from delphi_core.protocol.replies import (
     MEDIATOR_SCHEMA,
     InvalidReply,
     parse_answer,
+    parse_quotations,
     parse_summary,
 )
 from delphi_core.stats.support import PROBABILITY_SUPPORT, Support
@@ -79,3 +80,24 @@ def test_schemas_are_strict_and_have_no_bounds(schema):
     assert schema["required"] == list(schema["properties"])
     assert schema["additionalProperties"] is False
     assert "imum" not in json.dumps(schema)
+
+
+@pytest.mark.parametrize(
+    ("written", "kept"),
+    [
+        ("null", []),
+        ("7", []),
+        ('"Words."', [("", "Words.")]),
+        ('[{"evidence_id": 3, "text": "\\ud800"}, {"text": null}, [1]]', [("", "?")]),
+        ('{"evidence_id": "e", "text": "One.", "text": "Two."}', [("e", "Two.")]),
+    ],
+)
+def test_malformed_quotations_leave_an_answer_valid(written, kept):
+    text = f'{{"quotations": {written}, {reply()[1:]}'
+    assert parse_answer(text, PROBABILITY_SUPPORT) == parse_answer(reply(), PROBABILITY_SUPPORT)
+    assert parse_quotations(text) == kept
+
+
+def test_an_older_reply_is_read_by_its_own_rules():
+    with pytest.raises(InvalidReply, match="twice"):
+        parse_answer(f'{{"notes": {{"a": 1, "a": 2}}, {reply()[1:]}', PROBABILITY_SUPPORT, rules=2)

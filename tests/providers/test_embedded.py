@@ -1,3 +1,4 @@
+import json
 import re
 from decimal import Decimal
 
@@ -7,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from delphi_core.errors import BadInput
+from delphi_core.protocol.wording import locate
 from delphi_core.providers.local import grammar
 from delphi_core.providers.local.weights import choose_gguf, prepare_weights, prepared_weights
 from tests.project import question
@@ -28,6 +30,18 @@ def test_a_number_grammar_accepts_exactly_its_range(one, other, value):
         for spelling in (f"{number + 0:f}", f"{number.normalize() + 0:f}"):
             assert bool(pattern.fullmatch(spelling)) == (low <= number <= high)
     assert not any(pattern.fullmatch(text) for text in ("", "-", ".5", "1.", "01", "1e-6"))
+
+
+def test_each_sentence_can_be_quoted_by_its_start():
+    text = 'The plant at the river was "shut".\nThe plant at the river\nwas sold. A\\B failed. Ok.'
+    starts = grammar.quotation_starts([("log", text)])
+    quoted = [json.loads(f"{start}{rest[:-1]}}}")["quotations"] for start, rest in starts.items()]
+    assert [(one["evidence_id"], one["text"]) for [one] in quoted] == [
+        ("log", "A\\B failed."),
+        ("log", 'The plant at the river was "shut".'),
+        ("log", "The plant at the river was sold."),
+    ]
+    assert all(locate(one["text"], text) for [one] in quoted)
 
 
 def test_a_repository_of_gguf_files_yields_one_or_asks():
@@ -61,6 +75,7 @@ def test_a_real_panel_on_the_smallest_model(folder, prefect_api):
     ]
     ordered = "SELECT count(*) FROM judgements WHERE low < estimate AND estimate < high"
     assert folder.rows(ordered) == [(4,)]
+    assert folder.rows("SELECT text, found FROM quotations") == [(log[0]["text"], True)] * 4
     weights = prepared_weights(SMALLEST)
     assert not [
         p

@@ -35,6 +35,11 @@ def _shared(remembered: str, prompt: str) -> int:
     return length if length > len(prompt) // 5 else 0
 
 
+def _inert(text: str) -> str:
+    """In a user's text, `<|im_end|>` and its like must not become control tokens."""
+    return text.replace("<|", "< |")
+
+
 class EmbeddedAdapter:
     def __init__(self, weights: Path, context: int) -> None:
         self._arguments = [str(weights), str(context), str(SLOTS), _KEY_VARIABLE]
@@ -46,9 +51,8 @@ class EmbeddedAdapter:
         self._vacancy = asyncio.Semaphore(SLOTS)
 
     async def complete(self, request: Request) -> Reply:
-        # In a user's text, `<|im_end|>` and its like must not become control tokens.
         turns = {"system": request.system, "user": request.user}
-        messages = [{"role": r, "content": t.replace("<|", "< |")} for r, t in turns.items()]
+        messages = [{"role": r, "content": _inert(t)} for r, t in turns.items()]
         prompt = (await self._post("/apply-template", messages=messages))["prompt"]
         async with self._vacancy:
             # A slot remembers its last prompt, so an expert who returns to it skips the rereading.
@@ -65,20 +69,20 @@ class EmbeddedAdapter:
         )
 
     async def _decode(self, request: Request, prompt: str, slot: int) -> list[dict[str, Any]]:
-        """Decode the estimate, then each end of the interval under a grammar that depends on it."""
+        """Decode a quotation, the estimate, and then each end of the interval given that."""
         stages: list[dict[str, Any]] = []
 
-        async def goes_on_with(rules: str) -> bool:
+        async def goes_on_with(rules: str, lead: str = "") -> bool:
             stage = await self._post(
                 "/completion",
-                prompt=prompt + "".join(stage["content"] for stage in stages),
+                prompt=prompt + "".join(stage["content"] for stage in stages) + lead,
                 grammar=rules,
                 id_slot=slot,
                 n_predict=request.max_tokens,
                 seed=request.seed,
                 temperature=_TEMPERATURE,
             )
-            stages.append(stage)
+            stages.append(stage | {"content": lead + stage["content"]})
             return bool(stage["stop_type"] == "eos")
 
         if request.role == "reader":
@@ -88,8 +92,14 @@ class EmbeddedAdapter:
             await goes_on_with(grammar.string_lists(list(request.schema["properties"])))
             return stages
         (lower, upper), step = _writable_range(request.support), grammar.STEP
-        if await goes_on_with(grammar.opening(request.evidence_ids, lower + step, upper - step)):
-            so_far = stages[0]["content"].removesuffix(",") + "}"
+        lead, texts = '{"quotations": [],', map(_inert, request.evidence_texts)
+        if starts := grammar.quotation_starts(zip(request.evidence_ids, texts, strict=True)):
+            if not await goes_on_with(grammar.one_of(starts)):
+                return stages
+            lead = _inert(starts[stages[0]["content"]])
+        rules = grammar.opening(request.evidence_ids, lower + step, upper - step)
+        if await goes_on_with(rules, lead):
+            so_far = "".join(stage["content"] for stage in stages).removesuffix(",") + "}"
             estimate = json.loads(so_far, parse_float=Decimal, parse_int=Decimal)["estimate"]
             # An end must differ from the estimate within one more digit than the model wrote.
             gap = max(Decimal(1).scaleb(estimate.as_tuple().exponent - 1), step)

@@ -1,7 +1,10 @@
 """GBNF grammars that leave a small model no way to write an invalid reply."""
 
 import json
-from collections.abc import Sequence
+import os
+import re
+import textwrap
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 DECIMALS = 12
@@ -9,6 +12,10 @@ STEP = Decimal(1).scaleb(-DECIMALS)
 LARGEST = Decimal(10**15) - STEP
 
 _CHARACTER = r'[^"\\\x00-\x1f\x7f]'
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+(?![a-z])|(?<=。)|\n(?![a-z])")
+_LONGEST_QUOTATION = 240
+# Enough of a sentence for the model to know which it is choosing.
+_SHORTEST_LEAD = 20
 
 
 def _literal(text: str) -> str:
@@ -67,14 +74,39 @@ def field(before: str, low: Decimal, high: Decimal, after: str) -> str:
     return f"root ::= {_literal(before)} {number_between(low, high)} {_literal(after)}"
 
 
+def quotation_starts(evidence: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Each way to start a reply by quoting a sentence, cut where it is unique, and its remainder.
+
+    The model writes only the start. It reads the remainder, which is several times quicker.
+    """
+    ids: dict[str, str] = {}
+    for name, text in evidence:
+        for sentence in _SENTENCE_BREAK.split(text):
+            words = " ".join(sentence.split())
+            for piece in textwrap.wrap(words, _LONGEST_QUOTATION, break_on_hyphens=False):
+                if piece.isprintable() and sum(map(str.isalnum, piece)) > 3:
+                    ids.setdefault(piece, name)
+    ordered, starts = ["", *sorted(ids), ""], {}
+    for before, piece, after in zip(ordered, ordered[1:], ordered[2:], strict=False):
+        shared = max(len(os.path.commonprefix([piece, one])) for one in (before, after))  # noqa: RUF071  # texts, not paths
+        cut = f"{piece} ".find(" ", min(max(shared + 1, _SHORTEST_LEAD), len(piece)))
+        start = '{"quotations": [{"text": ' + _literal(piece[:cut])[:-1]
+        starts[start] = f'{_literal(piece[cut:])[1:]}, "evidence_id": {_literal(ids[piece])}}}],'
+    return starts
+
+
+def one_of(texts: Iterable[str]) -> str:
+    return f"root ::= {' | '.join(map(_literal, texts))}"
+
+
 def opening(evidence_ids: Sequence[str], low: Decimal, high: Decimal) -> str:
-    """An expert's reply as far as its estimate."""
+    """An expert's reply from after its quotations as far as its estimate."""
     cited = " | ".join(_literal(_literal(name)) for name in evidence_ids)
     citations = (
         f'(({cited}) (", " ({cited})){{0,{min(len(evidence_ids), 4) - 1}}})?' if cited else ""
     )
     return (
-        rf'root ::= "{{\"evidence_ids\": [" {citations} "], \"rationale\": " {_sentence(400)} '
+        rf'root ::= " \"evidence_ids\": [" {citations} "], \"rationale\": " {_sentence(400)} '
         rf'", \"estimate\": " {number_between(low, high)} ","'
     )
 

@@ -4,6 +4,7 @@ views:
   latest_estimates: The last result of each quantity that is still in its study.
   judgements: One row for each expert and round, models and people, experiments included.
   calls: One row for each reply received, valid or not, experiments included.
+  quotations: One row for each quotation in a model expert's answer, found or not, experiments included.
   evidence_used: The evidence behind each row of estimates, as the panel read it.
   distributions: The families fitted to the pool and to each expert, for each row of estimates.
   evaluation_scores: Every score of every evaluation, comparable across models and dates.
@@ -44,6 +45,7 @@ columns:
   chosen: The passages that bear on the question, with their files and places.
   ci_high: Upper end of the 95% t interval of the mean across panelists. Measures disagreement.
   ci_low: Lower end of the 95% t interval of the mean across panelists. Measures disagreement.
+  cited_id: The id of the evidence that the expert named.
   collapsed: Whether the experts all but agreed on one value.
   condition: What the panel was shown, or null where there is one condition.
   context: The SHA-256 of the study's context.
@@ -56,6 +58,7 @@ columns:
   early_stop: The round, the spread, the seats not needed and the reason, if an adaptive panel stopped early.
   elicitation_id: Identifies a row of elicitations. Null for a given quantity.
   encoding: The encoding in which the file was read. Empty for a format that has its own.
+  end_offset: The number of characters in the evidence up to the end of the words.
   ending: How the provider said that the reply ended. Null under the first rules.
   estimate: The pooled estimate, in the quantity's unit. A probability is a fraction.
   estimates.estimate: The value in force, which is the override's while one holds.
@@ -65,6 +68,7 @@ columns:
   evaluation: calibration, sensitivity, alignment or personas.
   evidence: The SHA-256 of each piece of evidence, by id.
   evidence_id: The id of a piece of evidence.
+  quotations.evidence_id: The evidence that holds the words or, if they were not found, the one that the expert named.
   evidence_ids: The evidence that the expert says it relied on.
   experiment: Empty for a study's own elicitation; otherwise the evaluation or stress arm.
   expert: A model's seat (A, B, …) or a person's name.
@@ -73,10 +77,12 @@ columns:
   family: beta, logit-normal, normal, log-normal, gamma or point.
   file_kind: text, csv, pdf, docx, xlsx, pptx, html, json or eml.
   file_sha256: The SHA-256 of the bytes of the file.
+  file: A passage's document, by its path from the study's folder. Null for evidence that is shown whole.
   fingerprint: A hash of everything that the user controls about the elicitation.
   fits: The distributions fitted to the pool and to each expert.
   flow_run_id: The Prefect flow run, if there was one.
   former_id: The id that the quantity had before.
+  found: Whether the words are in the evidence that this expert was shown.
   fresh_since: When the --fresh run that asked for this replicate began.
   given: The value or range that the study states, with its source.
   given_source: Where a given value comes from.
@@ -92,6 +98,8 @@ columns:
   judgements.kind: model or person.
   sightings.kind: person, prior or override.
   label: "What the percentiles show: uncertainty in the expected value; outcomes, with chance events; or exact."
+  latest_file: The passage's document when it was last chosen for this quantity.
+  latest_page: The page of the words when the passage was last chosen for this quantity.
   load_bearing: Whether the shift is significant after Holm's correction.
   low: The 5th percentile of the expert's belief.
   scores.low: The lower end of the score's 95% interval.
@@ -124,6 +132,8 @@ columns:
   p50: The median.
   p95: The 95th percentile. Measures uncertainty about the quantity.
   p_value: The p-value of the shift, after Holm's correction within the quantity.
+  page: The page or slide on which the words started when they were quoted. Null without pages.
+  evidence_used.page: The page or slide on which a passage starts, as of when it was last chosen.
   panel_estimate: The panel's own estimate, overridden or not.
   parameters: The family's parameters, by name.
   passages: The ids of the passages, which are the starts of their texts' hashes.
@@ -133,12 +143,14 @@ columns:
   people_estimate: The pool of the people alone.
   persona: The model expert's role.
   persona_variance_share: The share due to the persona. Null unless every persona sat on every model.
+  place: A passage's pages, sheet, slide or attachment, as of when it was last chosen.
   pool: mean, median, logodds or cooke.
   poor: Whether the misfit is over 0.04.
   problem: What went wrong.
   quantity: The quantity's id.
   question: The question that was asked.
   questions: The hashes of the questions.
+  quotations: The expert's quotations, and where each was found. Null before the third rules.
   rationale: The expert's reasons.
   reader: A hash of the reader model and the context.
   reading_id: Identifies a row of readings. Its replies have this as their elicitation_id.
@@ -162,9 +174,11 @@ columns:
   served_model: The model that the provider says answered.
   sheet: The one sheet that was read, or empty for all.
   sha256: The SHA-256 of the text in UTF-8.
+  quotations.sha256: The SHA-256 of the evidence that holds the words. Null if they were not found.
   shift: The mean estimate with the change, less the mean without it.
   source: panel, given or override.
   spread_ratio: The experts' standard deviation in the last round over that in the first.
+  start_offset: The number of characters in the evidence before the words.
   status: valid, invalid, truncated, refused or context_cut.
   estimates.status: current, superseded, removed, or outdated if its inputs changed and no refresh has succeeded.
   latest_estimates.status: current, or outdated if its inputs changed and no refresh has succeeded.
@@ -173,6 +187,7 @@ columns:
   study: The study's name.
   support: The quantity's bounds and scale.
   text: The whole text.
+  quotations.text: The words as the expert wrote them.
   trial: How often the elicitation had fallen below its quorum before this reply.
   unit: The quantity's unit.
   unread: What in the file could not be read.

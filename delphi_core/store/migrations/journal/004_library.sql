@@ -24,3 +24,5 @@ CREATE INDEX selections_by_quantity ON selections (study, quantity);
 
 ALTER TABLE closings ADD COLUMN early_stop TEXT;
 ALTER TABLE results ADD COLUMN early_stop TEXT;
+
+ALTER TABLE replies ADD COLUMN quotations TEXT;

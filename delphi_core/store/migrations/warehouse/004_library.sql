@@ -116,3 +116,58 @@ FROM history AS h;
 
 CREATE OR REPLACE VIEW latest_estimates AS
 SELECT * FROM estimates WHERE valid_to IS NULL;
+
+ALTER TABLE replies ADD COLUMN quotations JSON;
+
+CREATE VIEW quotations AS
+WITH places AS (
+    SELECT
+        study, quantity, passage ->> 'sha256' AS sha256, passage ->> 'file' AS file,
+        (passage -> '$.page_map.starts')::INTEGER[] AS starts,
+        (passage -> '$.page_map.pages')::INTEGER[] AS pages
+    FROM (SELECT seq, study, quantity, unnest(chosen::JSON[]) AS passage FROM selections)
+    QUALIFY row_number() OVER (PARTITION BY study, quantity, sha256 ORDER BY seq DESC) = 1
+), quoted AS (
+    SELECT
+        study, experiment, quantity, elicitation_id, seat AS expert, round, model,
+        unnest(
+            from_json(replies.quotations, '[{
+                "cited_id": "VARCHAR", "text": "VARCHAR", "evidence_id": "VARCHAR",
+                "sha256": "VARCHAR", "start": "INTEGER", "end": "INTEGER", "page": "INTEGER",
+                "file": "VARCHAR"
+            }]'),
+            recursive := true
+        )
+    FROM replies JOIN elicitations USING (elicitation_id)
+)
+SELECT
+    study, experiment, quantity, elicitation_id, expert, round, model,
+    coalesce(evidence_id, cited_id) AS evidence_id, quoted.file, page, text,
+    sha256 IS NOT NULL AS found, cited_id, sha256, start AS start_offset, "end" AS end_offset,
+    coalesce(places.file, quoted.file) AS latest_file,
+    coalesce(pages[len(list_filter(starts, lambda one: one <= start))], page) AS latest_page
+FROM quoted LEFT JOIN places USING (study, quantity, sha256);
+
+CREATE OR REPLACE VIEW evidence_used AS
+WITH places AS (
+    SELECT
+        study, quantity, passage ->> 'sha256' AS sha256, passage ->> 'file' AS file,
+        nullif(passage ->> 'place', '') AS place,
+        (passage -> '$.page_map.pages')::INTEGER[] AS pages
+    FROM (SELECT seq, study, quantity, unnest(chosen::JSON[]) AS passage FROM selections)
+    QUALIFY row_number() OVER (PARTITION BY study, quantity, sha256 ORDER BY seq DESC) = 1
+), used AS (
+    SELECT study, quantity, result_id, item.key AS evidence_id, item.value AS sha256
+    FROM (
+        SELECT
+            study, quantity, result_id,
+            unnest(map_entries(evidence::MAP(VARCHAR, VARCHAR))) AS item
+        FROM results WHERE experiment = ''
+    )
+)
+SELECT
+    used.study, used.quantity, result_id, evidence_id, used.sha256, text, file, place,
+    pages[1] AS page
+FROM used JOIN texts USING (sha256) LEFT JOIN places
+    ON places.study = used.study AND places.quantity = used.quantity
+    AND places.sha256 = used.sha256 AND evidence_id = used.sha256[:16];
