@@ -71,3 +71,7 @@ def abridged(items: Sequence[str], most: int) -> list[str]:
 def moment(when: datetime) -> str:
     """Write a time to the second. Stored times are in UTC."""
     return f"{when:%Y-%m-%d %H:%M:%S %Z}".strip()
+
+
+def panel_title(name: str | None) -> str:
+    return f"the panel {name}" if name else "the default panel"

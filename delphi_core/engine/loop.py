@@ -8,6 +8,7 @@ import math
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import cache
 
 from delphi_core.engine.budget import Budget, Outlook, OverBudget, Purse
 from delphi_core.engine.caller import Caller
@@ -57,7 +58,7 @@ def run_panels(run: Run, tracker: Tracker, venue_type: "type[Venue]") -> None:
 
 
 async def _all_jobs(run: Run, venue: "Venue", queue: deque[Job]) -> None:
-    budget, at_once = Budget(run.budget), venue.jobs_at_once(run.studies[0].panel)
+    budget, at_once = Budget(run.budget), max(map(venue.jobs_at_once, run.panels), default=1)
     running: set[asyncio.Task[None]] = set()
     warming_up = None
     try:
@@ -112,6 +113,8 @@ class Venue:
     def __init__(self, caller: Caller, tracker: Tracker) -> None:
         self.caller = caller
         self.tracker = tracker
+        # A panel of the embedded model keeps to its own limit beside panels that allow more.
+        self._turnstile = cache(asyncio.Semaphore)
 
     @asynccontextmanager
     async def open(self, run: Run) -> AsyncIterator[None]:
@@ -133,6 +136,10 @@ class Venue:
 
         Raises `Stopped` or `OverBudget` if the run left it open.
         """
+        async with self._turnstile(self.jobs_at_once(job.brief.panel)):
+            await self._hold_rounds(job, purse)
+
+    async def _hold_rounds(self, job: Job, purse: Purse) -> None:
         while True:
             transcript, turns = advance(self.caller.journal, job, self.caller.settings.run_id)
             if not turns:

@@ -50,6 +50,8 @@ class QuantityResult:
     fit: dict[str, Any] | None = None
     diagnostics: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    # None for the default panel, and for a given value.
+    panel: str | None = None
 
     def distribution(self) -> Any:
         """The family that best fits the panel's pool, as a frozen `scipy.stats` distribution."""
@@ -106,6 +108,7 @@ def shown_result(result: ResultRecord, cautions: Iterable[Caution]) -> QuantityR
         quantity=result.quantity,
         status="reused",
         unit=result.unit,
+        panel=result.panel,
         **vars(result.in_force),
         n_experts=result.n_experts,
         elicitation_id=result.elicitation_id,

@@ -8,14 +8,14 @@ from delphi_core.estimates.fingerprint import endpoints_of
 from delphi_core.estimates.judge import Judge
 from delphi_core.estimates.reuse import Policy
 from delphi_core.protocol.transcript import ElicitationRecord, is_finished, read_transcript
-from delphi_core.providers.model import Model
 from delphi_core.store.catalogue import BindingRecord
 from delphi_core.store.journal import Journal
-from delphi_core.study.values import Study
+from delphi_core.study.values import Panel, Study
 
 
-def models_of(studies: Iterable[Study]) -> list[Model]:
-    return list(dict.fromkeys(model for study in studies for model in study.panel.models))
+def panels_of(judges: Iterable[Judge]) -> list[Panel]:
+    """Those that the run may ask."""
+    return list(dict.fromkeys(panel for judge in judges for panel in judge.panels.values()))
 
 
 def judges_for(
@@ -25,7 +25,8 @@ def judges_for(
         if fresh:
             since = max(_cut_short(studies, journal), default=policy.started_at)
             policy = replace(policy, fresh_since=since)
-        endpoints = endpoints_of(models_of(studies), journal)
+        models = dict.fromkeys(model for study in studies for model in study.models)
+        endpoints = endpoints_of(models, journal)
         return [Judge(study, journal, policy, endpoints) for study in studies]
 
 

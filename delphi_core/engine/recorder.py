@@ -216,6 +216,7 @@ class Recorder:
             quantity=standing.quantity.id,
             status="waiting" if root.stage == "waiting" else "failed",
             unit=standing.quantity.unit,
+            panel=standing.quantity.panel,
             reason=reason,
             previous_estimate=self._previous_estimate(standing),
             warnings=[caution.text for caution in standing.vetted.cautions],

@@ -14,7 +14,7 @@ from delphi_core.engine.jobs import CallSettings, Job
 from delphi_core.engine.locating import remember
 from delphi_core.engine.options import Progress, RunOptions
 from delphi_core.engine.outcomes import RunResult
-from delphi_core.engine.plan import binding_conflict, judges_for, models_of
+from delphi_core.engine.plan import binding_conflict, judges_for, panels_of
 from delphi_core.engine.recorder import Recorder
 from delphi_core.engine.workload import calls_of_job, count_calls, pending, require_room
 from delphi_core.errors import BadInput, DelphiError
@@ -35,7 +35,7 @@ from delphi_core.store.catalogue import BindingRecord, RunRecord
 from delphi_core.store.codec import now
 from delphi_core.store.journal import Journal
 from delphi_core.study.journal_texts import keep_texts
-from delphi_core.study.values import Study
+from delphi_core.study.values import Panel, Study, models_on
 
 _VERSIONED = (
     "scalable-delphi",
@@ -53,7 +53,11 @@ def dry_run(studies: Sequence[Study], options: RunOptions) -> Forecast:
     with open_journal(options.warehouse, create=False) as journal:
         judges = judges_for(studies, journal, Policy("by_hand"), fresh=options.fresh)
         expected = forecast(judges, journal)
-        warnings = (*studies[0].warnings, *model_warnings(models_of(studies)), *expected.warnings)
+        warnings = (
+            *studies[0].warnings,
+            *model_warnings(models_on(panels_of(judges))),
+            *expected.warnings,
+        )
         return replace(expected, warnings=warnings)
 
 
@@ -133,7 +137,7 @@ class Run:
                     )
 
     def _prepare_models(self) -> None:
-        models = models_of(self.studies)
+        models = models_on(self.panels)
         for model in models:
             require_access(model)
         require_room(self.judges)
@@ -148,7 +152,7 @@ class Run:
         limit = study.budget if self.options.budget is None else self.options.budget
         if limit is None:
             return None
-        for model in models_of(self.studies):
+        for model in models_on(self.panels):
             if not is_priced(model):
                 raise BadInput(
                     f"{study.path or study.name}: a budget needs the price of {model}, which is "
@@ -177,8 +181,12 @@ class Run:
         return ", ".join(dict.fromkeys(study.name for study in self.studies))
 
     @property
+    def panels(self) -> list[Panel]:
+        return panels_of(self.judges)
+
+    @property
     def call_settings(self) -> CallSettings:
-        models = tuple(models_of(self.studies))
+        models = tuple(models_on(self.panels))
         return CallSettings(self.run_id, models, self.endpoints, self.options.concurrency)
 
     def tell(self, message: str | None = None) -> None:
@@ -265,7 +273,7 @@ class Run:
                 cost_usd=self.cost_usd,
                 removed=tuple(recorder.removed),
                 stopped=self.stopped,
-                warnings=(*study.warnings, *model_warnings(study.panel.models), *warnings),
+                warnings=(*study.warnings, *model_warnings(study.models), *warnings),
             )
             for study, recorder, quantities in zip(
                 self.studies, self._recorders, reports, strict=True

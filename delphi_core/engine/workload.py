@@ -151,15 +151,11 @@ def planned_calls(judge: Judge) -> Iterator[tuple[Standing | None, list[PlannedC
         yield None, calls
     # Under sequential memory, a blocked quantity's brief does not yet hold the history before it.
     history: dict[str, tuple[int, int]] = {}
-    totals: dict[Panel, tuple[int, int]] = {}
-    for each in judge.in_order():
-        panel = each.brief.panel
-        if panel.memory == "sequential" and not each.quantity.given:
-            earlier, tokens = history[each.quantity.id] = totals.get(panel, (0, 0))
-            totals[panel] = (
-                earlier + 1,
-                tokens + likely_tokens(_own_texts(each.brief, each.quantity)),
-            )
+    for quantity in judge.quantities:
+        if previous := judge.dependencies.previous.get(quantity.id):
+            (earlier, unseen), before = history.get(previous, (0, 0)), judge.standings[previous]
+            unseen += likely_tokens(_own_texts(before.brief, before.quantity))
+            history[quantity.id] = earlier + 1, unseen
     for standing, transcript in pending(judge):
         earlier, unseen = history.get(standing.quantity.id, (0, 0))
         selection = standing.selection

@@ -47,7 +47,7 @@ class Aggregator:
 
     def __init__(self, read: Callable[[str], tuple[ElicitationRecord, Transcript]]) -> None:
         self._read = read
-        self._scored: tuple[object, cooke.CookePanel, CookeScores, list[str]] | None = None
+        self._scored: dict[str, tuple[cooke.CookePanel, CookeScores, list[str]]] = {}
 
     def aggregate(
         self, basis: Basis, quantity: str, method: int = METHOD
@@ -103,8 +103,8 @@ class Aggregator:
         """Scores models and people alike on the seeds, once for all the results that share them."""
         if not (basis.seeds and basis.pool):
             raise ValueError("no seed question has an answer")
-        key = basis.pool, basis.seeds
-        if self._scored is None or self._scored[0] != key:
+        key = repr((basis.pool, basis.seeds))
+        if key not in self._scored:
             items = []
             for name, seed in basis.seeds.items():
                 _, rounds, support = self._answers(seed.elicitation)
@@ -118,8 +118,8 @@ class Aggregator:
             if held_out.verdict == "not_better":
                 doubts.append("On seeds left out, Cooke's weights did no better than equal.")
             scores = CookeScores(dict(panel.experts), panel.decision_maker, panel.cutoff, held_out)
-            self._scored = key, panel, scores, doubts
-        return self._scored[1:]
+            self._scored[key] = panel, scores, doubts
+        return self._scored[key]
 
 
 def fits_of(result: Aggregate, support: Support, basis: Basis, quantity: str) -> list[RankedFit]:

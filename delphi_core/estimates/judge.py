@@ -7,7 +7,6 @@ the journal, and never writes to it.
 from collections import ChainMap, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Literal
 
 from delphi_core.estimates.cautions import Caution
@@ -18,7 +17,7 @@ from delphi_core.estimates.resolution import Resolver
 from delphi_core.estimates.result import ResultRecord, Seed
 from delphi_core.estimates.reuse import Choice, Chooser, Policy
 from delphi_core.estimates.sightings import Vetted
-from delphi_core.formatting import count
+from delphi_core.formatting import count, panel_title
 from delphi_core.hashing import digest, text_hash
 from delphi_core.library.librarian import Librarian, Selection
 from delphi_core.protocol.brief import Brief, Earlier, Reading
@@ -26,6 +25,7 @@ from delphi_core.protocol.judgements import round_judgements, used_these_people
 from delphi_core.protocol.steps import Wait, next_step
 from delphi_core.protocol.transcript import FailureRecord, Transcript, read_transcript
 from delphi_core.store.journal import Journal
+from delphi_core.study.dependencies import Dependencies
 from delphi_core.study.values import Quantity, Study
 
 _NOTHING_CHOSEN = Caution(
@@ -87,7 +87,13 @@ class Standing:
         return bool(self.stored and self.result and self.stored.basis == self.result.basis)
 
 
+def _people_on(quantities: Iterable[Quantity]) -> tuple[str, ...]:
+    return tuple(sorted({row.expert for quantity in quantities for row in quantity.people}))
+
+
 class Judge:
+    """It judges `quantities`: all of the study's, unless its policy names some."""
+
     def __init__(
         self,
         study: Study,
@@ -98,24 +104,23 @@ class Judge:
         self.study, self.policy, self._journal = study, policy or Policy(), journal
         self.standings: dict[str, Standing] = {}
         self._waiters: dict[str, list[str]] = defaultdict(list)
-        asked = [quantity for quantity in study.quantities if not quantity.given]
-        is_sequential = study.panel.memory == "sequential"
-        self._previous = {b.id: a.id for a, b in pairwise(asked)} if is_sequential else {}
-        is_cooke = study.panel.pool == "cooke"
-        self._seeds_due = [
-            q for q in asked if is_cooke and q.known is not None and q.fixed_weights is None
-        ]
-        self._everyone = tuple(sorted({row.expert for q in asked for row in q.people}))
+        self.dependencies, named = Dependencies(study), self.policy.named
+        self.quantities = self.dependencies.needed_for(named) if named else study.quantities
+        self.panels = study.panels_for(self.quantities)
+        self._previous, self._seeds_due = self.dependencies.previous, {**self.dependencies.seeds}
+        self._everyone = {name: _people_on(asked) for name, asked in study.asked_of.items()}
         self._context_hash = text_hash(study.context)
         with journal.transaction("DEFERRED"):
-            self.endpoints = endpoints or endpoints_of(study.panel.models, journal)
-            self._panel_inputs = panel_inputs(study.panel, self.endpoints)
-            self._panel_hash = digest(self._panel_inputs)
-            self.librarian = Librarian(study, journal, self.endpoints)
+            self.endpoints = endpoints or endpoints_of(study.models, journal)
+            self._panel_inputs = {
+                n: panel_inputs(p, self.endpoints) for n, p in self.panels.items()
+            }
+            self._panel_hashes = {n: digest(each) for n, each in self._panel_inputs.items()}
+            self.librarian = Librarian(study, self.quantities, journal, self.endpoints)
             self.lineage = Lineage(study, journal)
             self._chooser = Chooser(study, journal, self.lineage)
             self._resolver = Resolver(study, journal, self._chooser, self.policy.run_id)
-            self.update(study.by_id)
+            self.update(quantity.id for quantity in self.quantities)
 
     def rule(self, name: str) -> Ruling:
         standing = self.standings[name]
@@ -149,7 +154,7 @@ class Judge:
         return list(assessed.values())
 
     def in_order(self) -> list[Standing]:
-        return [self.standings[quantity.id] for quantity in self.study.quantities]
+        return [self.standings[quantity.id] for quantity in self.quantities]
 
     def readings(self) -> list[Reading]:
         """The batches that the reader is still to be sent."""
@@ -168,12 +173,12 @@ class Judge:
             # What people wrote is tied to the evidence, which is not yet known.
             written = replace(written, people=(), prior=(), override=None)
         vetted = Vetted(written, ids, study.name, self._context_hash, today, self._journal)
-        quantity, roster = vetted.quantity, None
-        if study.panel.wait_for_humans:
-            roster = tuple(sorted({row.expert for row in quantity.people})) or self._everyone
+        quantity, panel, roster = vetted.quantity, study.panel_named(written.panel), None
+        if panel.wait_for_humans:
+            roster = _people_on([quantity]) or self._everyone.get(quantity.panel, ())
         brief = Brief(
             quantity,
-            study.panel,
+            panel,
             study.context,
             study.shared_evidence,
             quantity.fixed_baseline,
@@ -192,11 +197,12 @@ class Judge:
         return self._asked(standing)
 
     def _asked(self, standing: Standing) -> Standing:
-        standing = self._chosen(standing, self.policy)
+        policy = self.policy.toward(standing.quantity.id)
+        standing = self._chosen(standing, policy)
         if not standing.is_answered:
             standing = self._unfinished(standing)
-        if self.policy.fresh_since and not standing.is_answered:
-            first = self._chosen(standing, replace(self.policy, fresh_since=None))
+        if policy.fresh_since and not standing.is_answered:
+            first = self._chosen(standing, replace(policy, fresh_since=None))
             # A second opinion that fails takes nothing from the first.
             if first.is_answered:
                 standing = replace(first if standing.is_abandoned else standing, is_second_try=True)
@@ -235,8 +241,8 @@ class Judge:
         after = earlier.choice.record.elicitation_id if earlier and earlier.choice else None
         for brief in self._briefs(standing.brief):
             inputs = quantity_inputs(brief, self._context_hash, after)
-            inputs_hash = digest([inputs, self._panel_hash])
-            inputs |= self._panel_inputs
+            inputs_hash = digest([inputs, self._panel_hashes[brief.quantity.panel]])
+            inputs |= self._panel_inputs[brief.quantity.panel]
             choice = self._chooser.choose(brief, inputs, inputs_hash, policy, standing.stored)
             chosen = replace(standing, brief=brief, choice=choice)
             if not choice.is_blank:
@@ -262,7 +268,7 @@ class Judge:
     def _history(self, quantity: Quantity) -> tuple[Earlier, ...]:
         history = []
         while (earlier := self._answered_before(quantity)) and earlier.choice:
-            last = round_judgements(self.transcript(earlier.choice), self.study.panel.rounds)
+            last = round_judgements(self.transcript(earlier.choice), earlier.brief.panel.rounds)
             quantity = earlier.quantity
             history.append(Earlier(quantity, {judgement.label: judgement for judgement in last}))
         return tuple(reversed(history))
@@ -285,17 +291,19 @@ class Judge:
         return replace(standing, brief=brief, is_second_try=was_abandoned)
 
     def _unready_seed(self, standing: Standing) -> str | None:
+        panel = standing.quantity.panel
         latest = ChainMap({standing.quantity.id: standing}, self.standings)
         # The last seed tends to end last, so that those who wait for it are seldom woken in vain.
-        for seed in reversed(self._seeds_due):
+        for seed in reversed(self._seeds_due.get(panel, ())):
             if seed.id not in latest or not latest[seed.id].is_over:
                 return seed.id
-        for seed in self._seeds_due:
+        for seed in self._seeds_due.pop(panel, ()):
             if (choice := latest[seed.id].choice) and choice.is_complete and seed.known is not None:
-                self._resolver.seeds[seed.id] = Seed(seed.known, choice.record.elicitation_id)
+                self._resolver.seeds[panel][seed.id] = Seed(
+                    seed.known, choice.record.elicitation_id
+                )
             else:
-                self._resolver.failed_seeds.append(seed.id)
-        self._seeds_due = []
+                self._resolver.failed_seeds[panel].append(seed.id)
         return None
 
     def _resolved(self, standing: Standing) -> Standing:
@@ -344,6 +352,8 @@ class Judge:
             if not self._chooser.same_answers(old.inputs, choice.record.inputs):
                 changes.append("an earlier quantity in the sequence changed")
             changes = changes or [self._renewal(transcript, standing.brief, choice)]
+        if stored.panel != quantity.panel and not quantity.given:
+            changes.insert(0, f"moved to {panel_title(quantity.panel)}")
         if standing.result:
             changes += basis_changes(stored.basis, standing.result.basis)
             if stored.needs_correction:

@@ -1,6 +1,7 @@
 """From a finished elicitation, or a given value, to the result that should be stored."""
 
 import uuid
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -26,14 +27,16 @@ class Resolver:
 
     def __init__(self, study: Study, journal: Journal, chooser: Chooser, run_id: str) -> None:
         self._study, self._journal, self._chooser, self._run_id = study, journal, chooser, run_id
-        # Under Cooke's pool, the judge sets these once no seed is still to be answered.
-        self.seeds: dict[str, Seed] = {}
-        self.failed_seeds: list[str] = []
-        panel = study.panel
-        self._pool = PoolSettings(
-            {seat.label: seat.weight for seat in panel.seats},
-            *(panel.pool, panel.human_share, panel.cooke_weights, panel.cooke_optimise),
-        )
+        # Under Cooke's pool, the judge sets a panel's once none is still to be answered.
+        self.seeds: dict[str | None, dict[str, Seed]] = defaultdict(dict)
+        self.failed_seeds: dict[str | None, list[str]] = defaultdict(list)
+        self._pools = {
+            name: PoolSettings(
+                {seat.label: seat.weight for seat in panel.seats},
+                *(panel.pool, panel.human_share, panel.cooke_weights, panel.cooke_optimise),
+            )
+            for name, panel in study.panels_in_use.items()
+        }
 
     @cached_property
     def _aggregator(self) -> "Aggregator":
@@ -66,7 +69,8 @@ class Resolver:
     ) -> ResultRecord:
         """`stored` if nothing would change. Raises `ValueError` if the pool is undefined."""
         quantity, basis = vetted.quantity, self._basis(vetted, elicitation)
-        if stored and stored.basis == basis and not stored.needs_correction:
+        is_same = stored and (stored.basis, stored.panel) == (basis, quantity.panel)
+        if stored and is_same and not stored.needs_correction:
             return stored
         from delphi_core.estimates.aggregation import given_aggregate
 
@@ -75,8 +79,8 @@ class Resolver:
             aggregate = given_aggregate(quantity.given, quantity.support)
         else:
             aggregate, cautions = self._aggregator.aggregate(basis, quantity.id)
-        if basis.seeds and self.failed_seeds:
-            failed = f"The weights leave out seeds that failed: {', '.join(self.failed_seeds)}."
+        if basis.seeds and (left_out := self.failed_seeds[quantity.panel]):
+            failed = f"The weights leave out seeds that failed: {', '.join(left_out)}."
             cautions.append(Caution("weights", failed))
         identity = self._identity(quantity.id)
         identity.setdefault("replicate", elicitation.replicate if elicitation else 0)
@@ -94,6 +98,7 @@ class Resolver:
             evidence=evidence_hashes(quantity),
             attributes=basis.attributes,
             override=basis.override,
+            panel=quantity.panel,
             run_id=self._run_id,
         )
         cautions += [Caution("small_model", text) for text in model_warnings(result.models)]
@@ -107,10 +112,12 @@ class Resolver:
             content = [stated, support_inputs(quantity), evidence_hashes(quantity)]
             return replace(basis, given=digest(content))
         assert elicitation
-        basis = replace(basis, elicitation=elicitation.elicitation_id, pool=self._pool)
+        basis = replace(
+            basis, elicitation=elicitation.elicitation_id, pool=self._pools[quantity.panel]
+        )
         if quantity.fixed_weights is not None:
             return replace(basis, weights=dict(quantity.fixed_weights))
-        return replace(basis, seeds=self.seeds or None)
+        return replace(basis, seeds=self.seeds[quantity.panel] or None)
 
 
 def baseline_of(result: ResultRecord) -> Baseline:

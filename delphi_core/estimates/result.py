@@ -143,6 +143,8 @@ class ResultRecord(Record, Aggregate):
     override: SignedOverride | None
     warnings: list[str] = field(default_factory=list)
     warning_kinds: list[CautionKind] | None = None
+    # The panel's name, if it has one. Not in the basis, so a new name makes nothing stale.
+    panel: str | None = None
     run_id: str
 
     @property

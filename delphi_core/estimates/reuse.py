@@ -42,6 +42,13 @@ class Policy:
     started_at: datetime = field(default_factory=now)
     # Under `--fresh`, only what was answered since then counts.
     fresh_since: datetime | None = None
+    # The ids that a run is limited to, beside those that they depend on.
+    named: frozenset[str] | None = None
+
+    def toward(self, quantity: str) -> "Policy":
+        """What is only depended on is not asked afresh."""
+        is_named = self.named is None or quantity in self.named
+        return self if is_named else replace(self, fresh_since=None)
 
 
 @dataclass(frozen=True)

@@ -55,10 +55,10 @@ class EvaluationPlan:
 
     @property
     def models(self) -> list[str]:
-        return self.studies[0].panel.model_names if self.studies else []
+        return self.studies[0].model_names if self.studies else []
 
     def require_prices(self) -> None:
-        for model in (model for study in self.studies for model in study.panel.models):
+        for model in (model for study in self.studies for model in study.models):
             if not is_priced(model):
                 raise BadInput(
                     f"--budget needs the price of {model}, which is unknown. State it with "
@@ -83,23 +83,21 @@ def _panel(request: EvaluationRequest) -> Panel:
     return seat_panel(personas, [chosen_model(request.model) if request.model else DEFAULT_MODEL])
 
 
-def _with_options(panel: Panel, request: EvaluationRequest) -> Panel:
-    """What the options say of each model, else the study file, else the paper."""
+def _stated(request: EvaluationRequest) -> dict[str, Any]:
     options = {
         "cutoff": request.cutoff,
         "input_price": request.input_price,
         "output_price": request.output_price,
     }
-    stated: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    if stated and len(panel.model_names) > 1:
-        raise BadInput(
-            f"{request.study}: the panel has several models, so state cutoffs and prices under "
-            "models: in the study."
-        )
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _with_options(panel: Panel, request: EvaluationRequest) -> Panel:
+    """What the options say of each model, else the study file, else the paper."""
 
     def settled(model: Model) -> Model:
         published = _CUTOFFS.get(_SNAPSHOT.sub("", model.name))
-        return replace(replace(model, cutoff=model.cutoff or published), **stated)
+        return replace(replace(model, cutoff=model.cutoff or published), **_stated(request))
 
     seats = tuple(replace(seat, model=settled(seat.model)) for seat in panel.seats)
     return replace(panel, seats=seats, mediator=settled(panel.mediator))
@@ -113,7 +111,12 @@ def _of_study(request: EvaluationRequest, path: str, kept: KeptTexts | None) -> 
         encoding=request.encoding,
         kept=kept,
     )
-    study = replace(study, panel=_with_options(study.panel, request))
+    if _stated(request) and len(known_study(study).model_names) > 1:
+        raise BadInput(
+            f"{path}: the panel has several models, so state cutoffs and prices under "
+            "models: in the study."
+        )
+    study = study.with_each_panel(partial(_with_options, request=request))
     if request.baselines_only and not score_known(study, None).results:
         raise BadInput(
             f"--baselines-only: {path} has no baseline, which needs two or more `known:` values, "

@@ -9,26 +9,19 @@ from delphi_core.evaluation.calibration import Calibration, calibrate
 from delphi_core.evaluation.datasets import KnownCell
 from delphi_core.evaluation.scores import Scorer
 from delphi_core.evaluation.verdicts import unjudged
+from delphi_core.grouping import grouped
+from delphi_core.study.dependencies import Dependencies
 from delphi_core.study.values import Study
 
 
 def known_study(study: Study) -> Study:
     """The study cut down to its known quantities and those that their prompts depend on."""
-    needed = {cell.id for cell in _known_cells(study)}
-    if study.panel.memory == "sequential":
-        ids = list(study.by_id)
-        needed = set(ids[: 1 + max(place for place, id in enumerate(ids) if id in needed)])
-    unvisited = list(needed)
-    while unvisited:
-        followed = study.by_id[unvisited.pop()].relative_to
-        if followed and followed not in needed:
-            needed.add(followed)
-            unvisited.append(followed)
+    study = study.with_each_panel(unweighted_by_truth)
+    needed = Dependencies(study).needed_for(cell.id for cell in _known_cells(study))
     # An override is a person's number, and it is the panel that is being scored.
-    quantities = (replace(item, override=None) for item in study.quantities if item.id in needed)
+    quantities = (replace(item, override=None) for item in needed)
     return replace(
         study,
-        panel=unweighted_by_truth(study.panel),
         quantities=tuple(quantities),
         experiment="known",
         shares_answers=True,
@@ -38,15 +31,33 @@ def known_study(study: Study) -> Study:
 
 
 def score_known(study: Study, run: ExperimentRun | None) -> Calibration:
-    """Score the run of `known_study(study)`, or with None the baseline alone."""
-    cells = _known_cells(study)
+    """Score the run of `known_study(study)`, or with None the baseline alone.
+
+    Each panel is scored on its own questions, so that a good one cannot hide a poor one.
+    """
+    by_panel = grouped((study.by_id[cell.id].panel, cell) for cell in _known_cells(study))
+    return Calibration.joined(
+        [_score_panel(study, name, tuple(cells), run) for name, cells in by_panel.items()]
+    )
+
+
+def _score_panel(
+    study: Study, panel: str | None, cells: tuple[KnownCell, ...], run: ExperimentRun | None
+) -> Calibration:
+    name = f"{study.name} · {panel}" if panel else study.name
     units = {study.by_id[cell.id].unit for cell in cells}
-    scorer = Scorer(study.name, cells, units.pop() if len(units) == 1 else None)
+    scorer = Scorer(name, cells, units.pop() if len(units) == 1 else None)
     means = task_mean(cells) if scorer.unit else {}
     beside = (scorer.points("task_mean", means),) if means else ()
     if run is None:
-        return Calibration(None, (unjudged(study.name, None),), beside)
-    return calibrate(scorer, run, beside, None)
+        return Calibration(None, (unjudged(name, None),), beside)
+    own = replace(
+        run.study,
+        panel=run.study.panel_named(panel),
+        quantities=tuple(replace(each, panel=None) for each in run.study.asked_of[panel]),
+    )
+    outcomes = {name: run.outcomes[name] for name in own.by_id}
+    return calibrate(scorer, replace(run, study=own, outcomes=outcomes), beside, None)
 
 
 def _known_cells(study: Study) -> tuple[KnownCell, ...]:

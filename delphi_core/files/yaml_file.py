@@ -51,6 +51,14 @@ class YamlFile:
             line, node = lines[written], node[written] if _holds(node, written) else None
         return f"{self.path}, line {line}" + (f" ({route[1:]})" if route else "")
 
+    def keys(self, steps: Sequence[str]) -> list[str]:
+        """The keys that are written under `steps`, with a value or without."""
+        node = self.content
+        for step in steps:
+            lines = getattr(node, "lines", {})
+            node = node and node.get(step if step in lines else _spelling(step, lines))
+        return [key for key in getattr(node, "lines", ()) if key != "<<"]
+
     def error(self, steps: Sequence[str | int], cause: str) -> BadInput:
         return BadInput(f"{self.place(steps)}: {cause}{'' if cause[-1] in '.?' else '.'}")
 

@@ -2,9 +2,9 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, partial
 
 from delphi_core.files.document import PageMap
 from delphi_core.hashing import digest, text_hash
@@ -17,7 +17,7 @@ from delphi_core.protocol.transcript import FailureRecord, read_transcript
 from delphi_core.providers.prices import context_window
 from delphi_core.store.catalogue import TextRecord
 from delphi_core.store.journal import Journal
-from delphi_core.study.values import Evidence, Holding, Quantity, Study
+from delphi_core.study.values import Evidence, Holding, Panel, Quantity, Study
 
 
 @dataclass
@@ -49,34 +49,43 @@ class _Contents:
 
 
 class Librarian:
-    def __init__(self, study: Study, journal: Journal, endpoints: Mapping[str, str]) -> None:
+    """Serves `quantities`. Panels with the same reader share its batches and its verdicts."""
+
+    def __init__(
+        self,
+        study: Study,
+        quantities: Sequence[Quantity],
+        journal: Journal,
+        endpoints: Mapping[str, str],
+    ) -> None:
         self._study, self._journal = study, journal
         self._contents: dict[str, _Contents] = {}
         self._split: dict[tuple[str, str], list[Evidence]] = {}
         self._kept: dict[str, SelectionRecord] = {}
-        # By question: the batches that it waits for, by id, and the quantities that ask it.
-        self._due: dict[str, dict[str, Reading]] = defaultdict(dict)
-        self._askers: dict[str, list[Quantity]] = defaultdict(list)
+        # By reader and question: the batches that it waits for, by id, and who asks it.
+        self._due: dict[tuple[str, str], dict[str, Reading]] = defaultdict(dict)
+        self._askers: dict[str, dict[str, list[Quantity]]] = defaultdict(dict)
         self._failures: dict[str, FailureRecord | None] = {}
-        model = study.panel.reader
-        if model is None:
-            return
-        self._reader = digest([model.identity(endpoints[model.name]), text_hash(study.context)])
-        for quantity in (each for each in study.quantities if each.library):
+        self._verdicts = cache(partial(Verdicts, journal))
+        panels = study.panels_for(quantities)
+        self._readers = {
+            name: digest([model.identity(endpoints[model.name]), text_hash(study.context)])
+            for name, panel in panels.items()
+            if (model := panel.reader)
+        }
+        for quantity in (each for each in quantities if each.library):
             last = journal.last(SelectionRecord, study=study.name, quantity=quantity.id)
             if last and last.key == self._key(quantity):
                 self._kept[quantity.id] = last
             else:
-                self._askers[quantity.question].append(quantity)
-        if self._askers:
-            self._plan(context_window(model))
-
-    @cached_property
-    def _verdicts(self) -> Verdicts:
-        return Verdicts(self._journal, self._reader)
+                askers = self._askers[self._readers[quantity.panel]]
+                askers.setdefault(quantity.question, []).append(quantity)
+        for reader, panel in {key: panels[name] for name, key in self._readers.items()}.items():
+            self._plan(reader, panel)
 
     def _key(self, quantity: Quantity) -> str:
-        return digest([self._reader, quantity.question, [each.key for each in quantity.library]])
+        reader = self._readers[quantity.panel]
+        return digest([reader, quantity.question, [each.key for each in quantity.library]])
 
     def _of(self, holding: Holding) -> _Contents:
         if holding.key not in self._contents:
@@ -90,34 +99,37 @@ class Librarian:
             self._contents[holding.key] = _Contents(documents)
         return self._contents[holding.key]
 
-    def _plan(self, window: int | None) -> None:
+    def _plan(self, reader: str, panel: Panel) -> None:
+        assert panel.reader
+        if not self._askers[reader]:
+            return
         askers: dict[frozenset[str], list[str]] = defaultdict(list)
-        for question, quantities in self._askers.items():
+        for question, quantities in self._askers[reader].items():
             for holding in (each for quantity in quantities for each in quantity.library):
-                if unread := self._verdicts.unread(question, self._of(holding).ids):
+                if unread := self._verdicts(reader).unread(question, self._of(holding).ids):
                     askers[unread].append(question)
         passages = {n: one for each in self._contents.values() for n, one in each.passages.items()}
         study = self._study
-        for questions, pack in batches(askers, passages, window):
-            reading = Reading(
-                study.name, self._reader, study.panel, study.context, (*questions,), (*pack,)
-            )
+        for questions, pack in batches(askers, passages, context_window(panel.reader)):
+            reading = Reading(study.name, reader, panel, study.context, (*questions,), (*pack,))
             for question in questions:
-                self._due[question][reading.id] = reading
+                self._due[reader, question][reading.id] = reading
 
     def select(self, quantity: Quantity) -> Selection:
         if kept := self._kept.get(quantity.id):
             return Selection(tuple(each.with_text(self._text(each.sha256)) for each in kept.chosen))
         question, holdings = quantity.question, list(map(self._of, quantity.library))
-        relevant = self._verdicts.relevant(question)
+        reader = self._readers[quantity.panel]
+        verdicts = self._verdicts(reader)
+        relevant = verdicts.relevant(question)
         chosen: dict[str, Evidence] = {}
         for each in holdings:
             for name in sorted(relevant & each.ids, key=each.order.__getitem__):
                 chosen.setdefault(name, each.passages[name])
-        unread = set().union(*(self._verdicts.unread(question, each.ids) for each in holdings))
+        unread = set().union(*(verdicts.unread(question, each.ids) for each in holdings))
         if unread:
             # Another quantity may ask the same question of other documents.
-            due = self._due[question].values()
+            due = self._due[reader, question].values()
             own = (one for one in due if any(passage.id in unread for passage in one.passages))
             return Selection((*chosen.values(),), len(unread), (*own,))
         record = SelectionRecord(
@@ -146,10 +158,11 @@ class Librarian:
     def conclude(self, reading: Reading) -> list[str]:
         """Take in what a batch came to, and return the quantities to be assessed again."""
         self._failures.pop(reading.id, None)
-        if self._verdicts.add(ReadingRecord.of(reading, "")):
+        if self._verdicts(reading.reader).add(ReadingRecord.of(reading, "")):
             for question in reading.questions:
-                del self._due[question][reading.id]
-        return [each.id for question in reading.questions for each in self._askers[question]]
+                del self._due[reading.reader, question][reading.id]
+        askers = self._askers[reading.reader]
+        return [each.id for question in reading.questions for each in askers[question]]
 
 
 def _page_map(spans: Iterable[tuple[int, str, int | None]]) -> PageMap:

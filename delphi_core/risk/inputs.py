@@ -16,7 +16,7 @@ class WeightedDistribution:
     weight: float = 1.0
 
 
-# By expert label. The same label in two inputs is the same expert.
+# By expert label. The same label in two inputs of one panel is the same expert.
 RiskInput = Mapping[str, WeightedDistribution]
 
 

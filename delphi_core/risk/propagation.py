@@ -80,7 +80,9 @@ def _sampler(model: RiskModel, inputs: Mapping[str, RiskInput], experts: ExpertP
     ]
     if missing:
         raise BadInput(f"risk: there is no estimate for {', '.join(missing)}.")
-    return Sampler(inputs, model.roots, experts, model.section.seed, model.section.draws)
+    return Sampler(
+        inputs, model.roots, experts, model.section.seed, model.section.draws, model.panels
+    )
 
 
 def _label(model: RiskModel, step: int) -> Label:

@@ -30,6 +30,8 @@ class RiskModel:
     expected_losses: list[int]
     # For each quantity used, the first of its `relative_to` chain, whose percentile it shares.
     roots: dict[str, str]
+    # The name of the panel of each quantity used, unless that is the default panel.
+    panels: dict[str, str]
     tree: TreeModel | None
     # The quantities that fill each network row with more than one filled cell.
     shared_rows: list[list[str]]
@@ -101,6 +103,7 @@ def load_model(section: RiskSection, quantities: Sequence[Quantity] = ()) -> Ris
         options=options,
         expected_losses=average_out_events(graph, list(options.values())),
         roots=_roots([name for name in by_id if name in used], by_id),
+        panels={name: panel for name in used if (panel := by_id[name].panel)},
         tree=tree,
         shared_rows=[row for row in shared_rows if used.keys() >= set(row)],
     )

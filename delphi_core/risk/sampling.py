@@ -41,7 +41,10 @@ class Rows:
 
 
 class Sampler:
-    """`roots` maps each input to the first quantity of its `relative_to` chain, or to itself."""
+    """`roots` maps each input to the first quantity of its `relative_to` chain, or to itself.
+
+    `panels` maps an input to the name of its panel, unless that is the default panel.
+    """
 
     def __init__(
         self,
@@ -50,12 +53,14 @@ class Sampler:
         experts: ExpertPick,
         seed: int,
         draws: int,
+        panels: Mapping[str, str],
     ) -> None:
         self._inputs = {
             name: {label: member for label, member in sorted(members.items()) if member.weight > 0}
             for name, members in inputs.items()
         }
         self._roots = roots
+        self._panels = panels
         self._experts = experts
         self._picks: dict[object, NDArray[np.int16]] = {}
         ids = draw_ids(seed, draws)
@@ -66,15 +71,18 @@ class Sampler:
 
         Every expert draws a waiting time T ~ Exp(1), and the least T / weight wins, which happens
         with probability weight / Σ weights. Inputs that share the times agree on the winner when
-        their weights agree, and one that lacks the winner takes the runner-up.
+        their weights agree, and one that lacks the winner takes the runner-up. Each panel has
+        times of its own, since its expert A has nothing to do with another panel's.
         """
-        race = self._roots[name] if self._experts == "per_input" else ""
+        race: tuple[str, ...] = (self._roots[name] if self._experts == "per_input" else "",)
+        if name in self._panels:
+            race += (self._panels[name],)
         weights = tuple((label, member.weight) for label, member in self._inputs[name].items())
         if (race, weights) not in self._picks:
             winner = np.zeros(len(self.rows), np.int16)
             soonest = np.full(len(self.rows), np.inf)
             for index, (label, weight) in enumerate(weights if len(weights) > 1 else ()):
-                wait = np.log(uniforms(self.rows.inputs, "expert", race, label)) / -weight
+                wait = np.log(uniforms(self.rows.inputs, "expert", *race, label)) / -weight
                 np.putmask(winner, wait < soonest, index)
                 np.minimum(soonest, wait, out=soonest)
             self._picks[race, weights] = winner

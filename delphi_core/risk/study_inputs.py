@@ -1,6 +1,6 @@
 """A study's own results as the inputs of a risk model, and the record of which were used."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
@@ -9,13 +9,13 @@ from delphi_core.errors import BadInput
 from delphi_core.estimates.judge import Judge, Standing
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.files.text import read_bytes
-from delphi_core.formatting import abridged
+from delphi_core.formatting import abridged, panel_title
 from delphi_core.hashing import digest
 from delphi_core.providers.model import Model
 from delphi_core.risk.inputs import RiskInput, WeightedDistribution, stated_input
 from delphi_core.risk.risk_result import Estimate
 from delphi_core.study.risk_section import RiskSection
-from delphi_core.study.values import Quantity
+from delphi_core.study.values import Quantity, Study
 
 # In an analysis's stored `inputs`, the entry for what is not a quantity. No id is empty.
 MODEL_KEY = ""
@@ -82,16 +82,23 @@ def read_estimates(judge: Judge, names: Iterable[str]) -> StudyEstimates:
             "risk: the model needs current estimates; `delphi run`, with the same --model and "
             "--warehouse, gives them:\n  " + "\n  ".join(abridged(lacking, _MOST_NAMED))
         )
-    pool, warnings = judge.study.panel.pool, []
-    if pool in ("median", "logodds", "cooke") and any(each.source == "panel" for each in used):
-        effect = (
-            "Cooke's weights apply" if pool == "cooke" else "An outlying expert counts in full here"
-        )
-        warnings.append(
-            f"The study's estimates use the {pool} pool, but the draws use the linear pool: the "
-            f"mixture of the experts' distributions. {effect}."
-        )
+    warnings = _other_pools(judge.study, [each.quantity for each in used if each.source == "panel"])
     return StudyEstimates(inputs, tuple(used), tuple(warnings), tuple(models))
+
+
+def _other_pools(study: Study, pooled: Iterable[str]) -> Iterator[str]:
+    for name, panel in study.panels_for(study.by_id[each] for each in pooled).items():
+        if panel.pool != "mean":
+            whose = f"estimates of {panel_title(name)}" if study.panels else "study's estimates"
+            yield (
+                f"The {whose} use the {panel.pool} pool, but the draws use the linear pool: the "
+                "mixture of the experts' distributions."
+                + (
+                    " Cooke's weights apply."
+                    if panel.pool == "cooke"
+                    else " An outlying expert counts in full here."
+                )
+            )
 
 
 def _estimate(result: ResultRecord) -> Estimate:

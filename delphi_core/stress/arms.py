@@ -48,12 +48,13 @@ class OwnResults:
         return self.baselines[quantity.relative_to]
 
     def weights_for(self, quantity: Quantity) -> dict[str, float] | None:
-        if self.study.panel.pool != "cooke":
+        panel = self.study.panel_named(quantity.panel)
+        if panel.pool != "cooke":
             return None
         if quantity.id not in self.weights:
             raise BadInput(f"quantity {quantity.id}: it has no weights yet. Run the study first.")
         stated = self.weights[quantity.id]
-        weights = {seat.label: stated.get(seat.label, 0.0) for seat in self.study.panel.seats}
+        weights = {seat.label: stated.get(seat.label, 0.0) for seat in panel.seats}
         if not (total := sum(weights.values())):
             raise BadInput(f"quantity {quantity.id}: Cooke's pool gives no model expert a weight.")
         return {label: weight / total for label, weight in weights.items()}

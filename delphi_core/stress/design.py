@@ -9,7 +9,7 @@ from delphi_core.stress.arms import Arms, Comparison, OwnResults
 from delphi_core.stress.changes import SCENARIO, evidence_removals, scenario_change
 from delphi_core.stress.defaults import DEFAULT_REPLICATES
 from delphi_core.study.schema import MAX_QUANTITIES
-from delphi_core.study.values import Baseline, Quantity, Scenario, Study
+from delphi_core.study.values import Baseline, Panel, Quantity, Scenario, Study
 
 MAX_REPLICATES = 100
 
@@ -40,16 +40,22 @@ def plan_stress(
     keeps only their comparisons; a question has the same place either way, so it is paid for once.
     """
     asked = _asked(study)
-    _require_testable(study, replicates)
+    if not 2 <= replicates <= MAX_REPLICATES:
+        raise BadInput(f"--replicates: must be from 2 to {MAX_REPLICATES}, to measure the noise.")
     for name in quantities:
         require_among(name, asked, "--quantity: the panel is asked no quantity")
     for name in scenarios:
         require_among(name, [s.name for s in study.scenarios], "--scenario: there is no scenario")
     reported, changes = set(quantities or asked), {SCENARIO + name for name in scenarios}
+    _require_testable(study, (each for each in asked.values() if each.id in reported))
     chains = [chain for chain in _chains(asked) if any(each.id in reported for each in chain)]
     if sum(len(each.evidence) for chain in chains for each in chain) > MAX_QUANTITIES:
         raise BadInput(f"evidence: stress is over the limit of {MAX_QUANTITIES:,} questions.")
-    plain, own = _models_only(study), OwnResults(study, baselines or {}, weights or {})
+    plain = replace(study, scenarios=(), risk=None, max_age=None, alert_ratio=None)
+    plain, own = (
+        plain.with_each_panel(_models_only),
+        OwnResults(study, baselines or {}, weights or {}),
+    )
     named = [(scenario, set(scenario.quantities or asked)) for scenario in study.scenarios]
     studies: list[Study] = []
     comparisons: list[Comparison] = []
@@ -66,6 +72,7 @@ def plan_stress(
         comparisons += kept
         room -= len(arms)
         for experiment, arm in arms.needed_for(kept, own).items():
+            _require_testable(study, arm)
             held = replace(plain, experiment=experiment, quantities=tuple(arm))
             studies += (replace(held, replicate=n) for n in range(replicates))
     if not comparisons:
@@ -94,16 +101,17 @@ def _asked(study: Study) -> dict[str, Quantity]:
     return {quantity.id: quantity for quantity in study.quantities if quantity.given is None}
 
 
-def _require_testable(study: Study, replicates: int) -> None:
-    if study.panel.memory == "sequential":
-        raise BadInput(
-            "panel.memory: stress needs `independent`, since with `sequential` an expert remembers "
-            "removed evidence from earlier quantities."
-        )
-    if not study.panel.seats:
-        raise BadInput("panel: stress needs model experts; people cannot forget evidence.")
-    if not 2 <= replicates <= MAX_REPLICATES:
-        raise BadInput(f"--replicates: must be from 2 to {MAX_REPLICATES}, to measure the noise.")
+def _require_testable(study: Study, quantities: Iterable[Quantity]) -> None:
+    for name, panel in study.panels_for(quantities).items():
+        place = f"panels.{name}" if name else "panel"
+        if panel.memory == "sequential":
+            hint = " Name other panels' quantities with --quantity." if study.panels else ""
+            raise BadInput(
+                f"{place}.memory: stress needs `independent`, since with `sequential` an expert "
+                f"remembers removed evidence from earlier quantities.{hint}"
+            )
+        if not panel.seats:
+            raise BadInput(f"{place}: stress needs model experts; people cannot forget evidence.")
 
 
 def _chains(asked: Mapping[str, Quantity]) -> Iterator[list[Quantity]]:
@@ -117,18 +125,16 @@ def _chains(asked: Mapping[str, Quantity]) -> Iterator[list[Quantity]]:
             yield chain
 
 
-def _models_only(study: Study) -> Study:
-    quorum = min(study.panel.quorum, len(study.panel.seats))
-    panel = replace(
-        study.panel,
-        quorum=quorum,
+def _models_only(panel: Panel) -> Panel:
+    return replace(
+        panel,
+        quorum=min(panel.quorum, len(panel.seats)),
         wait_for_humans=False,
         human_share=None,
         reader=None,
         # Otherwise a change in who was asked, or in the rounds held, could pass for an effect.
         adaptive=False,
     )
-    return replace(study, panel=panel, scenarios=(), risk=None, max_age=None, alert_ratio=None)
 
 
 def _warnings(

@@ -15,6 +15,8 @@ from delphi_core.errors import BadInput, suggestion
 from delphi_core.files.kept import KeptTexts
 from delphi_core.files.tables import Table
 from delphi_core.files.yaml_file import read_yaml
+from delphi_core.formatting import panel_title
+from delphi_core.grouping import grouped
 from delphi_core.providers.local.weights import is_hub_name
 from delphi_core.providers.model import LOCAL, Model
 from delphi_core.providers.registry import check_effort
@@ -22,6 +24,7 @@ from delphi_core.study.evidence import EvidenceReader
 from delphi_core.study.faults import Faults, ManyFaults
 from delphi_core.study.folder import NamedFile, StudyFolder, allowed_paths
 from delphi_core.study.links import check_links
+from delphi_core.study.panel_entries import WrittenPanel, panel_called, written_panels
 from delphi_core.study.people import read_judgements, read_overrides
 from delphi_core.study.quantities import (
     Draft,
@@ -53,6 +56,7 @@ from delphi_core.study.values import (
 )
 
 Steps = Sequence[str | int]
+Panels = dict[str | None, Panel]
 
 
 def load_study(
@@ -66,7 +70,7 @@ def load_study(
 ) -> Study:
     """Read and check a study, and write nothing. Its faults are raised together.
 
-    `model` replaces the file's experts' and mediator's models. A file whose text is `kept` is not
+    `model` replaces the models of every panel. A file whose text is `kept` is not
     extracted again, unless it lies under a path in `reread`.
     """
     with closing(kept or KeptTexts()) as kept:
@@ -105,6 +109,7 @@ class _Loader:
     ) -> None:
         self.document = read_yaml(path, encoding)
         self.entry = parse_study(self.document)
+        self.written_panels = written_panels(self.document, self.entry)
         self.folder = StudyFolder(path, allowed, encoding)
         self.faults = Faults()
         self.shelf = Shelf(self.folder, kept, reread, self.faults)
@@ -116,13 +121,11 @@ class _Loader:
 
     def study(self, model: Model | None) -> Study:
         entry, faults = self.entry, self.faults
-        panel, risk = None, None
-        with faults.noted():
-            panel = self._panel(model)
+        panels, risk = self._panels(model), None
         with faults.noted():
             risk = self._risk()
         shared = self.reader.read(entry.evidence, partial(self.document.error, ["evidence"]))
-        quantities, is_whole = self._quantities(panel, shared)
+        quantities, is_whole = self._quantities(panels, shared)
         # What refers to a quantity would only echo that quantity's own fault.
         if is_whole:
             quantities = self._with_people(quantities)
@@ -131,11 +134,11 @@ class _Loader:
             cause = "it holds known values or people's names, so it cannot also be evidence"
             faults.add(BadInput(f"{file.path}: {cause}."))
         faults.raise_any()
-        assert panel
         self.shelf.finish()
         return Study(
             name=entry.name,
-            panel=panel,
+            panel=panels[None],
+            panels={name: panel for name, panel in panels.items() if name},
             quantities=tuple(quantities.values()),
             context=entry.context,
             shared_evidence=frozenset(item.id for item in shared),
@@ -152,16 +155,17 @@ class _Loader:
         )
 
     def _quantities(
-        self, panel: Panel | None, shared: Sequence[Evidence]
+        self, panels: Panels, shared: Sequence[Evidence]
     ) -> tuple[dict[str, Quantity], bool]:
         """The quantities that are sound, and whether those are all. Their files may not be."""
         own = Faults()
         drafts = list(islice(self._drafts(own), MAX_QUANTITIES + 1))
         if len(drafts) > MAX_QUANTITIES or not (drafts or own.found):
             raise self.document.error(["quantities"], "the limit is 1 to 100,000 quantities")
-        if panel and not own.found:
+        drafts = list(self._with_panels(drafts, own))
+        if panels and not own.found:
             with own.noted():
-                check_links(drafts, panel)
+                check_links(drafts, panels)
         quantities = {}
         common = self.reader.library(self.entry.library, partial(self.document.error, ["library"]))
         for draft in drafts:
@@ -171,15 +175,29 @@ class _Loader:
             with own.noted():
                 quantity = build_quantity(draft, evidence, () if given else common + library)
                 quantities[quantity.id] = quantity
-                if panel and panel.pool == "logodds":
+                if panels and panels[draft.panel].pool == "logodds":
                     _require_odds(draft, quantity)
-        has_seeds = any(quantity.known is not None for quantity in quantities.values())
-        if panel and panel.pool == "cooke" and not (has_seeds or own.found):
-            own.add(
-                self.document.error(["panel", "pool"], "cooke needs quantities with known values")
-            )
+        if panels and not own.found:
+            own.add(*self._lacking_seeds(quantities.values()))
         self.faults.add(*own.found.values())
         return quantities, not own.found
+
+    def _with_panels(self, drafts: Iterable[Draft], faults: Faults) -> Iterator[Draft]:
+        for draft in drafts:
+            try:
+                name = draft.entry.panel and panel_called(draft.entry.panel, self.written_panels)
+            except ValueError as error:
+                faults.add(draft.blame("panel", str(error)))
+            else:
+                yield replace(draft, panel=name) if name and not draft.entry.given else draft
+
+    def _lacking_seeds(self, quantities: Iterable[Quantity]) -> Iterator[BadInput]:
+        known = grouped((each.panel, each.known) for each in quantities if not each.given)
+        for name, values in (known or {None: []}).items():
+            written = self.written_panels[name]
+            if written.entry.pool == "cooke" and all(value is None for value in values):
+                own = " among this panel's own" if len(self.written_panels) > 1 else ""
+                yield written.error("pool", f"cooke needs quantities with known values{own}")
 
     def _file(self, steps: Steps, written: str | Path) -> Path:
         try:
@@ -212,16 +230,26 @@ class _Loader:
                 break
         return model
 
-    def _personas(self) -> list[Persona]:
-        written, sets = self.entry.panel.personas, persona_sets()
+    def _personas(self, panel: WrittenPanel) -> list[Persona]:
+        written, sets = panel.entry.personas, persona_sets()
         if not written.listed and written.name not in sets:
             hint = suggestion(written.name, sets) or f" The sets: {', '.join(sets)}."
-            raise self.document.error(["panel", "personas"], f"no such set of personas.{hint}")
+            raise self.document.error(panel.steps("personas"), f"no such set of personas.{hint}")
         personas = [Persona(**item.model_dump()) for item in written.listed] or sets[written.name]
-        return list(islice(cycle(personas), self.entry.panel.size or len(personas)))
+        return list(islice(cycle(personas), panel.entry.size or len(personas)))
 
-    def _panel(self, override: Model | None) -> Panel:
-        entry, personas = self.entry.panel, self._personas()
+    def _panels(self, override: Model | None) -> Panels:
+        """Empty unless all are sound."""
+        panels = {}
+        for name, written in self.written_panels.items():
+            # The others would only echo a fault of the default panel.
+            if name is None or None in panels:
+                with self.faults.noted():
+                    panels[name] = self._panel(written, override)
+        return panels if len(panels) == len(self.written_panels) else {}
+
+    def _panel(self, written: WrittenPanel, override: Model | None) -> Panel:
+        entry, personas = written.entry, self._personas(written)
         size, weights = len(personas), entry.weights
         has_library = self.entry.library or any(q.library for q in self.entry.quantities.listed)
         faults = {
@@ -241,24 +269,22 @@ class _Loader:
             and "this cannot go with pool: cooke, weights or memory: sequential, which need every "
             "expert's answer to every question",
         }
-        if found := [
-            self.document.error(["panel", k], fault) for k, fault in faults.items() if fault
-        ]:
+        if found := [written.error(k, fault) for k, fault in faults.items() if fault]:
             raise ManyFaults(found)
         if override:
             models, mediator = [override], override
         else:
-            models = [self._model(["panel", "model"], choice.model) for choice in entry.model]
+            models = [self._model(written.steps("model"), choice.model) for choice in entry.model]
             models = models or [DEFAULT_MODEL]
             mediator = (
-                self._model(["panel", "mediator"], entry.mediator.model)
+                self._model(written.steps("mediator"), entry.mediator.model)
                 if entry.mediator
                 else models[0]
             )
         models = list(map(self._with_settings, models))
         reader = mediator
         if entry.reader and not override:
-            reader = self._model(["panel", "reader"], entry.reader.model)
+            reader = self._model(written.steps("reader"), entry.reader.model)
         panel, cooke = seat_panel(personas, models, weights), entry.cooke or CookeEntry()
         return replace(
             panel,
@@ -295,7 +321,8 @@ class _Loader:
                 table = self._table(file, ["id", "question"])
                 if "known" in table.columns:
                     self._withheld.append(file)
-                yield from table_drafts(table, self.warnings, faults)
+                has_panels = len(self.written_panels) > 1
+                yield from table_drafts(table, self.warnings, faults, has_panels=has_panels)
         for index, entry in enumerate(written.listed):
             blame = partial(self._blame, index)
             if entry.for_each is None:
@@ -323,14 +350,29 @@ class _Loader:
                 rows[row.quantity].append(row)
         return rows
 
+    def _people(self, quantities: dict[str, Quantity]) -> dict[str, list[PersonJudgement]]:
+        """Panels may share a table. A row counts on the panel of its quantity."""
+        people: dict[str, list[PersonJudgement]] = {}
+        tables = {name: written.entry.humans for name, written in self.written_panels.items()}
+        for table, names in grouped((table, name) for name, table in tables.items()).items():
+            steps = self.written_panels[names[0]].steps("humans")
+            for name, rows in self._judgements(steps, table, quantities).items():
+                panel = quantities[name].panel
+                if panel in names:
+                    people[name] = rows
+                elif not quantities[name].given:
+                    whose = panel_title(panel)
+                    cause = f"it has rows for {name!r}, but is not the humans table of {whose}"
+                    self.faults.add(self.document.error(steps, cause))
+                rounds = self.written_panels[panel].entry.rounds
+                for row in (row for row in rows if row.values and row.round > rounds):
+                    cause = f"{row.expert} answers round {row.round} of only {rounds}"
+                    self.faults.add(self.document.error(steps, cause))
+        return people
+
     def _with_people(self, quantities: dict[str, Quantity]) -> dict[str, Quantity]:
-        entry = self.entry
-        people = self._judgements(["panel", "humans"], entry.panel.humans, quantities)
+        entry, people = self.entry, self._people(quantities)
         prior = self._judgements(["prior"], entry.prior, quantities)
-        for row in (row for rows in people.values() for row in rows):
-            if row.values and row.round > entry.panel.rounds:
-                cause = f"{row.expert} answers round {row.round} of only {entry.panel.rounds}"
-                self.faults.add(self.document.error(["panel", "humans"], cause))
         overrides = {}
         if entry.overrides:
             with self.faults.noted():

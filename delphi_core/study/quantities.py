@@ -49,6 +49,8 @@ class Draft:
     blame: Blame
     family: str | None = None
     attributes: Mapping[str, str] = field(default_factory=dict)
+    # The panel's own name, once `entry.panel` is known to mean it.
+    panel: str | None = None
 
 
 def _validated(written: dict[str, Any], blame: Blame) -> QuantityEntry:
@@ -64,11 +66,17 @@ def _number_text(row: Row, column: str, unit: str | None) -> str:
     return "" if number is None else f"{number:.17e}"
 
 
-def table_drafts(table: Table, warnings: list[str], faults: Faults) -> Iterator[Draft]:
-    """One quantity a row. Columns that are not keys reach the warehouse, and not the panel."""
-    others = [column for column in table.columns if column not in _COLUMNS]
+def table_drafts(
+    table: Table, warnings: list[str], faults: Faults, *, has_panels: bool
+) -> Iterator[Draft]:
+    """One quantity a row. Columns that are not keys reach the warehouse, and not the panel.
+
+    `panel` is a key only in a study with `panels`: elsewhere it is a column like any other.
+    """
+    keys = {*_COLUMNS, "panel"} if has_panels else {*_COLUMNS}
+    others = [column for column in table.columns if column not in keys]
     for column in others:
-        if hint := suggestion(column, set(_COLUMNS) - set(table.columns), likeness=0.74):
+        if hint := suggestion(column, keys - set(table.columns), likeness=0.74):
             raise BadInput(f"{table.path}, header: unknown column {column!r}.{hint}")
     if others:
         warnings.append(f"{table.path}: the panel is not shown the columns {', '.join(others)}.")
@@ -80,6 +88,7 @@ def table_drafts(table: Table, warnings: list[str], faults: Faults) -> Iterator[
 def _row_draft(row: Row, others: list[str]) -> Draft:
     written: dict[str, Any] = {column: row.text(column) for column in _TEXT_COLUMNS}
     written |= {column: _number_text(row, column, written["unit"]) for column in _NUMBER_COLUMNS}
+    written["panel"] = "" if "panel" in others else row.text("panel")
     written["evidence"] = [path for path in row.text("evidence").split("|") if path.strip()]
     if written["given"] and row.text("source"):
         written["given"] = {"value": written["given"], "source": row.text("source")}
@@ -139,6 +148,8 @@ class _RowFiller:
                 name: self.filled(item, name if name in ("source", "text") else key)
                 for name, item in value.items()
             }
+        if key == "panel" and (whole := _PLACEHOLDER.fullmatch(value)):
+            return self.row.text(key_name(whole[1])) or None
         stored = self._with_cells(value, key, self.row.text)
         if key in _NUMBER_COLUMNS and (whole := _PLACEHOLDER.fullmatch(value)):
             unit = self.unit and self._with_cells(self.unit, "unit", self.row.text)
@@ -193,6 +204,7 @@ def build_quantity(
         given=_given(entry.given, draft, support) if entry.given else None,
         known=_value(draft, "known", entry.known, support) if entry.known else None,
         relative_to=entry.relative_to,
+        panel=draft.panel,
         family=draft.family,
         attributes=draft.attributes,
     )

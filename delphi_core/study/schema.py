@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 from functools import partial
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -106,6 +106,7 @@ class QuantityEntry(Entry):
     given: GivenEntry | None = None
     known: Value | None = None
     relative_to: Text | None = None
+    panel: Text | None = None
     for_each: FileEntry | None = None
 
 
@@ -209,6 +210,7 @@ class StudyEntry(Entry):
     evidence: OneOrMore[EvidenceEntry] = []
     library: OneOrMore[FileEntry] = []
     panel: PanelEntry = Field(default_factory=PanelEntry)
+    panels: dict[Text, PanelEntry] = {}
     quantities: Annotated[_QuantitiesEntry, BeforeValidator(_table_or_list)]
     max_age: Annotated[timedelta | None, _from_text(parse_duration)] = None
     budget: Annotated[Number, Field(ge=0)] | None = None
@@ -227,9 +229,14 @@ def _sections_in(annotation: Any) -> list[type[BaseModel]]:
 
 
 def _keys_beside(section: type[BaseModel], steps: Sequence[str | int]) -> list[str]:
-    for step in steps[:-1]:
+    route = iter(steps[:-1])
+    for step in route:
         if step in section.model_fields:
-            section = _sections_in(section.model_fields[str(step)].annotation)[0]
+            annotation = section.model_fields[str(step)].annotation
+            section = _sections_in(annotation)[0]
+            if get_origin(annotation) is dict:
+                # The next step is a name of the user's, which may be spelt like a key.
+                next(route, None)
     return list(section.model_fields)
 
 

@@ -4,8 +4,8 @@ Experiments build these values directly, and run on the same engine as a study f
 """
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Literal
 from delphi_core.files.document import PageMap
 from delphi_core.files.kept import FileText
 from delphi_core.formatting import PROBABILITY
+from delphi_core.grouping import grouped
 from delphi_core.hashing import digest, text_hash
 from delphi_core.providers.model import Model
 from delphi_core.stats.support import PROBABILITY_SUPPORT, Support
@@ -114,6 +115,10 @@ class Panel:
         return list(dict.fromkeys(model.name for model in self.models))
 
 
+def models_on(panels: Iterable[Panel]) -> list[Model]:
+    return list(dict.fromkeys(model for panel in panels for model in panel.models))
+
+
 @dataclass(frozen=True)
 class PersonJudgement:
     """A row of a judgements table. With no values, the person sits but has yet to answer."""
@@ -172,6 +177,8 @@ class Quantity:
     given: Given | None = None
     known: float | None = None
     relative_to: str | None = None
+    # One of the study's `panels`. None for its default panel, and for a given value.
+    panel: str | None = None
     people: tuple[PersonJudgement, ...] = ()
     prior: tuple[PersonJudgement, ...] = ()
     override: Override | None = None
@@ -197,9 +204,11 @@ class Scenario:
 @dataclass(frozen=True)
 class Study:
     name: str
+    # The default, for the quantities that name none of `panels`. It may have none to answer.
     panel: Panel
     quantities: tuple[Quantity, ...]
     context: str = ""
+    panels: Mapping[str, Panel] = field(default_factory=dict)
     # Ids of the evidence given with every quantity, which prompts put first for providers' caches.
     shared_evidence: frozenset[str] = frozenset()
     path: Path | None = None
@@ -229,3 +238,33 @@ class Study:
     @cached_property
     def by_id(self) -> dict[str, Quantity]:
         return {quantity.id: quantity for quantity in self.quantities}
+
+    @cached_property
+    def asked_of(self) -> dict[str | None, list[Quantity]]:
+        """The quantities that are not given, in file order, by the name of their panel."""
+        return grouped((each.panel, each) for each in self.quantities if not each.given)
+
+    def panel_named(self, name: str | None) -> Panel:
+        return self.panel if name is None else self.panels[name]
+
+    def panels_for(self, quantities: Iterable[Quantity]) -> dict[str | None, Panel]:
+        """By name, the panels that are asked any of these."""
+        names = dict.fromkeys(each.panel for each in quantities if not each.given)
+        return {name: self.panel_named(name) for name in names}
+
+    @cached_property
+    def panels_in_use(self) -> dict[str | None, Panel]:
+        """The default panel stands in if nothing is asked."""
+        return self.panels_for(self.quantities) or {None: self.panel}
+
+    @property
+    def models(self) -> list[Model]:
+        return models_on(self.panels_in_use.values())
+
+    @property
+    def model_names(self) -> list[str]:
+        return list(dict.fromkeys(model.name for model in self.models))
+
+    def with_each_panel(self, change: Callable[[Panel], Panel]) -> "Study":
+        named = {name: change(panel) for name, panel in self.panels.items()}
+        return replace(self, panel=change(self.panel), panels=named)

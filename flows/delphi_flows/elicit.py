@@ -87,7 +87,7 @@ def _study(file_or_name: str, models: list[str], warehouse: Path) -> Study:
     path = binding.path if binding else file_or_name
     study = load_study(path, kept=JournalTexts(warehouse))
     # The study's own names leave it as it is, with its efforts.
-    if not models or set(models) == set(study.panel.model_names):
+    if not models or set(models) == set(study.model_names):
         return study
     if len(models) > 1:
         raise BadInput(f"models: give one model for every seat, or those that {path} names.")

@@ -15,7 +15,8 @@ def elicit_studies(studies: Sequence[Study], options: RunOptions) -> list[RunRes
 
     Raises `RunStopped` if no further call could succeed, once what was finished is stored.
     """
-    if options.dask and any(study.panel.memory == "sequential" for study in studies):
+    panels = (panel for study in studies for panel in study.panels_in_use.values())
+    if options.dask and any(panel.memory == "sequential" for panel in panels):
         raise BadInput(
             "--dask: sequential memory asks one quantity at a time, so it cannot be sharded."
         )

@@ -27,7 +27,7 @@ def risk(study: str, warehouse: str, handover: Handover[RiskCase, RiskResult]) -
             "risk",
             result,
             study=result.study,
-            model=", ".join(case.study.panel.model_names) if case.study else None,
+            model=", ".join(case.study.model_names) if case.study else None,
             inputs=case.provenance,
             flow_run_id=flow_run.get_id(),
         )

@@ -38,7 +38,7 @@ def stress(
         behind = run_task("store", f"{study} · store", lambda: _store(case, result, options))
         result = replace(result, warnings=tuple(dict.fromkeys([*result.warnings, *behind])))
     rows = list(map(_row, result.effects))
-    small = model_warnings(case.study.panel.models)
+    small = model_warnings(case.study.models)
     publish_table("stress", study, rows, " ".join([_summary(result), *small]))
     handover.outcome = result
     return (Completed if result.ok else Failed)(message=_summary(result))
@@ -55,7 +55,7 @@ def _store(case: StressCase, result: StressResult, options: RunOptions) -> list[
         "stress",
         result,
         study=case.study.name,
-        model=", ".join(case.study.panel.model_names),
+        model=", ".join(case.study.model_names),
         inputs=case.provenance,
         flow_run_id=flow_run.get_id(),
     )

@@ -109,7 +109,7 @@ def _questionnaire(
         except UnicodeEncodeError:
             raise BadInput(f"{path}: {encoding} cannot hold its text. Write XLSX.") from None
         forms.require_same_answers(draft, judge, encoding)
-    warnings = [*study.warnings, *model_warnings(study.panel.models)]
+    warnings = [*study.warnings, *model_warnings(study.models)]
     if any(row.values for quantity in study.quantities for row in quantity.people):
         warnings.append(_NAMED_ANSWERS)
     return Export(study.name, path, "questionnaire", sheet.rows_to_fill, tuple(warnings))

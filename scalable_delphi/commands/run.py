@@ -119,7 +119,7 @@ def status(
     )
     with open_journal(Path(warehouse), create=False) as journal:
         judge = Judge(loaded, journal)
-        warnings = [*loaded.warnings, *model_warnings(loaded.panel.models)]
+        warnings = [*loaded.warnings, *model_warnings(loaded.models)]
         warnings += filter(None, [binding_conflict(loaded, journal)])
         warnings += [
             f"{name}: {caution.text}"

@@ -66,9 +66,9 @@ def serve(
         with open_journal(options.warehouse, create=False) as journal:
             if conflict := binding_conflict(study, journal):
                 raise BadInput(conflict)
-        for seated in study.panel.models:
+        for seated in study.models:
             require_access(seated)
-        for warning in (*notes, *study.warnings, *model_warnings(study.panel.models)):
+        for warning in (*notes, *study.warnings, *model_warnings(study.models)):
             on_message(f"warning: {warning}")
         parameters[study.name] = shared | {
             "study": str(Path(path).absolute()),

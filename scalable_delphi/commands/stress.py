@@ -101,7 +101,7 @@ def stress(
     from delphi_core.report.risk_figures import effects_figure
 
     named = [(f"{result.study}-effects", effects_figure(result.effects))]
-    return replace(result, figures=save_figures(named, Path(figures), loaded.panel.models))
+    return replace(result, figures=save_figures(named, Path(figures), loaded.models))
 
 
 def _names(names: Iterable[str]) -> list[str]:

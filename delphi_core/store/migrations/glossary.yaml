@@ -134,6 +134,7 @@ columns:
   p_value: The p-value of the shift, after Holm's correction within the quantity.
   page: The page or slide on which the words started when they were quoted. Null without pages.
   evidence_used.page: The page or slide on which a passage starts, as of when it was last chosen.
+  panel: The name of the panel that answered. Null for the default panel, and for a given value.
   panel_estimate: The panel's own estimate, overridden or not.
   parameters: The family's parameters, by name.
   passages: The ids of the passages, which are the starts of their texts' hashes.

@@ -72,8 +72,8 @@ async def _work_through(label: str, packed: bytes) -> int:
             returns.put(pickle.dumps(refusal))
             return 0
         venue = Venue(caller, PrefectTracker())
-        panel = shard.assignments[0].job.brief.panel
-        turnstile = asyncio.Semaphore(venue.jobs_at_once(panel))
+        panels = (each.job.brief.panel for each in shard.assignments)
+        turnstile = asyncio.Semaphore(max(map(venue.jobs_at_once, panels)))
         sent_texts: set[str] = set()
 
         async def work_on(assignment: Assignment) -> None:

@@ -26,3 +26,4 @@ ALTER TABLE closings ADD COLUMN early_stop TEXT;
 ALTER TABLE results ADD COLUMN early_stop TEXT;
 
 ALTER TABLE replies ADD COLUMN quotations TEXT;
+ALTER TABLE results ADD COLUMN panel TEXT;

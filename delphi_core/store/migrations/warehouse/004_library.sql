@@ -36,6 +36,7 @@ WHERE copied_from IS NULL;
 
 ALTER TABLE closings ADD COLUMN early_stop JSON;
 ALTER TABLE results ADD COLUMN early_stop JSON;
+ALTER TABLE results ADD COLUMN panel VARCHAR;
 
 -- With the variable delphi_as_of set to a time, these two show what they would have shown then.
 CREATE OR REPLACE VIEW estimates AS
@@ -111,7 +112,8 @@ SELECT
         || json_keys(missing)
     ) AS asked,
     coalesce((early_stop -> 'not_needed')::VARCHAR[], []) AS not_needed,
-    early_stop ->> 'reason' AS stop_reason
+    early_stop ->> 'reason' AS stop_reason,
+    panel
 FROM history AS h;
 
 CREATE OR REPLACE VIEW latest_estimates AS
