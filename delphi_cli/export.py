@@ -23,6 +23,9 @@ def export(
     questionnaire: Annotated[
         bool, Option("--questionnaire", help="Write the table that awaited people fill in.")
     ] = False,
+    panel: Annotated[
+        str | None, Option(metavar="NAME", help="Write this panel's questionnaire.")
+    ] = None,
     model: options.ModelOption = None,
     warehouse: options.StudyWarehouse = None,
     allow_path: options.AllowPath = None,

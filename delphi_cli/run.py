@@ -13,6 +13,10 @@ from delphi_cli.terminal import print_json
 
 def run(
     study: options.StudyFile,
+    quantities: Annotated[
+        list[str] | None,
+        Option("--quantity", metavar="ID", help="Only this quantity, or family. Repeatable."),
+    ] = None,
     model: options.ModelOption = None,
     concurrency: options.Concurrency = options.CONCURRENCY,
     fresh: Annotated[bool, Option("--fresh", help="Ask again, even if nothing changed.")] = False,

@@ -1,7 +1,7 @@
 """How a run and a dry run read in the terminal."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from delphi_cli.terminal import print_json, print_table, say, tell, warn
 from delphi_core.formatting import (
@@ -73,10 +73,8 @@ def _details(quantity: "QuantityResult") -> Iterator[str]:
         yield f"best fit: {best}, misfit {number(fit['misfit'], 2)}"
 
 
-def _print_cooke(quantities: Sequence["QuantityResult"]) -> None:
-    report = next(filter(None, (q.diagnostics.get("cooke") for q in quantities)), None)
-    if report is None:
-        return
+def _print_cooke(panel: str | None, report: dict[str, Any]) -> None:
+    title = f"Cooke's scores: {panel}" if panel else "Cooke's scores"
     scores = report["experts"] | {
         "weighted panel": report["decision_maker"],
         "weighted panel, leave-one-out": report["leave_one_out"]["weighted"],
@@ -84,7 +82,7 @@ def _print_cooke(quantities: Sequence["QuantityResult"]) -> None:
     }
     say()
     print_table(
-        ["Cooke's scores", "calibration", "information"],
+        [title, "calibration", "information"],
         [[who, number(s["calibration"]), number(s["information"])] for who, s in scores.items()],
         right=["calibration", "information"],
     )
@@ -92,10 +90,13 @@ def _print_cooke(quantities: Sequence["QuantityResult"]) -> None:
 
 def print_run(result: "RunResult") -> None:
     quantities = result.quantities
-    has_units = any(quantity.unit != PROBABILITY for quantity in quantities)
+    is_telling = {
+        "unit": any(quantity.unit != PROBABILITY for quantity in quantities),
+        "panel": any(quantity.panel for quantity in quantities),
+    }
     headers = ["quantity", "status", "estimate", "disagreement", "uncertainty", "experts", "unit"]
     print_table(
-        headers,
+        [*headers, "panel"],
         (
             [
                 q.quantity,
@@ -105,11 +106,12 @@ def print_run(result: "RunResult") -> None:
                 interval(q.p05, q.p95),
                 str(q.n_experts) if q.n_experts else "",
                 q.unit,
+                q.panel or "",
             ]
             for q in quantities
         ),
         right=["estimate", "experts"],
-        omit=[] if has_units else ["unit"],
+        omit=[column for column, tells in is_telling.items() if not tells],
     )
     say(f"\n{DISAGREEMENT}", "dim")
     say("uncertainty:  the 5th to the 95th percentile of their pooled beliefs", "dim")
@@ -120,7 +122,9 @@ def print_run(result: "RunResult") -> None:
         say(f"\n{quantity.quantity}", "bold")
         for line in _details(quantity):
             say(f"  {line}")
-    _print_cooke(quantities)
+    scored = {q.panel: report for q in quantities if (report := q.diagnostics.get("cooke"))}
+    for panel, report in scored.items():
+        _print_cooke(panel, report)
     for q in quantities:
         if q.override and q.override["status"] in ("holds", "evidence_changed"):
             say(

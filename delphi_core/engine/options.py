@@ -33,6 +33,8 @@ class RunOptions:
     offline: bool = False
     scheduled: bool = False
     dask: str | None = None
+    # The ids, of quantities or of families, that the run is limited to.
+    quantities: tuple[str, ...] | None = None
     on_progress: Callable[[Progress], None] | None = field(default=None, compare=False)
     # Hears of each new result once it is in the journal, so even from a run that is cut short.
     on_change: Callable[[QuantityResult], None] | None = field(default=None, compare=False)

@@ -4,13 +4,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from delphi_core.engine.options import RunOptions
+from delphi_core.engine.workload import pending
 from delphi_core.estimates.fingerprint import endpoints_of
 from delphi_core.estimates.judge import Judge
 from delphi_core.estimates.reuse import Policy
+from delphi_core.formatting import abridged
 from delphi_core.protocol.transcript import ElicitationRecord, is_finished, read_transcript
 from delphi_core.store.catalogue import BindingRecord
 from delphi_core.store.journal import Journal
+from delphi_core.study.dependencies import named_ids
 from delphi_core.study.values import Panel, Study
+
+MOST_NAMED = 10
 
 
 def panels_of(judges: Iterable[Judge]) -> list[Panel]:
@@ -19,21 +25,24 @@ def panels_of(judges: Iterable[Judge]) -> list[Panel]:
 
 
 def judges_for(
-    studies: Sequence[Study], journal: Journal, policy: Policy, *, fresh: bool
+    studies: Sequence[Study], journal: Journal, policy: Policy, options: RunOptions
 ) -> list[Judge]:
+    if options.quantities is not None:
+        [study] = studies
+        policy = replace(policy, named=named_ids(study, options.quantities))
     with journal.transaction("DEFERRED"):
-        if fresh:
-            since = max(_cut_short(studies, journal), default=policy.started_at)
+        if options.fresh:
+            since = max(_cut_short(studies, journal, policy), default=policy.started_at)
             policy = replace(policy, fresh_since=since)
         models = dict.fromkeys(model for study in studies for model in study.models)
         endpoints = endpoints_of(models, journal)
         return [Judge(study, journal, policy, endpoints) for study in studies]
 
 
-def _cut_short(studies: Sequence[Study], journal: Journal) -> Iterator[datetime]:
+def _cut_short(studies: Sequence[Study], journal: Journal, policy: Policy) -> Iterator[datetime]:
     """When each `--fresh` run began that is still to be finished."""
     for study in studies:
-        for name in study.by_id:
+        for name in policy.named or study.by_id:
             last = journal.last(ElicitationRecord, **study.answers_scope, quantity=name)
             if last and last.fresh_since:
                 transcript = read_transcript(journal, last.elicitation_id)
@@ -41,6 +50,20 @@ def _cut_short(studies: Sequence[Study], journal: Journal) -> Iterator[datetime]
                 is_complete = is_finished(transcript.closings, last.inputs["panel"]["rounds"])
                 if not is_complete and not (failure and failure.is_lasting):
                     yield last.fresh_since
+
+
+def also_asked(judge: Judge) -> list[str]:
+    """A warning, if a run of some quantities has to pay for others too."""
+    named = judge.policy.named
+    others = (
+        [s.quantity.id for s, _ in pending(judge) if s.quantity.id not in named] if named else []
+    )
+    if not others:
+        return []
+    return [
+        "--quantity also asks what its quantities depend on, as a baseline, as Cooke's seeds or "
+        f"earlier in a sequence: {', '.join(abridged(others, MOST_NAMED))}."
+    ]
 
 
 def binding_conflict(study: Study, journal: Journal) -> str | None:

@@ -19,12 +19,19 @@ from delphi_core.store.codec import Record, now
 from delphi_core.store.journal import Journal
 
 
+def _reason(judge: Judge, standing: Standing, problem: str) -> str:
+    return "; ".join(filter(None, [judge.rule(standing.quantity.id).reason, problem]))
+
+
 class Recorder:
     """`before_writing` is called ahead of every write, so that an idle run can leave no trace."""
 
     def __init__(self, judge: Judge, journal: Journal, before_writing: Callable[[], None]) -> None:
         self.judge = judge
         self.removed: list[str] = []
+        # Quantities outside the run that are stale, and depend on a result that it changed.
+        self.overtaken: list[str] = []
+        self._shaken: set[str] = set()
         self._journal, self._before_writing = journal, before_writing
         self._run_id = judge.policy.run_id
         self._is_own = not judge.study.experiment
@@ -37,16 +44,49 @@ class Recorder:
 
     def start(self) -> list[Job]:
         """Record all that needs no call, and return the jobs that do."""
-        study, standings = self.judge.study, self.judge.in_order()
         with self._journal.transaction():
-            self._write(*self.judge.lineage.unrecorded)
-            own = {"study": study.name, "experiment": ""}
-            for name in self._journal.quantities(ResultRecord, **own):
-                if self._is_own and name not in study.by_id:
-                    last = self._journal.last(ResultRecord, **own, quantity=name)
-                    if last and self._mark(last, "removed", "no longer in the study"):
-                        self.removed.append(name)
-            return self._absorb(standings)
+            self._write(*self.judge.lineage.renames_of(self.judge.standings))
+            if self._is_own:
+                self._mark_those_that_left()
+            if self.judge.policy.named:
+                self._mark_others(self._onlooker())
+            return self._absorb(self.judge.in_order())
+
+    def _mark_those_that_left(self) -> None:
+        """A run of some quantities removes only their own former ids."""
+        judge, own = self.judge, {"study": self.judge.study.name, "experiment": ""}
+        former = {one for name in judge.standings for one in judge.lineage.ids(name)}
+        for name in self._journal.quantities(ResultRecord, **own):
+            if name in judge.study.by_id or not (last := judge.stored(name)):
+                continue
+            if judge.policy.named and name not in former:
+                self._mark(last, "outdated", "no longer in the study")
+            else:
+                self._mark(last, "removed", "no longer in the study")
+                self.removed.append(name)
+
+    def _mark_others(self, onlooker: Judge) -> None:
+        """Those outside the run get no new result, but SQL must say whether theirs stands."""
+        for name, standing in onlooker.standings.items():
+            if name in self.judge.standings or not standing.stored:
+                continue
+            if standing.is_current:
+                self._mark(standing.stored, "current", "its inputs are as they were")
+            else:
+                self._mark_outdated(onlooker, standing)
+
+    def _mark_dependants(self, name: str) -> None:
+        """Those outside the run, in case it is killed. `finish` explains or clears the marks."""
+        reached = self.judge.dependencies.resting_on(name, self._shaken)
+        self._shaken |= reached
+        for other in sorted(reached - self.judge.standings.keys()):
+            if stored := self.judge.stored(other):
+                self._mark_unless_outdated(stored, f"it depends on {name}, which has changed")
+
+    def _mark_unless_outdated(self, result: ResultRecord, reason: str) -> None:
+        mark = self._journal.last(MarkRecord, result_id=result.result_id)
+        if not (mark and mark.status == "outdated"):
+            self._mark(result, "outdated", reason)
 
     def conclude(self, job: Job) -> list[Job]:
         """Record what a job came to, and return the jobs that were waiting for it."""
@@ -73,9 +113,8 @@ class Recorder:
                 continue
             if (stored := standing.stored) and not self.judge.root_cause(standing).is_second_try:
                 # Marked now in case the run is killed; `finish` gives the reason.
-                mark = self._journal.last(MarkRecord, result_id=stored.result_id)
-                if not (mark and mark.status == "outdated"):
-                    self._mark_outdated(self.judge, standing, "the refresh has not finished")
+                reason = _reason(self.judge, standing, "the refresh has not finished")
+                self._mark_unless_outdated(stored, reason)
             for job in self._new_jobs(standing):
                 if self._has_room(job, standing) and advance(self._journal, job, self._run_id)[1]:
                     jobs.append(job)
@@ -153,6 +192,8 @@ class Recorder:
             if result.given:
                 self._journal.store_texts(item.text for item in standing.quantity.evidence)
             self._published[result.quantity] = result
+            if self.judge.policy.named:
+                self._mark_dependants(result.quantity)
             self._unreported.append(self._shown(standing, result))
 
     def take_changes(self) -> list[QuantityResult]:
@@ -173,8 +214,7 @@ class Recorder:
 
     def _mark_outdated(self, judge: Judge, standing: Standing, problem: str = "") -> None:
         if standing.stored:
-            reason = "; ".join(filter(None, [judge.rule(standing.quantity.id).reason, problem]))
-            self._mark(standing.stored, "outdated", reason)
+            self._mark(standing.stored, "outdated", _reason(judge, standing, problem))
 
     def _onlooker(self) -> Judge:
         """The judge that `status` would ask now."""
@@ -194,15 +234,23 @@ class Recorder:
         standings = self.judge.in_order()
         unfinished = f"not finished: {stopped}" if stopped else ""
         with self._journal.transaction():
-            if self._is_own and not all(standing.result for standing in standings):
+            is_whole = not self.judge.policy.named and all(each.result for each in standings)
+            if self._is_own and not is_whole:
                 # The record is left as anyone who looks at it will find it.
                 judge = self._onlooker()
-                for standing in judge.in_order():
+                for standing in (judge.standings[each.quantity.id] for each in standings):
                     if standing.result:
                         self._publish(judge, standing, standing.result)
                     else:
                         is_open = judge.root_cause(standing).needs_calls
                         self._mark_outdated(judge, standing, unfinished if is_open else "")
+                self._mark_others(judge)
+                shaken = self._shaken - self.judge.standings.keys()
+                self.overtaken = [
+                    each.quantity.id
+                    for each in judge.in_order()
+                    if each.quantity.id in shaken and each.stored and not each.is_current
+                ]
             return [self._report(standing, unfinished) for standing in standings]
 
     def _report(self, standing: Standing, unfinished: str) -> QuantityResult:

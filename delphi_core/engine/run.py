@@ -14,12 +14,12 @@ from delphi_core.engine.jobs import CallSettings, Job
 from delphi_core.engine.locating import remember
 from delphi_core.engine.options import Progress, RunOptions
 from delphi_core.engine.outcomes import RunResult
-from delphi_core.engine.plan import binding_conflict, judges_for, panels_of
+from delphi_core.engine.plan import MOST_NAMED, also_asked, binding_conflict, judges_for, panels_of
 from delphi_core.engine.recorder import Recorder
 from delphi_core.engine.workload import calls_of_job, count_calls, pending, require_room
 from delphi_core.errors import BadInput, DelphiError
 from delphi_core.estimates.reuse import Policy
-from delphi_core.formatting import moment
+from delphi_core.formatting import abridged, moment
 from delphi_core.protocol.brief import Reading
 from delphi_core.protocol.judgements import round_judgements
 from delphi_core.protocol.steps import turns_ahead
@@ -51,11 +51,12 @@ _VERSIONED = (
 def dry_run(studies: Sequence[Study], options: RunOptions) -> Forecast:
     """What a run would spend. Takes no lock, and stores nothing."""
     with open_journal(options.warehouse, create=False) as journal:
-        judges = judges_for(studies, journal, Policy("by_hand"), fresh=options.fresh)
+        judges = judges_for(studies, journal, Policy("by_hand"), options)
         expected = forecast(judges, journal)
         warnings = (
             *studies[0].warnings,
             *model_warnings(models_on(panels_of(judges))),
+            *also_asked(judges[0]),
             *expected.warnings,
         )
         return replace(expected, warnings=warnings)
@@ -114,9 +115,10 @@ class Run:
 
     def _make_plan(self) -> None:
         policy = Policy("scheduled" if self.options.scheduled else "by_hand", self.run_id)
-        self.judges = judges_for(self.studies, self.journal, policy, fresh=self.options.fresh)
+        self.judges = judges_for(self.studies, self.journal, policy, self.options)
         self.endpoints = self.judges[0].endpoints
         self.calls_planned = count_calls(self.judges)
+        self._also_asked = also_asked(self.judges[0])
         self._recorders = [Recorder(judge, self.journal, self._record_run) for judge in self.judges]
 
     def _require_replies(self) -> None:
@@ -258,6 +260,12 @@ class Run:
         reports = [recorder.finish(self.stopped) for recorder in self._recorders]
         self._report_changes(self._recorders)
         warnings = [*self._cap_warnings.values(), *catch_up(self.options.warehouse, self.journal)]
+        warnings += self._also_asked
+        if overtaken := self._recorders[0].overtaken:
+            warnings.append(
+                "These depend on what has changed, and are stale until they are run too: "
+                f"{', '.join(abridged(overtaken, MOST_NAMED))}."
+            )
         policy = self.judges[0].policy
         if policy.fresh_since and policy.fresh_since < policy.started_at:
             warnings.append(
@@ -273,7 +281,11 @@ class Run:
                 cost_usd=self.cost_usd,
                 removed=tuple(recorder.removed),
                 stopped=self.stopped,
-                warnings=(*study.warnings, *model_warnings(study.models), *warnings),
+                warnings=(
+                    *study.warnings,
+                    *model_warnings(models_on(recorder.judge.panels.values())),
+                    *warnings,
+                ),
             )
             for study, recorder, quantities in zip(
                 self.studies, self._recorders, reports, strict=True

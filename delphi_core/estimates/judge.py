@@ -153,6 +153,10 @@ class Judge:
                 queue.extend(dict.fromkeys(self._waiters.pop(name, ())))
         return list(assessed.values())
 
+    def stored(self, name: str) -> ResultRecord | None:
+        """The last result of any quantity, be it judged here or not, unless it was removed."""
+        return self._resolver.stored(name)
+
     def in_order(self) -> list[Standing]:
         return [self.standings[quantity.id] for quantity in self.quantities]
 

@@ -1,6 +1,6 @@
 """Follows a quantity through changes of its id, so that a rename loses no answer."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from delphi_core.estimates.fingerprint import evidence_hashes
@@ -29,8 +29,7 @@ class Lineage:
         self._journal, self._scope = journal, study.answers_scope
         self._present = study.file_ids | study.by_id.keys()
         self._former: dict[str, list[str]] = {}
-        # The renames that the journal has yet to hear of.
-        self.unrecorded: list[RenameRecord] = []
+        self._unrecorded: list[RenameRecord] = []
         for rename in journal.select(RenameRecord, **self._scope):
             self._follow(rename)
         if study.file_ids:
@@ -39,6 +38,10 @@ class Lineage:
     def ids(self, quantity: str) -> list[str]:
         """Its own id, then those that it had before."""
         return [quantity, *(x for x in self._former.get(quantity, ()) if x not in self._present)]
+
+    def renames_of(self, quantities: Collection[str]) -> list[RenameRecord]:
+        """Those of these quantities that the journal has yet to hear of."""
+        return [rename for rename in self._unrecorded if rename.quantity in quantities]
 
     def _follow(self, rename: RenameRecord) -> None:
         inherited = [rename.former_id, *self._former.pop(rename.former_id, ())]
@@ -67,7 +70,7 @@ class Lineage:
                 ):
                     claimed |= {former, quantity.id}
                     rename = RenameRecord(**self._scope, quantity=quantity.id, former_id=former)  # type: ignore[arg-type]
-                    self.unrecorded.append(rename)
+                    self._unrecorded.append(rename)
                     self._follow(rename)
 
     def _asked(self, quantity: str) -> Iterator[str]:

@@ -1,12 +1,13 @@
 """The table that awaited people fill in. It is also a whole `humans:` table, old rows included."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from delphi_core.errors import BadInput, DelphiError
-from delphi_core.estimates.judge import Judge
+from delphi_core.estimates.judge import Judge, Standing
 from delphi_core.export.sheets import Sheet
 from delphi_core.files.tables import Row, Table, read_table
 from delphi_core.files.yaml_file import read_yaml
@@ -18,6 +19,7 @@ from delphi_core.protocol.prompts import feedback_text
 from delphi_core.protocol.steps import Wait, next_step
 from delphi_core.protocol.transcript import Transcript
 from delphi_core.study.folder import StudyFolder
+from delphi_core.study.panel_entries import panel_called, sharing_humans, written_panels
 from delphi_core.study.people import judgements_in, loose_spelling, percentile_columns
 from delphi_core.study.schema import parse_study
 from delphi_core.study.units import number_in
@@ -31,25 +33,64 @@ _BRIEFING = ("question", "how_to_answer", "background", "evidence", "your_last_a
 _EVIDENCE_ROOM = 4000
 
 
-def humans_table(study: Study, file: Path, allowed: Sequence[Path], encoding: str) -> Table:
-    if not study.panel.wait_for_humans:
+@dataclass(frozen=True)
+class HumansTable:
+    table: Table
+    # The names of the panels whose people it holds.
+    panels: Collection[str | None]
+
+    def standings(self, judge: Judge) -> list[Standing]:
+        return [each for each in judge.in_order() if each.quantity.panel in self.panels]
+
+
+def humans_tables(
+    study: Study, file: Path, allowed: Sequence[Path], encoding: str, panel: str | None
+) -> list[HumansTable]:
+    """Those of the panels that wait for people, or that of the one named."""
+    document = read_yaml(file, encoding)
+    written = written_panels(document, parse_study(document))
+    try:
+        wanted = [panel_called(panel, written)] if panel else list(written)
+    except ValueError as error:
+        raise BadInput(f"--panel: {error}") from None
+    waiting = {name for name in wanted if study.panel_named(name).wait_for_humans}
+    if not waiting:
         raise BadInput(f"{file}: a questionnaire needs panel.wait_for_humans.")
-    written = parse_study(read_yaml(file, encoding)).panel.humans
-    assert written
-    return StudyFolder(file, allowed, encoding).named(written).table(_REQUIRED)
+    folder = StudyFolder(file, allowed, encoding)
+    return [
+        HumansTable(folder.named(table).table(_REQUIRED), names)
+        for table, names in sharing_humans(written).items()
+        if waiting.intersection(names)
+    ]
 
 
-def questionnaire(judge: Judge, table: Table) -> Sheet:
-    """The open rows come first. The table's columns keep their order, so rows paste into it."""
-    levels = percentile_columns(table)
-    if len(levels) == 1:
-        levels = {"low": 0.05, **levels, "high": 0.95}
-    asked = {_turn(cells): cells for cells in _open_rows(judge, levels)}
-    if not asked:
+def first_awaited(judge: Judge, tables: Sequence[HumansTable]) -> tuple[HumansTable, list[str]]:
+    """The first table that has open rows, and a warning for each other that has."""
+    awaited = [
+        (humans, waiting[0].quantity.panel)
+        for humans in tables
+        if (waiting := [each for each in humans.standings(judge) if each.stage == "waiting"])
+    ]
+    if not awaited:
         raise DelphiError(
             f"no round of {judge.study.name} waits for a person. A round waits once a run has "
             "collected the models' answers to it."
         )
+    warnings = [
+        f"This is for {awaited[0][0].table.path}. The panel {name} waits for the people of "
+        f"{humans.table.path}: write their questionnaire with --panel."
+        for humans, name in awaited[1:]
+    ]
+    return awaited[0][0], warnings
+
+
+def questionnaire(judge: Judge, humans: HumansTable) -> Sheet:
+    """The open rows come first. The table's columns keep their order, so rows paste into it."""
+    table = humans.table
+    levels = percentile_columns(table)
+    if len(levels) == 1:
+        levels = {"low": 0.05, **levels, "high": 0.95}
+    asked = {_turn(cells): cells for cells in _open_rows(judge, humans, levels)}
     carried = []
     for cells in (_carried(row, judge.study, levels) for row in table.rows):
         if (turn := _turn(cells)) in asked:
@@ -85,9 +126,11 @@ def _carried(row: Row, study: Study, levels: dict[str, float]) -> dict[str, Any]
     return cells
 
 
-def _open_rows(judge: Judge, levels: dict[str, float]) -> Iterator[dict[str, Any]]:
+def _open_rows(
+    judge: Judge, humans: HumansTable, levels: dict[str, float]
+) -> Iterator[dict[str, Any]]:
     percentiles = ", ".join(f"{name} = {100 * level:g}%" for name, level in levels.items())
-    for standing in judge.in_order():
+    for standing in humans.standings(judge):
         if standing.stage != "waiting" or not standing.choice:
             continue
         brief, transcript = standing.brief, judge.transcript(standing.choice)
@@ -147,12 +190,12 @@ def _feedback(brief: Brief, transcript: Transcript) -> Iterator[str]:
         yield f"Round {closing.round}. {text}"
 
 
-def require_same_answers(draft: Path, judge: Judge, encoding: str) -> None:
+def require_same_answers(draft: Path, judge: Judge, humans: HumansTable, encoding: str) -> None:
     """A carried answer that read back changed would have its closed rounds paid for again."""
     table = read_table(draft, required=_REQUIRED, encoding=encoding)
     table.rows = [row for row in table.rows if row.text("expert")]
     written = {row for row in judgements_in(table, judge.study.by_id) if row.values}
-    for standing in judge.in_order():
+    for standing in humans.standings(judge):
         for row in standing.quantity.people:
             if row.values and row not in written:
                 raise DelphiError(

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from delphi_core.audit.archive import StudyArchive
 from delphi_core.audit.history import Change, timelines
-from delphi_core.estimates.result import ResultRecord
+from delphi_core.estimates.result import CookeScores, ResultRecord
 from delphi_core.report.latest_analyses import Analysis, evaluations_of, latest_analyses
 from delphi_core.store.catalogue import AnalysisRecord
 from delphi_core.study.values import Study
@@ -71,6 +71,16 @@ class ReportState:
     def models(self) -> list[str]:
         members = (member for result in self.results.values() for member in result.members)
         return list(dict.fromkeys(member.model for member in members if member.model))
+
+    @cached_property
+    def cooke_scores(self) -> dict[str | None, CookeScores]:
+        """By panel, the scores behind its newest result."""
+        oldest_first = sorted(self.results.values(), key=lambda result: result.recorded_at)
+        return {each.panel: scores for each in oldest_first if (scores := each.diagnostics.cooke)}
+
+    @cached_property
+    def has_named_panels(self) -> bool:
+        return any(result.panel for result in self.results.values())
 
     @cached_property
     def risk(self) -> Analysis | None:

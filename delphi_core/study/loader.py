@@ -24,7 +24,12 @@ from delphi_core.study.evidence import EvidenceReader
 from delphi_core.study.faults import Faults, ManyFaults
 from delphi_core.study.folder import NamedFile, StudyFolder, allowed_paths
 from delphi_core.study.links import check_links
-from delphi_core.study.panel_entries import WrittenPanel, panel_called, written_panels
+from delphi_core.study.panel_entries import (
+    WrittenPanel,
+    panel_called,
+    sharing_humans,
+    written_panels,
+)
 from delphi_core.study.people import read_judgements, read_overrides
 from delphi_core.study.quantities import (
     Draft,
@@ -353,8 +358,7 @@ class _Loader:
     def _people(self, quantities: dict[str, Quantity]) -> dict[str, list[PersonJudgement]]:
         """Panels may share a table. A row counts on the panel of its quantity."""
         people: dict[str, list[PersonJudgement]] = {}
-        tables = {name: written.entry.humans for name, written in self.written_panels.items()}
-        for table, names in grouped((table, name) for name, table in tables.items()).items():
+        for table, names in sharing_humans(self.written_panels).items():
             steps = self.written_panels[names[0]].steps("humans")
             for name, rows in self._judgements(steps, table, quantities).items():
                 panel = quantities[name].panel

@@ -1,12 +1,14 @@
 """The panels of a study file: `panel`, and each of `panels` laid over it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from delphi_core.errors import BadInput, suggestion
 from delphi_core.files.text import key_name, tidy
 from delphi_core.files.yaml_file import YamlFile
-from delphi_core.study.schema import PanelEntry, StudyEntry
+from delphi_core.grouping import grouped
+from delphi_core.study.schema import FileEntry, PanelEntry, StudyEntry
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,17 @@ def written_panels(document: YamlFile, study: StudyEntry) -> dict[str | None, Wr
             entry = entry.model_copy(update={"cooke": None})
         panels[name] = WrittenPanel(entry, document, written, keys)
     return panels
+
+
+def sharing_humans(
+    panels: Mapping[str | None, WrittenPanel],
+) -> dict[FileEntry, list[str | None]]:
+    """Each table of people, with the names of the panels that it serves."""
+    return grouped(
+        (table.model_copy(update={"file": str(Path(table.file))}), name)
+        for name, panel in panels.items()
+        if (table := panel.entry.humans)
+    )
 
 
 def panel_called(spelling: str, names: Collection[str | None]) -> str:

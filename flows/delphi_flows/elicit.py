@@ -102,6 +102,6 @@ def _row(quantity: QuantityResult, experiment: str) -> dict[str, str]:
         "unit": quantity.unit,
         "disagreement (95% CI)": interval(quantity.ci_low, quantity.ci_high),
         "uncertainty (p05 to p95)": interval(quantity.p05, quantity.p95),
-        "experts": str(quantity.n_experts),
+        "experts": str(quantity.n_experts) + (f" ({quantity.panel})" if quantity.panel else ""),
         "notes": " ".join([quantity.reason] * (quantity.estimate is None) + quantity.warnings),
     }

@@ -19,7 +19,6 @@ from delphi_core.export.destination import (
     replacing,
 )
 from delphi_core.export.sheets import write_csv, write_xlsx
-from delphi_core.files.tables import Table
 from delphi_core.providers.model import model_warnings
 from delphi_core.store.access import open_journal, read_warehouse
 from delphi_core.study.folder import allowed_paths
@@ -51,6 +50,7 @@ def export(
     view: str | None = None,
     format: str | None = None,
     questionnaire: bool = False,
+    panel: str | None = None,
     warehouse: str | Path = DEFAULT_WAREHOUSE,
     model: str | None = None,
     allow_path: Iterable[str | Path] = (),
@@ -60,6 +60,7 @@ def export(
 
     `study` is the study's file or its name. With `questionnaire` it must be the file, and the
     table is the one that awaited people fill in. With no rows, raises and writes nothing.
+    Where panels have `humans` tables of their own, `panel` says whose questionnaire it is.
     """
     path = Path(output) if output else None
     format = _format(path, format, forms.FORMATS if questionnaire else views.FORMATS)
@@ -70,8 +71,10 @@ def export(
         loaded = load_study(
             study, model=model, allow_path=allowed, encoding=encoding, kept=JournalTexts(warehouse)
         )
-        table = forms.humans_table(loaded, Path(study), allowed, encoding)
-        return _questionnaire(loaded, table, Path(warehouse), path, format, encoding)
+        tables = forms.humans_tables(loaded, Path(study), allowed, encoding, panel)
+        return _questionnaire(loaded, tables, Path(warehouse), path, format, encoding)
+    if panel:
+        raise BadInput("--panel goes with --questionnaire.")
     view = view or "latest_estimates"
     with read_warehouse(Path(warehouse)) as reading:
         name = study_name(reading.db, study, encoding)
@@ -93,23 +96,35 @@ def _format(path: Path | None, named: str | None, formats: tuple[str, ...]) -> s
 
 
 def _questionnaire(
-    study: Study, table: Table, warehouse: Path, path: Path | None, format: str, encoding: str
+    study: Study,
+    tables: list[forms.HumansTable],
+    warehouse: Path,
+    path: Path | None,
+    format: str,
+    encoding: str,
 ) -> Export:
     with open_journal(warehouse, create=False) as journal:
         if conflict := binding_conflict(study, journal):
             raise BadInput(conflict)
         judge = Judge(study, journal)
-        sheet = forms.questionnaire(judge, table)
+        humans, others = forms.first_awaited(judge, tables)
+        sheet = forms.questionnaire(judge, humans)
     round = max(row[sheet.columns.index("round")] for row in sheet.rows[: sheet.rows_to_fill])
-    path = path or default_file(study.name, f"questionnaire-{round}", format)
+    owner = next(iter(humans.panels))
+    stem = f"{study.name}-{owner}" if owner else study.name
+    path = path or default_file(stem, f"questionnaire-{round}", format)
     refuse_to_lose_answers(path, encoding)
     with replacing(path) as draft:
         try:
             write_csv(draft, sheet, encoding) if format == "csv" else write_xlsx(draft, sheet)
         except UnicodeEncodeError:
             raise BadInput(f"{path}: {encoding} cannot hold its text. Write XLSX.") from None
-        forms.require_same_answers(draft, judge, encoding)
-    warnings = [*study.warnings, *model_warnings(study.models)]
-    if any(row.values for quantity in study.quantities for row in quantity.people):
+        forms.require_same_answers(draft, judge, humans, encoding)
+    warnings = [*study.warnings, *model_warnings(study.models), *others]
+    if any(
+        row.values
+        for each in humans.standings(judge)
+        for row in study.by_id[each.quantity.id].people
+    ):
         warnings.append(_NAMED_ANSWERS)
     return Export(study.name, path, "questionnaire", sheet.rows_to_fill, tuple(warnings))

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 class _RunArguments(TypedDict, total=False):
     warehouse: str | Path
+    quantities: str | Iterable[str] | None
     model: str | None
     concurrency: int
     budget: float | None
@@ -52,6 +53,7 @@ def run(
     study: str | Path,
     *,
     warehouse: str | Path = DEFAULT_WAREHOUSE,
+    quantities: str | Iterable[str] | None = None,
     model: str | None = None,
     concurrency: int = DEFAULT_CONCURRENCY,
     budget: float | None = None,
@@ -67,6 +69,7 @@ def run(
 ) -> RunResult | Forecast:
     """Elicit what is new or stale in a study file; with `dry_run`, only say what that would take.
 
+    `quantities` limits it to these ids, or families' ids, and to what they depend on.
     `reread` names files or folders whose kept text gives way to what today's extractor reads.
     A quantity that fails is reported in the result, whose `ok` is then false. Raises `BadInput`
     before any call, and `RunStopped` for a bad key, an unknown model, no credit or an outage.
@@ -79,6 +82,7 @@ def run(
         kept=JournalTexts(warehouse),
         reread=reread,
     )
+    named = [quantities] if isinstance(quantities, str) else quantities
     options = RunOptions(
         Path(warehouse),
         concurrency,
@@ -87,6 +91,7 @@ def run(
         adopt=adopt,
         offline=offline,
         dask=dask,
+        quantities=None if named is None else tuple(named),
         on_progress=on_progress,
     )
     if dry_run:
