@@ -10,7 +10,7 @@ import duckdb
 from delphi_core.audit.differences import Difference, mismatches
 from delphi_core.store import loading
 from delphi_core.store import warehouse as duck
-from delphi_core.store.access import Reading, catch_up, open_journal, read_warehouse
+from delphi_core.store.access import WarehouseView, catch_up, open_journal, read_warehouse
 from delphi_core.store.journal import Cells, Journal, journal_path
 from delphi_core.store.migrate import pending_migrations
 from delphi_core.store.pairing import is_behind
@@ -82,12 +82,12 @@ def _cell_problems(names: list[str], row: Cells, original: Cells) -> list[str]:
 
 
 @contextmanager
-def read_compared(warehouse: Path) -> Iterator[tuple[Reading, list[Difference]]]:
+def read_compared(warehouse: Path) -> Iterator[tuple[WarehouseView, list[Difference]]]:
     """The journal's rows, and how the warehouse differs from them."""
     with ExitStack() as stack:
         if not journal_path(warehouse).exists():
             alone = f"There is no {journal_path(warehouse)}, so the warehouse was verified alone."
-            yield Reading(stack.enter_context(read_warehouse(warehouse)).db, [alone]), []
+            yield WarehouseView(stack.enter_context(read_warehouse(warehouse)).db, [alone]), []
             return
         journal = stack.enter_context(open_journal(warehouse, create=False, paired=False))
         journal.require_sound()
@@ -103,4 +103,4 @@ def read_compared(warehouse: Path) -> Iterator[tuple[Reading, list[Difference]]]
         # A file that equals its journal cell for cell can stand in for it.
         if db is None or differences or is_behind(db, warehouse, journal):
             db = stack.enter_context(loading.copy_in_memory(journal))
-        yield Reading(db, warnings), differences
+        yield WarehouseView(db, warnings), differences

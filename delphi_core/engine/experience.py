@@ -5,10 +5,10 @@ from functools import cache
 from itertools import islice
 from statistics import fmean
 
-from delphi_core.engine.workload import PlannedCall
 from delphi_core.estimates.fingerprint import stored_support
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.protocol.adaptive import early_stop, first_group
+from delphi_core.protocol.call_sizes import PlannedCall
 from delphi_core.protocol.judgements import round_judgements
 from delphi_core.protocol.transcript import ReplyRecord, read_transcript
 from delphi_core.providers.contract import Usage

@@ -6,10 +6,11 @@ from functools import cache
 
 from delphi_core.engine.budget import Outlook
 from delphi_core.engine.experience import Experience
-from delphi_core.engine.workload import SHORT_REPLY_TOKENS, PlannedCall, overflow, planned_calls
+from delphi_core.engine.workload import planned_calls
 from delphi_core.estimates.judge import Judge
 from delphi_core.formatting import count
 from delphi_core.grouping import grouped
+from delphi_core.protocol.call_sizes import SHORT_REPLY_TOKENS, PlannedCall
 from delphi_core.providers.contract import Role, Usage
 from delphi_core.providers.prices import call_cost, cost_ceiling
 from delphi_core.providers.reply_cap import reply_cap
@@ -119,12 +120,14 @@ def forecast(judges: Iterable[Judge], journal: Journal) -> Forecast:
                 "The panels' calls are counted as if that changed what each is shown, so there may "
                 "be fewer."
             )
+        warnings += [
+            f"{each.quantity.id} will fail: {each.problem}."
+            for each in judge.in_order()
+            if each.stage == "failed"
+        ]
         for standing, calls in planned_calls(judge):
             if standing and calls:
                 name = standing.quantity.id
-                if standing.stage == "open" and (problem := overflow(calls)):
-                    warnings.append(f"{name} will fail: with its chosen passages, {problem}.")
-                    continue
                 quantities.append(QuantityForecast(name, judge.study.experiment, len(calls)))
             jobs.append([_priced(call, experience_of(judge.study.name)) for call in calls])
     priced = [each for job in jobs for each in job]

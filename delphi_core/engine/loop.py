@@ -59,24 +59,30 @@ def run_panels(run: Run, tracker: Tracker, venue_type: "type[Venue]") -> None:
 
 async def _all_jobs(run: Run, venue: "Venue", queue: deque[Job]) -> None:
     budget, at_once = Budget(run.budget), max(map(venue.jobs_at_once, run.panels), default=1)
-    running: set[asyncio.Task[None]] = set()
+    running: dict[asyncio.Task[None], float] = {}
     warming_up = None
     try:
         while running or queue:
-            while queue and len(running) < at_once:
+            while queue and sum(running.values()) < at_once:
                 job = queue.popleft()
-                running.add(asyncio.create_task(_one_job(run, venue, budget, job, queue)))
+                running[asyncio.create_task(_one_job(run, venue, budget, job, queue))] = _width(job)
                 # Let its calls go out before the next is prepared, so that the work overlaps.
                 await asyncio.sleep(_STAGGER_SECONDS)
             # The first requests are out, and there is nothing to do but wait.
             warming_up = warming_up or asyncio.create_task(asyncio.to_thread(warm_up, run.options))
-            done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+            done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
+                del running[task]
                 task.result()
     finally:
         for task in running:
             task.cancel()
         await asyncio.gather(*running, return_exceptions=True)
+
+
+def _width(job: Job) -> float:
+    """As a share of a quantity, which makes a call for each seat at once."""
+    return 1 / len(job.brief.panel.seats) if isinstance(job.brief, Reading) else 1
 
 
 async def _one_job(run: Run, venue: "Venue", budget: Budget, job: Job, queue: deque[Job]) -> None:

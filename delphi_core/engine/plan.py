@@ -31,16 +31,28 @@ def judges_for(
         [study] = studies
         policy = replace(policy, named=named_ids(study, options.quantities))
     with journal.transaction("DEFERRED"):
-        if options.fresh:
-            since = max(_cut_short(studies, journal, policy), default=policy.started_at)
-            policy = replace(policy, fresh_since=since)
         models = dict.fromkeys(model for study in studies for model in study.models)
         endpoints = endpoints_of(models, journal)
-        return [Judge(study, journal, policy, endpoints) for study in studies]
+
+        def judges(fresh_since: datetime | None) -> list[Judge]:
+            since = replace(policy, fresh_since=fresh_since)
+            return [Judge(study, journal, since, endpoints) for study in studies]
+
+        if not options.fresh:
+            return judges(None)
+        if cut_short := dict(_cut_short(studies, journal, policy)):
+            resumed = judges(max(cut_short.values()))
+            due = (s.choice for one in resumed for s in one.in_order() if s.stage == "open")
+            # One that now waits for people, or is no longer asked, would never be finished.
+            if any(choice and choice.record.elicitation_id in cut_short for choice in due):
+                return resumed
+        return judges(policy.started_at)
 
 
-def _cut_short(studies: Sequence[Study], journal: Journal, policy: Policy) -> Iterator[datetime]:
-    """When each `--fresh` run began that is still to be finished."""
+def _cut_short(
+    studies: Sequence[Study], journal: Journal, policy: Policy
+) -> Iterator[tuple[str, datetime]]:
+    """The elicitations that a `--fresh` run left unfinished, each with that run's start."""
     for study in studies:
         for name in policy.named or study.by_id:
             last = journal.last(ElicitationRecord, **study.answers_scope, quantity=name)
@@ -49,7 +61,7 @@ def _cut_short(studies: Sequence[Study], journal: Journal, policy: Policy) -> It
                 failure = transcript.standing_failure
                 is_complete = is_finished(transcript.closings, last.inputs["panel"]["rounds"])
                 if not is_complete and not (failure and failure.is_lasting):
-                    yield last.fresh_since
+                    yield last.elicitation_id, last.fresh_since
 
 
 def also_asked(judge: Judge) -> list[str]:

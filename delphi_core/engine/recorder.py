@@ -6,15 +6,13 @@ from typing import Literal
 
 from delphi_core.engine.jobs import Job, advance
 from delphi_core.engine.outcomes import QuantityResult, shown_result
-from delphi_core.engine.workload import calls_of_job, overflow
-from delphi_core.estimates.judge import Judge, Standing
+from delphi_core.estimates.judge import Judge
+from delphi_core.estimates.standing import Standing
 from delphi_core.estimates.resolution import with_fits
 from delphi_core.estimates.result import MarkRecord, ResultRecord
 from delphi_core.estimates.reuse import Policy
-from delphi_core.formatting import count
 from delphi_core.library.readings import ReadingRecord
 from delphi_core.protocol.brief import Reading
-from delphi_core.protocol.transcript import FailureRecord, read_transcript
 from delphi_core.store.codec import Record, now
 from delphi_core.store.journal import Journal
 
@@ -116,7 +114,7 @@ class Recorder:
                 reason = _reason(self.judge, standing, "the refresh has not finished")
                 self._mark_unless_outdated(stored, reason)
             for job in self._new_jobs(standing):
-                if self._has_room(job, standing) and advance(self._journal, job, self._run_id)[1]:
+                if advance(self._journal, job, self._run_id)[1]:
                     jobs.append(job)
                 else:
                     queue += [changed.quantity.id for changed in self._assess_after(job)]
@@ -152,24 +150,6 @@ class Recorder:
             self._before_writing()
         self._worked_on.update(job.elicitation_id for job in jobs)
         return jobs
-
-    def _has_room(self, job: Job, standing: Standing) -> bool:
-        """Fails a quantity whose chosen passages do not fit. Other prompts were checked before."""
-        if standing.stage != "open" or not standing.selection:
-            return True
-        transcript = read_transcript(self._journal, job.elicitation_id)
-        if problem := overflow(calls_of_job(job.brief, transcript)):
-            passages = count(len(standing.selection.chosen), "chosen passage")
-            self._write(
-                FailureRecord(
-                    elicitation_id=job.elicitation_id,
-                    cause="rejected",
-                    problem=f"with {passages}, {problem}. Narrow the question or its library, or "
-                    "use a model with a larger context",
-                    run_id=self._run_id,
-                )
-            )
-        return not problem
 
     def _store_elicitation(self, standing: Standing) -> None:
         choice = standing.choice
@@ -245,6 +225,13 @@ class Recorder:
                         is_open = judge.root_cause(standing).needs_calls
                         self._mark_outdated(judge, standing, unfinished if is_open else "")
                 self._mark_others(judge)
+                # What only waited for another's second try stands, whatever came of that.
+                standings = [
+                    seen
+                    if own.blocker and (seen := judge.standings[own.quantity.id]).result
+                    else own
+                    for own in standings
+                ]
                 shaken = self._shaken - self.judge.standings.keys()
                 self.overtaken = [
                     each.quantity.id

@@ -16,11 +16,12 @@ from delphi_core.engine.options import Progress, RunOptions
 from delphi_core.engine.outcomes import RunResult
 from delphi_core.engine.plan import MOST_NAMED, also_asked, binding_conflict, judges_for, panels_of
 from delphi_core.engine.recorder import Recorder
-from delphi_core.engine.workload import calls_of_job, count_calls, pending, require_room
+from delphi_core.engine.workload import count_calls, pending, require_room
 from delphi_core.errors import BadInput, DelphiError
 from delphi_core.estimates.reuse import Policy
 from delphi_core.formatting import abridged, moment
 from delphi_core.protocol.brief import Reading
+from delphi_core.protocol.call_sizes import calls_of_job
 from delphi_core.protocol.judgements import round_judgements
 from delphi_core.protocol.steps import turns_ahead
 from delphi_core.protocol.transcript import ReplyRecord, read_transcript
@@ -231,7 +232,7 @@ class Run:
         recorder = self._owners[job.elicitation_id]
         jobs = self._owned(recorder, recorder.conclude(job))
         self._report_changes([recorder])
-        if isinstance(job.brief, Reading) and not recorder.judge.readings():
+        if isinstance(job.brief, Reading) and not recorder.judge.librarian.unconcluded:
             # Only now is it known which panels have anything new to see.
             self.calls_planned = self.calls_done + count_calls(self.judges)
             self.tell()

@@ -12,15 +12,17 @@ from typing import Literal
 from delphi_core.estimates.cautions import Caution
 from delphi_core.estimates.fingerprint import endpoints_of, panel_inputs, quantity_inputs
 from delphi_core.estimates.lineage import Lineage
-from delphi_core.estimates.reasons import basis_changes, input_changes
+from delphi_core.estimates.reasons import describe_changes
+from delphi_core.estimates.standing import Ruling, Standing
 from delphi_core.estimates.resolution import Resolver
 from delphi_core.estimates.result import ResultRecord, Seed
 from delphi_core.estimates.reuse import Choice, Chooser, Policy
 from delphi_core.estimates.sightings import Vetted
-from delphi_core.formatting import count, panel_title
+from delphi_core.formatting import abridged, count, panel_title
 from delphi_core.hashing import digest, text_hash
 from delphi_core.library.librarian import Librarian, Selection
 from delphi_core.protocol.brief import Brief, Earlier, Reading
+from delphi_core.protocol.call_sizes import calls_of_job, overflow
 from delphi_core.protocol.judgements import round_judgements, used_these_people
 from delphi_core.protocol.steps import Wait, next_step
 from delphi_core.protocol.transcript import FailureRecord, Transcript, read_transcript
@@ -31,60 +33,6 @@ from delphi_core.study.values import Quantity, Study
 _NOTHING_CHOSEN = Caution(
     "library", "No passage of the library bears on this question, so the panel was shown none."
 )
-
-
-@dataclass(frozen=True)
-class Ruling:
-    state: Literal["current", "stale", "waiting", "failed"]
-    # Empty if it is current.
-    reason: str
-    # The numbers that may be used. A given value or an override needs no run to take effect.
-    result: ResultRecord | None
-
-
-@dataclass(frozen=True)
-class Standing:
-    """How far a quantity has come.
-
-    `settled` has a result; `open` has a next step; `unread` needs the reader first, and `blocked`
-    another quantity.
-    """
-
-    stage: Literal["settled", "open", "unread", "waiting", "failed", "blocked"]
-    vetted: Vetted
-    brief: Brief
-    stored: ResultRecord | None
-    # None without a library.
-    selection: Selection | None = None
-    choice: Choice | None = None
-    # What should be stored. It is `stored` itself if that needs no change.
-    result: ResultRecord | None = None
-    problem: str = ""
-    blocker: str | None = None
-    # It has failed for a reason that waiting will not cure, so others can go on without it.
-    is_abandoned: bool = False
-    # It is asked again, but nothing that is stored depends on the outcome unless it succeeds.
-    is_second_try: bool = False
-
-    @property
-    def quantity(self) -> Quantity:
-        return self.vetted.quantity
-
-    @property
-    def is_answered(self) -> bool:
-        return self.choice is not None and self.choice.is_complete
-
-    @property
-    def needs_calls(self) -> bool:
-        return self.stage in ("open", "unread")
-
-    @property
-    def is_over(self) -> bool:
-        return self.is_answered or self.is_abandoned
-
-    @property
-    def is_current(self) -> bool:
-        return bool(self.stored and self.result and self.stored.basis == self.result.basis)
 
 
 def _people_on(quantities: Iterable[Quantity]) -> tuple[str, ...]:
@@ -117,7 +65,7 @@ class Judge:
             }
             self._panel_hashes = {n: digest(each) for n, each in self._panel_inputs.items()}
             self.librarian = Librarian(study, self.quantities, journal, self.endpoints)
-            self.lineage = Lineage(study, journal)
+            self.lineage = Lineage(study, journal, self.librarian.chosen_for)
             self._chooser = Chooser(study, journal, self.lineage)
             self._resolver = Resolver(study, journal, self._chooser, self.policy.run_id)
             self.update(quantity.id for quantity in self.quantities)
@@ -173,10 +121,8 @@ class Judge:
         selection = self.librarian.select(written) if written.library else None
         if selection:
             written = replace(written, evidence=written.evidence + selection.chosen, library=())
-        if selection and selection.unread:
-            # What people wrote is tied to the evidence, which is not yet known.
-            written = replace(written, people=(), prior=(), override=None)
-        vetted = Vetted(written, ids, study.name, self._context_hash, today, self._journal)
+        is_read = not (selection and selection.unread)
+        vetted = Vetted(written, is_read, ids, study.name, self._context_hash, today, self._journal)
         quantity, panel, roster = vetted.quantity, study.panel_named(written.panel), None
         if panel.wait_for_humans:
             roster = _people_on([quantity]) or self._everyone.get(quantity.panel, ())
@@ -193,11 +139,16 @@ class Judge:
             return self._unread(standing, selection)
         if selection and not selection.chosen:
             vetted.cautions.append(_NOTHING_CHOSEN)
+        vetted.cautions += (
+            [Caution("library", text) for text in selection.warnings] if selection else []
+        )
         if quantity.given:
             return self._resolved(standing)
         if blocker := self._unready_input(quantity):
-            return replace(standing, stage="blocked", blocker=blocker)
-
+            # What follows a quantity that was given up is given up with it.
+            held_by = self.standings.get(blocker)
+            is_abandoned = held_by is not None and held_by.is_abandoned
+            return replace(standing, stage="blocked", blocker=blocker, is_abandoned=is_abandoned)
         return self._asked(standing)
 
     def _asked(self, standing: Standing) -> Standing:
@@ -218,11 +169,16 @@ class Judge:
 
     def _unread(self, standing: Standing, selection: Selection) -> Standing:
         waiting = count(selection.unread, "new passage waits", "new passages wait") + " to be read"
-        for failure in filter(None, map(self.librarian.failure_of, selection.readings)):
-            problem = f"the reader failed, so its passages are unread: {failure.problem}"
-            if self._stands(failure):
-                return replace(standing, stage="failed", problem=problem)
-            waiting = f"at the last try, {problem}"
+        for reading in selection.readings:
+            if failure := self.librarian.failure_of(reading):
+                sent = ", ".join(abridged([*dict.fromkeys(p.source for p in reading.passages)], 5))
+                problem = f"the reader failed on {sent}: {failure.problem}"
+                if self._stands(failure):
+                    is_abandoned = failure.is_lasting
+                    return replace(
+                        standing, stage="failed", problem=problem, is_abandoned=is_abandoned
+                    )
+                waiting = f"at the last try, {problem}"
         return replace(standing, stage="unread", problem=waiting)
 
     def _stands(self, failure: FailureRecord) -> bool:
@@ -289,9 +245,17 @@ class Judge:
             if self._stands(failure):
                 return replace(standing, stage="failed", is_abandoned=was_abandoned)
             standing = replace(standing, problem=f"the last try failed: {failure.problem}")
+        brief = standing.brief
+        if standing.selection or policy.purpose != "look":
+            brief = replace(brief, history=self._history(standing.quantity))
+        # Other prompts that do not fit are the study's fault, and refuse the whole run.
+        if standing.selection and (too_long := overflow(calls_of_job(brief, transcript))):
+            passages = count(len(standing.selection.chosen), "chosen passage")
+            advice = "Narrow the question or its library, or use a model with a larger context"
+            problem = f"with {passages}, {too_long}. {advice}"
+            return replace(standing, stage="failed", problem=problem, is_abandoned=True)
         if policy.purpose == "look":
             return replace(standing, is_abandoned=was_abandoned)
-        brief = replace(standing.brief, history=self._history(standing.quantity))
         return replace(standing, brief=brief, is_second_try=was_abandoned)
 
     def _unready_seed(self, standing: Standing) -> str | None:
@@ -337,41 +301,5 @@ class Judge:
         return f"it depends on {root.quantity.id}, which {state}"
 
     def changes(self, standing: Standing) -> str:
-        """Why the stored result is to be replaced, or empty if only another quantity can tell."""
-        stored, choice, quantity = standing.stored, standing.choice, standing.quantity
-        if stored is None:
-            if choice and not choice.is_blank and (former := self.lineage.ids(quantity.id)[1:]):
-                return f"renamed from {former[0]}"
-            return "given in the study" if quantity.given else "new quantity"
-        if bool(stored.given) != bool(quantity.given):
-            return "now given" if quantity.given else "no longer given"
-        changes = []
-        if (
-            choice
-            and stored.elicitation_id
-            and stored.elicitation_id != choice.record.elicitation_id
-        ):
-            old, transcript = self._chooser.read(stored.elicitation_id)
-            changes = [*input_changes(old.inputs, choice.record.inputs, quantity.evidence)]
-            if not self._chooser.same_answers(old.inputs, choice.record.inputs):
-                changes.append("an earlier quantity in the sequence changed")
-            changes = changes or [self._renewal(transcript, standing.brief, choice)]
-        if stored.panel != quantity.panel and not quantity.given:
-            changes.insert(0, f"moved to {panel_title(quantity.panel)}")
-        if standing.result:
-            changes += basis_changes(stored.basis, standing.result.basis)
-            if stored.needs_correction:
-                changes.append("the method was corrected: p05 to p95 are the decision maker's")
-        return "; ".join(changes)
-
-    def _renewal(self, old: Transcript, brief: Brief, choice: Choice) -> str:
-        """Why a quantity is asked the same again."""
-        if not all(used_these_people(closing, brief.quantity.people) for closing in old.closings):
-            return "people's judgements changed"
-        if self._chooser.is_past_max_age(old.closings[-1], self.policy):
-            return "older than max_age"
-        if any(len(closing.seats) < brief.panel.quorum for closing in old.closings):
-            return "the quorum was raised"
-        if old.closings[-1].early_stop and not brief.panel.adaptive:
-            return "adaptive was turned off"
-        return "asked afresh" if choice.record.fresh_since else "a later panel answered the same"
+        former_ids = self.lineage.ids(standing.quantity.id)[1:]
+        return describe_changes(standing, former_ids, self._chooser, self.policy)

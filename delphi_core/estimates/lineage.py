@@ -1,6 +1,6 @@
 """Follows a quantity through changes of its id, so that a rename loses no answer."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from delphi_core.estimates.fingerprint import evidence_hashes
@@ -10,7 +10,7 @@ from delphi_core.hashing import digest
 from delphi_core.protocol.transcript import ElicitationRecord
 from delphi_core.store.codec import Record
 from delphi_core.store.journal import Journal
-from delphi_core.study.values import Study
+from delphi_core.study.values import Evidence, Quantity, Study
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,10 @@ class RenameRecord(Record):
 class Lineage:
     """An id that has left the study's file passes to one quantity that asks the same anew."""
 
-    def __init__(self, study: Study, journal: Journal) -> None:
+    def __init__(
+        self, study: Study, journal: Journal, chosen_for: Callable[[Quantity], Iterable[Evidence]]
+    ) -> None:
+        self._chosen_for = chosen_for
         self._journal, self._scope = journal, study.answers_scope
         self._present = study.file_ids | study.by_id.keys()
         self._former: dict[str, list[str]] = {}
@@ -61,7 +64,7 @@ class Lineage:
         # Rows of a family may differ only in their evidence, so the closer match goes first.
         for closeness in (0, 1) if offers else ():
             for quantity in study.quantities:
-                key = _keys(quantity.question, quantity.unit, evidence_hashes(quantity))[closeness]
+                key = self._asked_now(quantity)[closeness]
                 former = next((x for x in offers.get(key, ()) if x not in claimed), None)
                 if former is None or quantity.id in claimed:
                     continue
@@ -72,6 +75,10 @@ class Lineage:
                     rename = RenameRecord(**self._scope, quantity=quantity.id, former_id=former)  # type: ignore[arg-type]
                     self._unrecorded.append(rename)
                     self._follow(rename)
+
+    def _asked_now(self, quantity: Quantity) -> tuple[str, str]:
+        passages = {passage.id: passage.sha256 for passage in self._chosen_for(quantity)}
+        return _keys(quantity.question, quantity.unit, evidence_hashes(quantity) | passages)
 
     def _asked(self, quantity: str) -> Iterator[str]:
         """The keys of all that was ever asked under this id and its former ones."""

@@ -56,8 +56,11 @@ class Resolver:
         return None if mark and mark.status == "removed" else result
 
     def baselines(self, result: ResultRecord, ids: Sequence[str]) -> Iterator[Baseline]:
-        """What a follower is shown of a result; then what it was before a method's correction."""
+        """What a follower is shown of a result; then the same before a rename or correction."""
         yield baseline_of(result)
+        if not result.question:
+            # A given value with no question goes by its id, which may have changed.
+            yield from (replace(baseline_of(result), question=name) for name in ids[1:])
         for name in ids if result.pool == "cooke" and not result.override_in_force else ():
             for old in self._journal.select(ResultRecord, **self._identity(name), method=1):
                 is_same = old.basis == result.basis or old.members == result.members

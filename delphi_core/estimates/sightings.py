@@ -37,7 +37,8 @@ class SightingRecord(Record):
     said: dict[str, Any]
     question: str
     unit: str
-    evidence: dict[str, str]
+    # None while the library has passages unread. A second sighting then adds it.
+    evidence: dict[str, str] | None
     context: str | None
 
 
@@ -46,23 +47,25 @@ def signature(override: Override) -> str:
 
 
 def override_status(
-    first: SightingRecord, question: str, unit: str, evidence: dict[str, str]
+    first: SightingRecord, question: str, unit: str, evidence: dict[str, str] | None
 ) -> OverrideStatus:
     """Leaving its expiry aside."""
     if (first.question, first.unit) != (question, unit):
         return "question_changed"
-    return "holds" if first.evidence == evidence else "evidence_changed"
+    return "holds" if evidence is None or first.evidence in (None, evidence) else "evidence_changed"
 
 
 class Vetted:
     """`quantity` is left with the answers that were given to its question as it now stands.
 
-    `ids` are its own and its former ones, and `context` is the hash of the study's context.
+    `is_read` is false while its library may still add evidence. `ids` are its own and its former
+    ones, and `context` is the hash of the study's context.
     """
 
     def __init__(
         self,
         written: Quantity,
+        is_read: bool,
         ids: Sequence[str],
         study: str,
         context: str,
@@ -79,14 +82,20 @@ class Vetted:
         stored = (
             s for name in ids for s in journal.select(SightingRecord, study=study, quantity=name)
         )
-        oldest_last = sorted(stored, key=lambda seen: seen.recorded_at, reverse=True)
+        self._evidence = evidence_hashes(written) if is_read else None
+        oldest_last = sorted(
+            stored, key=lambda s: (s.evidence is None, s.recorded_at), reverse=True
+        )
         self._firsts = {(seen.kind, digest(seen.said)): seen for seen in oldest_last}
         self.quantity = replace(written, people=self._people(), prior=self._prior())
         if written.override:
             self.override = self._signed(written.override, today)
 
     def _first(self, kind: _Kind, said: dict[str, Any]) -> SightingRecord:
-        if (key := (kind, digest(said))) not in self._firsts:
+        key, asked = (kind, digest(said)), (self.quantity.question, self.quantity.unit)
+        seen = self._firsts.get(key)
+        lacks_evidence = seen and seen.evidence is None and (seen.question, seen.unit) == asked
+        if seen is None or (lacks_evidence and self._evidence is not None):
             self._firsts[key] = SightingRecord(
                 study=self._study,
                 quantity=self.quantity.id,
@@ -94,7 +103,7 @@ class Vetted:
                 said=said,
                 question=self.quantity.question,
                 unit=self.quantity.unit,
-                evidence=evidence_hashes(self.quantity),
+                evidence=self._evidence,
                 context=self._context,
             )
             self.unrecorded.append(self._firsts[key])
@@ -117,7 +126,10 @@ class Vetted:
             rows.append(row)
         for answer in standing_answers(rows, math.inf):
             seen = self._first("person", stated(answer))
-            if (seen.evidence, seen.context) != (evidence_hashes(quantity), self._context):
+            if self._evidence is not None and (seen.evidence, seen.context) != (
+                self._evidence,
+                self._context,
+            ):
                 self._warn(f"{answer.expert}'s answer still counts, but its evidence has changed.")
         return tuple(rows)
 
@@ -137,7 +149,7 @@ class Vetted:
     def _signed(self, override: Override, today: date) -> SignedOverride:
         quantity, signed = self.quantity, signature(override)
         first = self._first("override", {"signature": signed})
-        status = override_status(first, quantity.question, quantity.unit, evidence_hashes(quantity))
+        status = override_status(first, quantity.question, quantity.unit, self._evidence)
         if override.expires < today:
             status = "expired"
         if flag := _OVERRIDE_FLAGS.get(status):

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from delphi_core.errors import BadInput, DelphiError
-from delphi_core.estimates.judge import Judge, Standing
+from delphi_core.estimates.judge import Judge
+from delphi_core.estimates.standing import Standing
 from delphi_core.export.sheets import Sheet
 from delphi_core.files.tables import Row, Table, read_table
 from delphi_core.files.yaml_file import read_yaml

@@ -2,11 +2,13 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import chain
 
 from delphi_core.files.document import PageMap
+from delphi_core.grouping import grouped
 from delphi_core.hashing import digest, text_hash
 from delphi_core.library.passages import split_into_passages
 from delphi_core.library.readings import ReadingRecord, Verdicts, batches
@@ -30,6 +32,7 @@ class Selection:
     # A record, and the texts that it names, if the journal does not have it yet.
     unrecorded: SelectionRecord | None = None
     texts: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 class _Contents:
@@ -62,9 +65,10 @@ class Librarian:
         self._contents: dict[str, _Contents] = {}
         self._split: dict[tuple[str, str], list[Evidence]] = {}
         self._kept: dict[str, SelectionRecord] = {}
-        # By reader and question: the batches that it waits for, by id, and who asks it.
-        self._due: dict[tuple[str, str], dict[str, Reading]] = defaultdict(dict)
-        self._askers: dict[str, dict[str, list[Quantity]]] = defaultdict(dict)
+        self._outdated: dict[str, SelectionRecord | None] = {}
+        # The batches that each quantity waits for, and who waits for each batch that has not ended.
+        self._due: dict[str, dict[str, Reading]] = defaultdict(dict)
+        self.unconcluded: dict[str, list[str]] = {}
         self._failures: dict[str, FailureRecord | None] = {}
         self._verdicts = cache(partial(Verdicts, journal))
         panels = study.panels_for(quantities)
@@ -78,14 +82,21 @@ class Librarian:
             if last and last.key == self._key(quantity):
                 self._kept[quantity.id] = last
             else:
-                askers = self._askers[self._readers[quantity.panel]]
-                askers.setdefault(quantity.question, []).append(quantity)
-        for reader, panel in {key: panels[name] for name, key in self._readers.items()}.items():
-            self._plan(reader, panel)
+                self._outdated[quantity.id] = last
+        askers = grouped((self._readers[q.panel], q) for q in quantities if q.id in self._outdated)
+        for reader, own in askers.items():
+            self._plan(reader, panels[own[0].panel], own)
+
+    def _question(self, quantity: Quantity) -> str:
+        """A follower may ask only "And with AI?", so the first question of its chain leads."""
+        first = quantity
+        while first.relative_to in self._study.by_id:
+            first = self._study.by_id[first.relative_to]
+        return "\n".join(filter(None, dict.fromkeys([first.question, quantity.question])))
 
     def _key(self, quantity: Quantity) -> str:
         reader = self._readers[quantity.panel]
-        return digest([reader, quantity.question, [each.key for each in quantity.library]])
+        return digest([reader, self._question(quantity), [each.key for each in quantity.library]])
 
     def _of(self, holding: Holding) -> _Contents:
         if holding.key not in self._contents:
@@ -99,48 +110,64 @@ class Librarian:
             self._contents[holding.key] = _Contents(documents)
         return self._contents[holding.key]
 
-    def _plan(self, reader: str, panel: Panel) -> None:
+    def _plan(self, reader: str, panel: Panel, quantities: Sequence[Quantity]) -> None:
         assert panel.reader
-        if not self._askers[reader]:
-            return
-        askers: dict[frozenset[str], list[str]] = defaultdict(list)
-        for question, quantities in self._askers[reader].items():
-            for holding in (each for quantity in quantities for each in quantity.library):
+        askers: dict[frozenset[str], list[tuple[str, str]]] = defaultdict(list)
+        for quantity in quantities:
+            question = self._question(quantity)
+            for holding in quantity.library:
                 if unread := self._verdicts(reader).unread(question, self._of(holding).ids):
-                    askers[unread].append(question)
+                    askers[unread].append((question, quantity.id))
         passages = {n: one for each in self._contents.values() for n, one in each.passages.items()}
         study = self._study
-        for questions, pack in batches(askers, passages, context_window(panel.reader)):
-            reading = Reading(study.name, reader, panel, study.context, (*questions,), (*pack,))
-            for question in questions:
-                self._due[reader, question][reading.id] = reading
+        for asked, pack in batches(askers, passages, context_window(panel.reader)):
+            reading = Reading(study.name, reader, panel, study.context, (*asked,), (*pack,))
+            self.unconcluded[reading.id] = [*dict.fromkeys(chain(*asked.values()))]
+            for name in self.unconcluded[reading.id]:
+                self._due[name][reading.id] = reading
 
-    def select(self, quantity: Quantity) -> Selection:
+    def chosen_for(self, quantity: Quantity) -> tuple[Evidence, ...]:
+        """As far as is known. Nothing for a quantity that is not served."""
         if kept := self._kept.get(quantity.id):
-            return Selection(tuple(each.with_text(self._text(each.sha256)) for each in kept.chosen))
-        question, holdings = quantity.question, list(map(self._of, quantity.library))
-        reader = self._readers[quantity.panel]
-        verdicts = self._verdicts(reader)
-        relevant = verdicts.relevant(question)
+            return tuple(each.with_text(self._text(each.sha256)) for each in kept.chosen)
+        if quantity.id not in self._outdated:
+            return ()
+        relevant = self._verdicts(self._readers[quantity.panel]).relevant(self._question(quantity))
         chosen: dict[str, Evidence] = {}
-        for each in holdings:
+        for each in map(self._of, quantity.library):
             for name in sorted(relevant & each.ids, key=each.order.__getitem__):
                 chosen.setdefault(name, each.passages[name])
-        unread = set().union(*(verdicts.unread(question, each.ids) for each in holdings))
-        if unread:
-            # Another quantity may ask the same question of other documents.
-            due = self._due[reader, question].values()
-            own = (one for one in due if any(passage.id in unread for passage in one.passages))
-            return Selection((*chosen.values(),), len(unread), (*own,))
+        return tuple(chosen.values())
+
+    def select(self, quantity: Quantity) -> Selection:
+        chosen = self.chosen_for(quantity)
+        if quantity.id in self._kept:
+            return Selection(chosen)
+        if due := tuple(self._due[quantity.id].values()):
+            return Selection(chosen, sum(len(reading.passages) for reading in due), due)
+        holdings = list(map(self._of, quantity.library))
         record = SelectionRecord(
             study=self._study.name,
             quantity=quantity.id,
             key=self._key(quantity),
             extents=[text_hash(each.extents) for each in holdings],
-            chosen=list(map(ChosenPassage.of, chosen.values())),
+            chosen=list(map(ChosenPassage.of, chosen)),
         )
-        texts = [*(each.extents for each in holdings), *(one.text for one in chosen.values())]
-        return Selection((*chosen.values(),), unrecorded=record, texts=texts)
+        texts = [*(each.extents for each in holdings), *(one.text for one in chosen)]
+        warnings = list(dict.fromkeys(self._moves(quantity, chosen)))
+        return Selection(chosen, unrecorded=record, texts=texts, warnings=warnings)
+
+    def _moves(self, quantity: Quantity, chosen: Sequence[Evidence]) -> Iterator[str]:
+        """A name is in no fingerprint. That is harmless when a file is renamed, but not swapped."""
+        last = self._outdated[quantity.id]
+        before = {each.id: each.file for each in last.chosen} if last else {}
+        for passage in chosen:
+            old = before.get(passage.id, passage.file)
+            if old != passage.file and any(old in each.files for each in quantity.library):
+                yield (
+                    f"A passage that the panel was shown as from {old} is now in {passage.file}. "
+                    "If that changes whom it is about, ask again with --fresh."
+                )
 
     def note_recorded(self, record: SelectionRecord) -> None:
         self._kept[record.quantity] = record
@@ -158,11 +185,12 @@ class Librarian:
     def conclude(self, reading: Reading) -> list[str]:
         """Take in what a batch came to, and return the quantities to be assessed again."""
         self._failures.pop(reading.id, None)
-        if self._verdicts(reading.reader).add(ReadingRecord.of(reading, "")):
-            for question in reading.questions:
-                del self._due[reading.reader, question][reading.id]
-        askers = self._askers[reading.reader]
-        return [each.id for question in reading.questions for each in askers[question]]
+        waiting = self.unconcluded.pop(reading.id)
+        if not self._verdicts(reading.reader).add(ReadingRecord.of(reading, "")):
+            return waiting
+        for name in waiting:
+            del self._due[name][reading.id]
+        return [name for name in waiting if not self._due[name]]
 
 
 def _page_map(spans: Iterable[tuple[int, str, int | None]]) -> PageMap:

@@ -85,24 +85,24 @@ class Verdicts:
 
 
 def batches(
-    askers: Mapping[frozenset[str], Sequence[str]],
+    askers: Mapping[frozenset[str], Sequence[tuple[str, str]]],
     passages: Mapping[str, Evidence],
     window: int | None,
-) -> Iterator[tuple[list[str], list[Evidence]]]:
-    """Questions and passages for each call, so that each pair that is unread is in just one.
+) -> Iterator[tuple[dict[str, list[str]], list[Evidence]]]:
+    """For each call, its questions with the ids of those who ask them, and its passages.
 
-    `askers` gives the questions that have a set of passages unread, and `window` is the reader's
-    context, of which a batch leaves half for the study's context and the reply.
+    `askers` gives the questions and ids that have a set of passages unread, and `window` is the
+    reader's context, of which a batch leaves half for the study's context and the reply.
     """
     room = min(MOST_TOKENS, window // 3) if window else MOST_TOKENS
     groups = list(askers.values())
     wanted_by = grouped((name, index) for index, unread in enumerate(askers) for name in unread)
     together = grouped((tuple(wanted_by[n]), one) for n, one in passages.items() if n in wanted_by)
     for indices, shared in together.items():
-        questions = dict.fromkeys(question for index in indices for question in groups[index])
-        question_packs = list(_packed(((q, q) for q in questions), room // 2, MOST_QUESTIONS))
+        ids = grouped(asker for index in indices for asker in groups[index])
+        question_packs = list(_packed(((q, q) for q in ids), room // 2, MOST_QUESTIONS))
         for pack in _packed(((one, one.text) for one in shared), room, len(shared)):
-            yield from ((asked, pack) for asked in question_packs)
+            yield from (({q: ids[q] for q in asked}, pack) for asked in question_packs)
 
 
 def _packed(items: Iterable[tuple[T, str]], room: int, most: int) -> Iterator[list[T]]:

@@ -6,7 +6,8 @@ from hashlib import sha256
 from typing import Any
 
 from delphi_core.errors import BadInput
-from delphi_core.estimates.judge import Judge, Standing
+from delphi_core.estimates.judge import Judge
+from delphi_core.estimates.standing import Standing
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.files.text import read_bytes
 from delphi_core.formatting import abridged, panel_title

@@ -149,14 +149,14 @@ def catch_up(warehouse: Path, journal: Journal, patience: float = _WRITER_PATIEN
 
 
 @dataclass(frozen=True)
-class Reading:
+class WarehouseView:
     db: duck.Connection
     # Says so if the file is busy, and could not be brought up to its journal.
     warnings: list[str]
 
 
 @contextmanager
-def read_warehouse(warehouse: Path, *, file_only: bool = False) -> Iterator[Reading]:
+def read_warehouse(warehouse: Path, *, file_only: bool = False) -> Iterator[WarehouseView]:
     """A read-only connection to all that is stored, in the newest format.
 
     The file is loaded first. Where it cannot be, a copy is built in memory, so that no other
@@ -184,4 +184,4 @@ def read_warehouse(warehouse: Path, *, file_only: bool = False) -> Iterator[Read
             db = stack.enter_context(loading.copy_in_memory(journal))
         assert db
         db.execute("BEGIN TRANSACTION READ ONLY")
-        yield Reading(db, warnings)
+        yield WarehouseView(db, warnings)

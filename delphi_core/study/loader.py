@@ -118,7 +118,7 @@ class _Loader:
         self.folder = StudyFolder(path, allowed, encoding)
         self.faults = Faults()
         self.shelf = Shelf(self.folder, kept, reread, self.faults)
-        self.reader = EvidenceReader(self.shelf)
+        self.evidence = EvidenceReader(self.shelf)
         self.warnings = self.shelf.warnings
         # Tables that hold known values or people's names, which no prompt may.
         self._withheld: list[NamedFile] = []
@@ -129,7 +129,7 @@ class _Loader:
         panels, risk = self._panels(model), None
         with faults.noted():
             risk = self._risk()
-        shared = self.reader.read(entry.evidence, partial(self.document.error, ["evidence"]))
+        shared = self.evidence.read(entry.evidence, partial(self.document.error, ["evidence"]))
         quantities, is_whole = self._quantities(panels, shared)
         # What refers to a quantity would only echo that quantity's own fault.
         if is_whole:
@@ -172,11 +172,13 @@ class _Loader:
             with own.noted():
                 check_links(drafts, panels)
         quantities = {}
-        common = self.reader.library(self.entry.library, partial(self.document.error, ["library"]))
+        common = self.evidence.library(
+            self.entry.library, partial(self.document.error, ["library"])
+        )
         for draft in drafts:
             given, blame = draft.entry.given, partial(draft.blame, "evidence")
-            evidence = self.reader.read(draft.entry.evidence, blame, () if given else shared)
-            library = self.reader.library(draft.entry.library, partial(draft.blame, "library"))
+            evidence = self.evidence.read(draft.entry.evidence, blame, () if given else shared)
+            library = self.evidence.library(draft.entry.library, partial(draft.blame, "library"))
             with own.noted():
                 quantity = build_quantity(draft, evidence, () if given else common + library)
                 quantities[quantity.id] = quantity
@@ -421,7 +423,7 @@ class _Loader:
                 raise self.document.error([*steps, "remove"], cause)
         if not (entry.assume or entry.remove or entry.add):
             raise self.document.error(steps, "a scenario needs assume, remove or add")
-        added = self.reader.read(entry.add, partial(self.document.error, [*steps, "add"]))
+        added = self.evidence.read(entry.add, partial(self.document.error, [*steps, "add"]))
         return Scenario(
             entry.name, tuple(names), tuple(entry.assume), tuple(entry.remove), added, entry.expect
         )

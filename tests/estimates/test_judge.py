@@ -78,3 +78,30 @@ def test_a_corrected_method_reaches_old_results_as_history_and_followers_keep_th
     assert folder.rows(shown.format("rushed_repair")) == [(old[1],)]
     assert not any(q.stale for q in delphi.status("cooke.yaml").quantities)
     assert delphi.verify("cooke").ok
+
+
+def test_a_sequence_goes_on_past_what_follows_a_refused_quantity(project, server):
+    server.respond = lambda call: REFUSED if call.question == "Will a happen?" else None
+    quantities = [question("a"), question("up", relative_to="a"), question("b")]
+    project.study(quantities, SMALL | {"memory": "sequential"})
+    assert [q.status for q in project.run().values()] == ["failed", "failed", "elicited"]
+    assert list(project.stale()) == ["a", "up"]
+
+
+def test_a_run_reports_the_weights_that_an_unfinished_second_opinion_left(project, server):
+    seeds = [question("a", known=0.2), question("seed", known=0.3)]
+    project.study([*seeds, question("b")], SMALL | {"pool": "cooke"}, risk=RISK)
+    project.run()
+    outage = Failure(503, headers={"retry-after-ms": "50"})
+    server.respond = lambda c: outage if c.question == "Will a happen?" else answer(0.4, 0.1, 0.7)
+    try:
+        result = delphi.run("study.yaml", fresh=True)
+    except delphi.RunStopped as stopped:
+        result = stopped.result
+    assert [q.status for q in result.quantities] == ["failed", "elicited", "elicited"]
+    assert_b_stands(project, result.quantities[2].estimate)
+
+    # What that run left unfinished is no longer asked, so the next one starts anew.
+    project.study([{"id": "a", "given": 0.2}, seeds[1], question("b")], SMALL | {"pool": "cooke"})
+    project.run(fresh=True)
+    assert project.result.calls == 6

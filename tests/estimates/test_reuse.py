@@ -144,3 +144,10 @@ def test_age_counts_from_the_models_replies_whatever_a_person_edits(project):
     project.study(panel=PANEL | {"rounds": 1, "humans": "people.csv"}, max_age="0.001s")
     project.write("people.csv", "quantity,expert,estimate\na,analyst-1,0.4\n")
     assert (project.run()["a"].people_estimate, project.result.calls) == (0.4, 3)
+
+
+def test_a_given_value_with_no_question_can_be_renamed_under_its_followers(project):
+    for name in ("old", "new"):
+        project.study([{"id": name, "given": 0.2}, question("up", relative_to=name)], PANEL)
+        project.run()
+    assert (project.result.calls, project.stale()) == (0, {})

@@ -43,8 +43,14 @@ def roles(project, server):
     return sorted("reader" if call.is_reader else call.question for call in server.calls)
 
 
+def scheduled_check():
+    options = RunOptions(Path("warehouse.duckdb"), scheduled=True)
+    return elicit_studies([load_study("study.yaml")], options)[0]
+
+
 def test_a_panel_sees_the_chosen_passages_and_where_they_are(project, server, stored):
     [reader] = [call for call in server.calls if call.is_reader]
+    assert "annual" not in reader.user
     assert len(reader.tagged("question")) == 2 < len(reader.tagged("passage"))
     for call in (call for call in server.calls if not call.is_reader):
         [shown] = call.tagged("evidence").values()
@@ -118,8 +124,8 @@ def test_a_failed_reader_fails_its_quantities_and_is_asked_again(project, server
     project.write("reports/new.md", "ACME has a new owner.")
     server.respond = lambda call: reply if call.is_reader else None
     assert set(roles(project, server)) == {"reader"}
-    assert {(q.status, q.reason[:17]) for q in project.result.quantities} == {
-        ("failed", "the reader failed")
+    assert {(q.status, q.reason[:35]) for q in project.result.quantities} == {
+        ("failed", "the reader failed on reports/new.md")
     }
     assert project.rows("SELECT DISTINCT status FROM latest_estimates") == [("outdated",)]
     assert all("the reader failed" in reason for reason in project.stale().values())
@@ -142,7 +148,8 @@ def test_more_than_fits_fails_that_quantity_alone_and_drops_nothing(project, ser
     assert "ACME will fail" in delphi.run("study.yaml", dry_run=True).warnings[0]
 
     project.study(TWO, SMALL, library="annual.md", models={MODEL: {"context": 40_000}})
-    assert roles(project, server) == ["Will ACME happen?"] * 2
+    server.calls.clear()
+    assert (scheduled_check().ok, len(server.calls)) == (True, 2)
     assert all(f"Paragraph {n} " in server.calls[0].user for n in range(39))
 
 
@@ -191,16 +198,58 @@ def test_a_passage_cannot_close_its_own_tag(project, server):
 def test_a_schedule_leaves_a_refused_batch_alone_and_counts_the_reader_in_its_budget(
     project, server, stored
 ):
-    def check():
-        study = load_study("study.yaml")
-        [result] = elicit_studies([study], RunOptions(Path("warehouse.duckdb"), scheduled=True))
-        return result
-
     project.write("reports/new.md", "ACME has a new owner.")
     project.study(TWO, SMALL, library="reports/", models=PRICES)
     server.respond = lambda _: Reply(ending="refused", usage=(10**6, 0, 0))
-    assert [(result.calls, result.ok) for result in (check(), check())] == [(1, False), (0, False)]
+    assert [(result.calls, result.ok) for result in (scheduled_check(), scheduled_check())] == [
+        (1, False),
+        (0, False),
+    ]
 
     project.write("reports/new.md", "ACME has another new owner.")
     project.study(TWO, SMALL, library="reports/", models=PRICES, budget=1)
-    assert "of the budget is left" in check().stopped
+    assert "of the budget is left" in scheduled_check().stopped
+
+
+def test_an_override_is_tied_to_its_question_even_while_passages_are_unread(project, server):
+    def study(unit):
+        quantities = [question("ACME", unit=unit)]
+        project.study(quantities, SMALL, library="note.md", overrides="signed.csv")
+
+    project.write("note.md", "ACME is large.")
+    project.write("signed.csv", "quantity,estimate,by,reason,expires\nACME,3e6,x,y,2999-01-01\n")
+    study("USD")
+    server.respond = lambda _: Reply(ending="refused")
+    project.run()
+    server.respond = lambda _: None
+    study("million USD")
+    assert project.run()["ACME"].override["status"] == "question_changed"
+    study("USD")
+    assert project.run()["ACME"].override["status"] == "holds"
+    project.write("note.md", "ACME is small.")
+    assert project.run()["ACME"].override["status"] == "evidence_changed"
+    assert delphi.verify("trial").ok
+
+
+def test_renamed_rows_keep_their_answers_and_swapped_files_are_noticed(project, server):
+    def study(prefix):
+        rows = [{"id": prefix + n, "question": "Is ACME safe?", "library": n} for n in "za"]
+        project.study(rows, SMALL)
+
+    for name, text in {"z/1.md": "ACME is old.", "z/2.md": "Soup.", "a/1.md": "ACME"}.items():
+        project.write(name, text)
+    study("old_")
+    project.run()
+    study("new_")
+    assert roles(project, server) == []
+    project.write("z/1.md", "Soup.")
+    project.write("z/2.md", "ACME is old.")
+    assert "as from z/1.md is now in z/2.md" in project.run()["new_z"].warnings[-1]
+
+
+def test_a_follower_is_read_for_with_the_question_that_it_follows(project, server):
+    project.write("note.md", "ACME is large.")
+    follower = {"id": "later", "question": "And next year?", "relative_to": "ACME"}
+    project.study([TWO[0], follower], SMALL, library="note.md")
+    project.run()
+    assert "ACME is large." in server.calls[-1].tagged("evidence").values()

@@ -21,7 +21,7 @@ CREATE TABLE sightings (
     said TEXT NOT NULL,
     question TEXT NOT NULL,
     unit TEXT NOT NULL,
-    evidence TEXT NOT NULL,
+    evidence TEXT,
     context TEXT
 );
 
