@@ -2,8 +2,10 @@
 
 import gc
 import sys
+from functools import cache
 
 
+@cache
 def collect_garbage_rarely() -> None:
     """Prefect and the SDKs hold millions of objects, which the collector would keep revisiting."""
     gc.set_threshold(50_000, 20, 20)

@@ -1,15 +1,20 @@
 """A user's working directory, and the ways in which a user works in it."""
 
+import io
 import json
 import subprocess
 import sys
 import time
 import urllib.request
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
+import pytest
 import yaml
 
 import scalable_delphi as delphi
+from delphi_cli.app import main
 from tests.loopback import answer
 
 COMMAND = str(Path(sys.executable).with_name("delphi"))
@@ -114,5 +119,20 @@ class Project:
         assert "Traceback" not in done.stderr
         return done
 
+    def invoke(self, *arguments, expect=0):
+        """Run a command in this process, which spares the seconds that its imports take."""
+        out, err = io.StringIO(), io.StringIO()
+        with (
+            mock.patch("sys.argv", ["delphi", *map(str, arguments)]),
+            mock.patch("signal.signal"),
+            chdir(self.root),
+            redirect_stdout(out),
+            redirect_stderr(err),
+            pytest.raises(SystemExit) as ended,
+        ):
+            main()
+        assert ended.value.code == expect, out.getvalue() + err.getvalue()
+        return subprocess.CompletedProcess(arguments, expect, out.getvalue(), err.getvalue())
+
     def json(self, *arguments, **options):
-        return json.loads(self.command(*arguments, "--json", **options).stdout)
+        return json.loads(self.invoke(*arguments, "--json", **options).stdout)

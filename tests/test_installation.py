@@ -21,7 +21,7 @@ def run(*command, **options):
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_copy_runs_beside_a_users_own_tasks_and_flows(
-    project, tmp_path_factory, source
+    project, prefect_api, tmp_path_factory, source
 ):
     scratch = tmp_path_factory.mktemp("installed")
     if source == "wheel":

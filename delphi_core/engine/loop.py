@@ -67,7 +67,7 @@ async def _all_quantities(run: Run, venue: "Venue", queue: deque[Job]) -> None:
                 # Let its calls go out before the next is prepared, so that the work overlaps.
                 await asyncio.sleep(_STAGGER_SECONDS)
             # The first requests are out, and there is nothing to do but wait.
-            warming_up = warming_up or asyncio.create_task(asyncio.to_thread(warm_up, run.options))
+            warming_up = warming_up or asyncio.create_task(warm_up(run.options))
             done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
                 task.result()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import timedelta
+from functools import cache
 from importlib.metadata import version
 
 from delphi_core.engine.forecast import (
@@ -49,6 +50,11 @@ _VERSIONED = (
     "genai-prices",
     "scipy",
 )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {package: version(package) for package in _VERSIONED}
 
 
 def dry_run(studies: Sequence[Study], options: RunOptions) -> Forecast:
@@ -166,7 +172,7 @@ class Run:
                     study=self.name,
                     scheduled=self.options.scheduled,
                     flow_run_id=self.flow_run_id,
-                    versions={package: version(package) for package in _VERSIONED},
+                    versions=_versions(),
                 )
             )
 

@@ -102,7 +102,7 @@ def test_damage_is_found_and_its_rows_are_named(warehouse, cases):
 
 def test_the_command_fails_and_the_ui_names_the_row(warehouse, folder, prefect_api):
     damage(warehouse, "UPDATE results SET estimate = estimate / 2 WHERE quantity = 'b'")
-    done = folder.command("check", expect=1)
+    done = folder.invoke("check", expect=1)
     assert "trial · b · result" in done.stderr
     assert "Calculating" not in done.stdout + done.stderr
     assert folder.rows("SELECT kind, verdict FROM analyses") == [("check", "fail")]

@@ -64,7 +64,7 @@ def test_nothing_is_exported_when_every_expert_refuses(project, server):
     server.respond = lambda call: Reply(ending="refused")
     project.study(panel=PANEL)
     project.run()
-    failed = project.command("export", "study.yaml", "-o", "out.csv", expect=1)
+    failed = project.invoke("export", "study.yaml", "-o", "out.csv", expect=1)
     assert "nothing was exported" in failed.stderr
     assert not list(project.root.glob("*.csv"))
     assert delphi.export("trial", view="calls").rows == 2

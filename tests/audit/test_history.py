@@ -38,7 +38,7 @@ def test_history_shows_each_change_with_its_evidence(changed):
     assert evidence.diff == ("- MFA covers 60% of staff.", "+ MFA covers 90% of staff.")
 
     (changed.root / "drill.md").unlink()
-    shown = changed.command("history", "study.yaml", "--diff", "--plot", "moves.png").stdout
+    shown = changed.invoke("history", "study.yaml", "--diff", "--plot", "moves.png").stdout
     assert "+ MFA covers 90% of staff." in shown
     assert "outdated as the question changed" in shown
     assert (changed.root / "moves.png").read_bytes().startswith(b"\x89PNG")

@@ -132,7 +132,7 @@ def test_the_two_stores_must_agree(record, edit, statement, expected):
 def test_the_command_fails_on_a_warehouse_that_came_alone(record):
     in_both("UPDATE results SET estimate = 0.5 WHERE quantity = 'b'")
     Path("warehouse.journal.sqlite").unlink()
-    failed = record.command("verify", "trial", expect=1)
+    failed = record.invoke("verify", "trial", expect=1)
     assert "estimate is 0.5, but should be" in failed.stdout
     assert "verified alone" in failed.stderr
 

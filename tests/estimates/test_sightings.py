@@ -108,7 +108,7 @@ def test_an_override_lapses_with_its_question_or_unit_until_it_is_signed_again(
     in_force = "SELECT estimate, source, override_status FROM latest_estimates"
     assert project.rows(in_force) == [(2, "panel", "question_changed")]
     assert delphi.risk("study.yaml").outputs[0].mean == pytest.approx(2, rel=0.01)
-    assert "is overridden" not in project.command("run", "study.yaml").stdout
+    assert "is overridden" not in project.invoke("run", "study.yaml").stdout
 
     project.write("signed.csv", OVERRIDE.format("a", "Checked again"))
     assert (project.run()["a"].estimate, project.result.calls) == (3e6, 0)

@@ -93,7 +93,7 @@ def test_a_panel_that_uses_evidence_passes_and_sees_no_leak(project, server, dep
         assert str(TRUTH[target(call)]) not in call.system + call.user
     server.calls.clear()
     options = ("--table", depots, "--model", MODEL, "--experts", 1, "--require-pass")
-    done = project.command("evaluate", "sensitivity", *options)
+    done = project.invoke("evaluate", "sensitivity", *options)
     assert "Verdict: pass, possibly memorised" in done.stdout
     assert "24 calls" in done.stdout
     assert "Figure: figures/sensitivity-depots-chat-stand-in.png" in done.stdout

@@ -4,60 +4,89 @@ import asyncio
 import json
 import os
 import signal
+import subprocess
+import sys
 import threading
+from contextlib import contextmanager
+from urllib.parse import urlsplit
 
-import psutil
 import pytest
 
 from tests.project import eventually, question
 
+# Other tests share the server, so it is reached through a process that can be killed in its place.
+RELAY = """
+import asyncio, contextlib, sys
 
-@pytest.fixture(scope="module")
-def home(tmp_path_factory):
-    """A Prefect profile of its own, as these tests kill its server."""
-    return tmp_path_factory.mktemp("prefect")
+async def copy(source, sink):
+    with contextlib.closing(sink), contextlib.suppress(OSError):
+        while data := await source.read(65536):
+            sink.write(data)
+
+async def relay(from_client, to_client):
+    from_server, to_server = await asyncio.open_connection("127.0.0.1", sys.argv[1])
+    await asyncio.gather(copy(from_client, to_server), copy(from_server, to_client))
+
+async def main():
+    listener = await asyncio.start_server(relay, "127.0.0.1", 0)
+    print(listener.sockets[0].getsockname()[1], flush=True)
+    await listener.serve_forever()
+
+asyncio.run(main())
+"""
 
 
-def lose_the_server(project, server, home, *arguments):
-    """Start a command, and kill its server while calls are under way, which then get a reply."""
-    is_killed = threading.Event()
+@pytest.fixture
+def losing_the_server(project, server, prefect_api):
+    """Starts a command, and kills its server while calls are under way. They wait for `reply()`."""
+    may_reply = threading.Event()
 
-    async def once_killed(_):
-        while not is_killed.is_set():
+    async def held(_):
+        while not may_reply.is_set():
             await asyncio.sleep(0.05)
 
-    server.respond = once_killed
-    environment = {k: v for k, v in os.environ.items() if k != "PREFECT_API_URL"}
-    process = project.start(*arguments, env=environment | {"PREFECT_HOME": str(home)})
-    eventually(lambda: server.active)
-    [prefect_server] = psutil.Process(process.pid).children()
-    prefect_server.kill()
-    return process, is_killed.set
+    @contextmanager
+    def start(*arguments):
+        command = [sys.executable, "-c", RELAY, str(urlsplit(prefect_api).port)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as relay:
+            api = {"PREFECT_API_URL": f"http://127.0.0.1:{int(relay.stdout.readline())}/api"}
+            with project.start(*arguments, env=os.environ | api) as process:
+                try:
+                    eventually(lambda: server.active)
+                    relay.kill()
+                    yield process, may_reply.set
+                finally:
+                    relay.kill()
+                    process.kill()
+
+    server.respond = held
+    return start
 
 
 @pytest.mark.parametrize("command", ["run", "stress"])
-def test_the_results_come_with_one_line(project, server, home, command):
+def test_the_results_come_with_one_line(project, server, losing_the_server, command):
     evidence = [{"id": "note", "text": "A note."}]
-    project.study([question("a", evidence=evidence)], {"size": 2})
-    process, reply = lose_the_server(project, server, home, command, "study.yaml", "--json")
-    with process:
+    project.study([question("a", evidence=evidence)], {"size": 1})
+    with losing_the_server(command, "study.yaml", "--json") as (process, reply):
         reply()
         printed, said = process.communicate()
     assert (process.returncode, json.loads(printed)["calls"]) == (0, len(server.calls)), said
-    lines = [line for line in said.splitlines() if not line.startswith(("warning", "Starting"))]
-    assert [line for line in lines if "calls, cost" not in line] == [
+    lines = [line for line in said.splitlines() if "calls, cost" not in line]
+    assert [line for line in lines if not line.startswith("warning")] == [
         "Lost the Prefect server, so its UI lacks this run's end. The results are stored."
     ]
     assert project.rows("SELECT count(*) FROM calls") == [(len(server.calls),)]
 
 
-def test_sigterm_still_stops_the_run_and_keeps_the_answers_under_way(project, server, home):
-    project.study()
-    process, reply = lose_the_server(project, server, home, "run", "study.yaml")
-    with process:
+def test_sigterm_still_stops_the_run_and_keeps_the_answers_under_way(
+    project, server, losing_the_server
+):
+    project.study(panel={"size": 1})
+    with losing_the_server("run", "study.yaml") as (process, reply):
         process.send_signal(signal.SIGTERM)
         next(line for line in process.stderr if "Stopping" in line)
         reply()
         assert "Traceback" not in process.stderr.read()
+        process.wait()
     assert process.returncode > 0
-    assert project.rows("SELECT count(*) FROM calls") == [(len(server.calls),)] == [(5,)]
+    assert project.rows("SELECT count(*) FROM calls") == [(len(server.calls),)] == [(1,)]

@@ -13,8 +13,6 @@ from delphi_flows.refresh import MOVED_EVENT, refresh
 from tests.loopback import Failure, answer
 from tests.project import MODEL, eventually, prefect_post, question
 
-pytestmark = pytest.mark.usefixtures("prefect_api")
-
 ONE = {"size": 1, "rounds": 1, "max_tokens": 100}
 
 
@@ -45,7 +43,7 @@ def test_a_change_is_elicited_published_checked_and_alerted(project, server, pre
     for name in "abc":
         project.write(f"{name}/first.md", "First.")
     project.study(
-        [question(name, evidence=[name]) for name in "abc"], ONE, name="moving", alert_ratio=1.25
+        [question(name, evidence=[name]) for name in "abc"], ONE, name="drifting", alert_ratio=1.25
     )
     project.run()
     assert (check(project).name, len(server.calls)) == ("Unchanged", 3)
@@ -60,14 +58,14 @@ def test_a_change_is_elicited_published_checked_and_alerted(project, server, pre
     )
     rows = [
         (row["quantity"], row["old"], row["new"], row["why"])
-        for row in changes(prefect_api, "moving")
+        for row in changes(prefect_api, "drifting")
     ]
     assert rows == [
         ("b", "0.1", "0.2", "evidence added: second"),
         ("a", "0.1", "0.11", "evidence changed: first"),
     ]
     assert project.rows("SELECT kind, verdict FROM analyses") == [("check", "pass")]
-    assert eventually(lambda: moves(prefect_api, "moving")) == [("b", 0.1, 0.2)]
+    assert eventually(lambda: moves(prefect_api, "drifting")) == [("b", 0.1, 0.2)]
 
 
 def test_a_move_is_alerted_while_the_check_goes_on_and_a_new_unit_is_no_move(

@@ -36,8 +36,8 @@ def test_experiments_and_the_command_line_find_it_too(project, monkeypatch):
     advice = f"--warehouse '{project.root / 'my own.duckdb'}'"
     for experiment in (delphi.stress, delphi.evaluate_calibration):
         assert experiment(study, dry_run=True).warnings[0].endswith(advice)
-    assert advice in project.command("verify", study).stderr
-    assert advice in project.command("history", study, "unknown", expect=2).stderr
+    assert advice in project.invoke("verify", study).stderr
+    assert advice in project.invoke("history", study, "unknown", expect=2).stderr
 
 
 def test_a_named_warehouse_wins_and_then_the_working_directorys(server, study):
