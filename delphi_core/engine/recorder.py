@@ -7,10 +7,10 @@ from typing import Literal
 from delphi_core.engine.jobs import Job, advance
 from delphi_core.engine.outcomes import QuantityResult, shown_result
 from delphi_core.estimates.judge import Judge
-from delphi_core.estimates.standing import Standing
 from delphi_core.estimates.resolution import with_fits
 from delphi_core.estimates.result import MarkRecord, ResultRecord
 from delphi_core.estimates.reuse import Policy
+from delphi_core.estimates.standing import Standing
 from delphi_core.library.readings import ReadingRecord
 from delphi_core.protocol.brief import Reading
 from delphi_core.store.codec import Record, now

@@ -6,24 +6,23 @@ the journal, and never writes to it.
 
 from collections import ChainMap, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
 from delphi_core.estimates.cautions import Caution
 from delphi_core.estimates.fingerprint import endpoints_of, panel_inputs, quantity_inputs
 from delphi_core.estimates.lineage import Lineage
 from delphi_core.estimates.reasons import describe_changes
-from delphi_core.estimates.standing import Ruling, Standing
 from delphi_core.estimates.resolution import Resolver
 from delphi_core.estimates.result import ResultRecord, Seed
 from delphi_core.estimates.reuse import Choice, Chooser, Policy
 from delphi_core.estimates.sightings import Vetted
-from delphi_core.formatting import abridged, count, panel_title
+from delphi_core.estimates.standing import Ruling, Standing
+from delphi_core.formatting import abridged, count
 from delphi_core.hashing import digest, text_hash
 from delphi_core.library.librarian import Librarian, Selection
 from delphi_core.protocol.brief import Brief, Earlier, Reading
 from delphi_core.protocol.call_sizes import calls_of_job, overflow
-from delphi_core.protocol.judgements import round_judgements, used_these_people
+from delphi_core.protocol.judgements import round_judgements
 from delphi_core.protocol.steps import Wait, next_step
 from delphi_core.protocol.transcript import FailureRecord, Transcript, read_transcript
 from delphi_core.store.journal import Journal

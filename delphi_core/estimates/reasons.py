@@ -7,12 +7,12 @@ from delphi_core.estimates.fingerprint import what_is_asked
 from delphi_core.estimates.result import Basis
 from delphi_core.estimates.reuse import Choice, Chooser, Policy
 from delphi_core.estimates.standing import Standing
-from delphi_core.protocol.brief import Brief
-from delphi_core.protocol.judgements import used_these_people
-from delphi_core.protocol.transcript import Transcript
 from delphi_core.formatting import abridged, count, panel_title
 from delphi_core.grouping import grouped
 from delphi_core.library.selections import is_passage
+from delphi_core.protocol.brief import Brief
+from delphi_core.protocol.judgements import used_these_people
+from delphi_core.protocol.transcript import Transcript
 from delphi_core.study.values import Evidence
 
 _INPUTS = {
@@ -79,7 +79,9 @@ def _basis_changes(old: Basis, new: Basis) -> Iterator[str]:
         yield _OVERRIDE[after.status]
 
 
-def describe_changes(standing: Standing, former_ids: Sequence[str], chooser: Chooser, policy: Policy) -> str:
+def describe_changes(
+    standing: Standing, former_ids: Sequence[str], chooser: Chooser, policy: Policy
+) -> str:
     """Why the stored result is to be replaced, or empty if only another quantity can tell."""
     stored, choice, quantity = standing.stored, standing.choice, standing.quantity
     if stored is None:
@@ -89,11 +91,7 @@ def describe_changes(standing: Standing, former_ids: Sequence[str], chooser: Cho
     if bool(stored.given) != bool(quantity.given):
         return "now given" if quantity.given else "no longer given"
     changes = []
-    if (
-        choice
-        and stored.elicitation_id
-        and stored.elicitation_id != choice.record.elicitation_id
-    ):
+    if choice and stored.elicitation_id and stored.elicitation_id != choice.record.elicitation_id:
         old, transcript = chooser.read(stored.elicitation_id)
         changes = [*_input_changes(old.inputs, choice.record.inputs, quantity.evidence)]
         if not chooser.same_answers(old.inputs, choice.record.inputs):
@@ -107,7 +105,10 @@ def describe_changes(standing: Standing, former_ids: Sequence[str], chooser: Cho
             changes.append("the method was corrected: p05 to p95 are the decision maker's")
     return "; ".join(changes)
 
-def _renewal(old: Transcript, brief: Brief, choice: Choice, chooser: Chooser, policy: Policy) -> str:
+
+def _renewal(
+    old: Transcript, brief: Brief, choice: Choice, chooser: Chooser, policy: Policy
+) -> str:
     """Why a quantity is asked the same again."""
     if not all(used_these_people(closing, brief.quantity.people) for closing in old.closings):
         return "people's judgements changed"

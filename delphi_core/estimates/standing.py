@@ -63,5 +63,3 @@ class Standing:
     @property
     def is_current(self) -> bool:
         return bool(self.stored and self.result and self.stored.basis == self.result.basis)
-
-

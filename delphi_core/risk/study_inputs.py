@@ -7,8 +7,8 @@ from typing import Any
 
 from delphi_core.errors import BadInput
 from delphi_core.estimates.judge import Judge
-from delphi_core.estimates.standing import Standing
 from delphi_core.estimates.result import ResultRecord
+from delphi_core.estimates.standing import Standing
 from delphi_core.files.text import read_bytes
 from delphi_core.formatting import abridged, panel_title
 from delphi_core.hashing import digest
