@@ -12,6 +12,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 
 # One character for one, so that offsets hold. Tables' pipes and Markdown's marks count as space.
 _ALIKE = {
@@ -60,6 +61,8 @@ _REACH = 40
 # Joined to the next word, these turn its sense: "not able" is not "notable".
 _TURNING = frozenset(["a", "in", "no", "not", "now", "un"])
 _STOPS = " \t\r\n.,;:。'"
+# Words that are a near miss in so many places are taken as not found.
+_MOST_TRIED = 1000
 _MOST_KEPT_CHARACTERS = 16_000_000
 
 
@@ -108,20 +111,26 @@ class _Index:
         self.plain = "".join(forms)
 
     def find(self, words: "_Index") -> tuple[int, int] | None:
-        at = -1
-        while (at := self.plain.find(words.plain, at + 1)) >= 0:
-            first, after = self._atom_at(at), self._atom_at(at + len(words.plain))
-            if first is None or after is None:
+        quoted = list(words._gaps(0, len(words.starts)))
+        for first, after in islice(self._occurrences(words.plain), _MOST_TRIED):
+            at, start, end = self.borders[first], self.starts[first], self.ends[after - 1]
+            # A line may end within a word, and its hyphen shows that it does.
+            shows_cut = words.folded.endswith("-") and self.folded.startswith("-", end)
+            if self._splits(start) or (self._splits(end) and not shows_cut):
                 continue
-            start, end = self.starts[first], self.ends[after - 1]
-            if self._splits(start) or self._splits(end):
-                continue
-            own, quoted = self._gaps(first, after), words._gaps(0, len(words.starts))
-            if all(words._atom_at(gap - at) is not None for gap in own) and all(
-                self._atom_at(gap + at) is not None for gap in quoted
+            if all(self._atom_at(gap + at) is not None for gap in quoted) and all(
+                words._atom_at(gap - at) is not None for gap in self._gaps(first, after)
             ):
                 return start, end
         return None
+
+    def _occurrences(self, plain: str) -> Iterator[tuple[int, int]]:
+        """The first atom, and the one after the last, wherever whole atoms spell this."""
+        at = -1
+        while (at := self.plain.find(plain, at + 1)) >= 0:
+            first = self._atom_at(at)
+            if first is not None and (after := self._atom_at(at + len(plain))) is not None:
+                yield first, after
 
     def _atom_at(self, border: int) -> int | None:
         index = bisect_left(self.borders, border)
