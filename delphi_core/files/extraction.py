@@ -7,7 +7,7 @@ from pathlib import Path
 from delphi_core.errors import BadInput
 from delphi_core.files import workbook
 from delphi_core.files.document import Document, EmptyFile, Part
-from delphi_core.files.formats import mail, office, pdf, sheets, web
+from delphi_core.files.formats import mail, office, pdf, spreadsheet, web
 from delphi_core.files.text import MAX_FILE_BYTES, decoded, tidy
 
 _KINDS = {
@@ -65,7 +65,7 @@ def _read(path: Path, content: bytes, encoding: str, sheet: str | None, depth: i
         case "text":
             return Document((Part("", decoded(path, content, encoding)),))
         case "csv":
-            return sheets.read_separated(path, decoded(path, content, encoding))
+            return spreadsheet.read_separated(path, decoded(path, content, encoding))
         case "json":
             return web.read_json(path, decoded(path, content, encoding))
         case "html":
@@ -80,5 +80,5 @@ def _read(path: Path, content: bytes, encoding: str, sheet: str | None, depth: i
         case "pptx":
             return office.read_slides(path, content)
         case "xlsx":
-            return sheets.read_workbook(path, content, sheet)
+            return spreadsheet.read_workbook(path, content, sheet)
     raise BadInput(f"{path}: this is not a {READABLE} file. Save it as one.")

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from delphi_core.providers.contract import Ending, Reply, Request
-from delphi_core.providers.families import is_openai_reasoner
 from delphi_core.providers.http_adapter import Json
+from delphi_core.providers.model_traits import is_openai_reasoner
 from delphi_core.providers.openai_client import (
     CACHE_FIELDS,
     MARKS_ONLY,

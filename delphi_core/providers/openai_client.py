@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import openai
 
 from delphi_core.providers.contract import Provider, Request, Usage, variable
-from delphi_core.providers.families import takes_cache_marks
 from delphi_core.providers.http_adapter import (
     CONNECT_SECONDS,
     HttpAdapter,
     Json,
     custom_header_names,
 )
+from delphi_core.providers.model_traits import takes_cache_marks
 
 if TYPE_CHECKING:
     from httpx2 import Response

@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from delphi_core.providers.contract import Usage
-from delphi_core.providers.families import takes_cache_marks
 from delphi_core.providers.model import Model
+from delphi_core.providers.model_traits import takes_cache_marks
 from delphi_core.providers.registry import hosted_endpoint, provider_of
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """How many tokens a call lets its reply have, thinking included."""
 
-from delphi_core.providers.families import output_limit
 from delphi_core.providers.model import Model
+from delphi_core.providers.model_traits import output_limit
 from delphi_core.providers.prices import context_window
 from delphi_core.providers.tokens import PromptSize
 

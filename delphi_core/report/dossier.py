@@ -9,7 +9,7 @@ from delphi_core.formatting import abridged
 from delphi_core.grouping import grouped
 from delphi_core.report import provenance
 from delphi_core.report.chapters import Chapter, chapter
-from delphi_core.report.highlights import Highlights, Item
+from delphi_core.report.highlights import EvidenceKey, Highlights
 from delphi_core.report.libraries import Libraries
 from delphi_core.report.notices import Notice
 from delphi_core.report.page import render
@@ -60,8 +60,8 @@ def dossier(state: ReportState, notices: Sequence[Notice]) -> str:
 
 
 def _titles(
-    record: StudyArchive, chapters: Sequence[Chapter], items: Sequence[Item]
-) -> dict[Item, str]:
+    record: StudyArchive, chapters: Sequence[Chapter], items: Sequence[EvidenceKey]
+) -> dict[EvidenceKey, str]:
     """The same passage can be in the documents of several quantities, under several names."""
     names = grouped(dict.fromkeys(pair for one in chapters for pair in one.names.items()))
     for name, passage in record.latest_passages.items():

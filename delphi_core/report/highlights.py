@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 from delphi_core.protocol.quotations import Quotation
 
 # A piece of evidence: its id, and its text's hash.
-Item = tuple[str, str]
+EvidenceKey = tuple[str, str]
 # With more ways back than this, they are shown only once their words are followed to.
 _MOST_IN_LINE = 5
 
@@ -24,7 +24,7 @@ class _Highlight:
 
 class Highlights:
     def __init__(self) -> None:
-        self.items: dict[Item, dict[tuple[int, int], _Highlight]] = defaultdict(dict)
+        self.items: dict[EvidenceKey, dict[tuple[int, int], _Highlight]] = defaultdict(dict)
         self._count = 0
 
     def add(self, quotation: Quotation, who: str) -> tuple[str, str]:
@@ -36,7 +36,7 @@ class Highlights:
         highlight.ways_back.append((anchor, who))
         return anchor, highlight.anchor
 
-    def marked(self, item: Item, text: str) -> Markup:
+    def marked(self, item: EvidenceKey, text: str) -> Markup:
         return Markup().join(_pieces(text, self.items.get(item, {})))
 
 

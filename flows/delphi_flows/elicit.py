@@ -95,6 +95,7 @@ def _study(file_or_name: str, models: list[str], warehouse: Path) -> Study:
 
 
 def _row(quantity: QuantityResult, experiment: str) -> dict[str, str]:
+    problem = quantity.reason if quantity.estimate is None else ""
     return ({"experiment": experiment} if experiment else {}) | {
         "quantity": quantity.quantity,
         "status": quantity.status,
@@ -103,5 +104,5 @@ def _row(quantity: QuantityResult, experiment: str) -> dict[str, str]:
         "disagreement (95% CI)": interval(quantity.ci_low, quantity.ci_high),
         "uncertainty (p05 to p95)": interval(quantity.p05, quantity.p95),
         "experts": str(quantity.n_experts) + (f" ({quantity.panel})" if quantity.panel else ""),
-        "notes": " ".join([quantity.reason] * (quantity.estimate is None) + quantity.warnings),
+        "notes": " ".join([problem, *quantity.warnings]).strip(),
     }

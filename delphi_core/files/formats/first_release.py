@@ -7,7 +7,7 @@ from pathlib import Path
 
 from delphi_core.errors import BadInput
 from delphi_core.files.document import Document, Part, numbered
-from delphi_core.files.formats.sheets import standard_csv
+from delphi_core.files.formats.spreadsheet import standard_csv
 from delphi_core.files.text import MAX_FILE_BYTES, decoded, tidy
 
 

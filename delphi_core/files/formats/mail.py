@@ -10,7 +10,7 @@ from typing import Any
 
 from delphi_core.errors import BadInput
 from delphi_core.files.document import Document, Part
-from delphi_core.files.formats.sheets import LOGO_BYTES
+from delphi_core.files.formats.spreadsheet import LOGO_BYTES
 from delphi_core.files.formats.web import read_html
 from delphi_core.files.text import WrongEncoding, decoded
 
