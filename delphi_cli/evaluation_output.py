@@ -8,6 +8,7 @@ from delphi_core.formatting import correlation, count, dollars, number, percent
 
 if TYPE_CHECKING:
     from delphi_core.evaluation.experiments import Evaluation
+    from delphi_core.evaluation.savings import Saving
     from delphi_core.evaluation.scores import ErrorFall, MethodScore
     from delphi_core.evaluation.verdicts import BenchmarkVerdict
     from scalable_delphi import Alignment, Calibration, PersonaAblation, Sensitivity
@@ -72,6 +73,28 @@ def _print_falls(falls: Sequence["ErrorFall"], benchmark: str) -> None:
             say(f"Fall in error from {f.before} to {f.after}: {fall} {f.unit}, n = {f.n}")
 
 
+def _print_saving(saving: "Saving") -> None:
+    early = f"{saving.stopped_early:,} of {count(saving.n, 'panel')}"
+    say(f"\nWith panel.adaptive, {early} would have stopped early.\n")
+    headers = ["from the same replies", "calls", "cost", "covered", "scaled error", "MAE"]
+    sides = [("full panel", saving.full), ("adaptive", saving.adaptive)]
+    print_table(
+        headers,
+        (
+            [
+                name,
+                f"{tally.calls:,}",
+                dollars(tally.cost_usd),
+                f"{tally.covered:,} of {saving.n:,}",
+                number(tally.scaled_error),
+                number(tally.mae),
+            ]
+            for name, tally in sides
+        ),
+        right=headers[1:],
+    )
+
+
 def _print_heading(verdict: "BenchmarkVerdict") -> None:
     published = f"published {verdict.published}" if verdict.published else "no publication date"
     say(f"{verdict.benchmark} ({published})\n", "bold")
@@ -111,6 +134,9 @@ def print_calibration(result: "Calibration") -> None:
         if own := [score for score in scores if score.benchmark == verdict.benchmark]:
             _print_scores(own)
         _print_falls(result.deliberation, verdict.benchmark)
+        for saving in result.adaptive:
+            if saving.benchmark == verdict.benchmark:
+                _print_saving(saving)
         _print_verdict(verdict)
     _print_overall(result)
 

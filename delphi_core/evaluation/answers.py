@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from delphi_core.engine.outcomes import RunResult
 from delphi_core.errors import DelphiError
+from delphi_core.evaluation.replay import Replay, stored_replays
 from delphi_core.store.warehouse import Connection
 from delphi_core.study.values import Panel, Study
 
@@ -37,6 +38,9 @@ class PanelAnswer:
     ci_low: float | None = None
     ci_high: float | None = None
     judgements: tuple[ExpertAnswer, ...] = ()
+    # If the panel stopped early: the round that was its last, and the seats that it did not ask.
+    stopped_in: int | None = None
+    not_needed: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class ExperimentRun:
 
     study: Study
     outcomes: Mapping[str, PanelAnswer | NoAnswer]
+    replays: Mapping[str, Replay] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if missing := [id for id in self.study.by_id if id not in self.outcomes]:
@@ -82,7 +87,9 @@ class ExperimentRun:
         ]
 
 
-def stored_run(db: Connection, study: Study, result: RunResult) -> ExperimentRun:
+def stored_run(
+    db: Connection, study: Study, result: RunResult, *, replay: bool = False
+) -> ExperimentRun:
     """The run says which elicitations count: the same experiment may hold other models' too."""
     judgements = defaultdict(list)
     elicitations = [quantity.elicitation_id for quantity in result.quantities]
@@ -93,9 +100,12 @@ def stored_run(db: Connection, study: Study, result: RunResult) -> ExperimentRun
         if q.estimate is None or q.p05 is None or q.p95 is None:
             outcomes[q.quantity] = NoAnswer(q.reason)
         else:
-            own = tuple(judgements[q.elicitation_id])
-            outcomes[q.quantity] = PanelAnswer(q.estimate, q.p05, q.p95, q.ci_low, q.ci_high, own)
-    return ExperimentRun(study, outcomes)
+            own, stop = tuple(judgements[q.elicitation_id]), q.early_stop
+            early = (stop["round"], tuple(stop["not_needed"])) if stop else (None, ())
+            outcomes[q.quantity] = PanelAnswer(
+                q.estimate, q.p05, q.p95, q.ci_low, q.ci_high, own, *early
+            )
+    return ExperimentRun(study, outcomes, stored_replays(db, study, result) if replay else {})
 
 
 def evaluation_study_name(dataset: str) -> str:

@@ -1,7 +1,7 @@
 """Calibration: do a panel's estimates and intervals agree with known values?"""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from statistics import fmean
 
@@ -11,6 +11,7 @@ from delphi_core.evaluation.baselines import baselines, task_mean
 from delphi_core.evaluation.datasets import Benchmark
 from delphi_core.evaluation.leave_one_out import experiment_name
 from delphi_core.evaluation.metrics import PANEL, MetricRow
+from delphi_core.evaluation.savings import Saving, savings
 from delphi_core.evaluation.scores import ErrorFall, MethodScore, Scorer, estimates_of
 from delphi_core.evaluation.verdicts import ByBenchmark, Reason, check
 from delphi_core.formatting import correlation, interval, number, percent
@@ -43,9 +44,12 @@ class Calibration(ByBenchmark):
     deliberation: tuple[ErrorFall, ...] = ()
     predictions: tuple[Prediction, ...] = ()
     failures: tuple[Failure, ...] = ()
+    # What `adaptive` would have done, for each data set that a full panel answered.
+    adaptive: tuple[Saving, ...] = ()
 
     def metrics(self) -> Iterator[MetricRow]:
-        for part in self.results + self.rounds + self.experts + self.deliberation + self.verdicts:
+        scores = self.results + self.rounds + self.experts
+        for part in scores + self.deliberation + self.adaptive + self.verdicts:
             yield from part.metrics("calibration")
 
 
@@ -91,7 +95,7 @@ def calibrate(
         verdicts=(verdict,),
         results=(score, *beside),
         rounds=tuple(scorer.answers(*pooled, condition) for pooled in rounds.items()),
-        experts=tuple(scorer.answers(*own, condition) for own in _by_expert(answers).items()),
+        experts=tuple(_expert_scores(scorer, answers, condition)),
         deliberation=tuple(scorer.error_falls(round_estimates, "round_1")),
         predictions=tuple(
             Prediction(
@@ -108,6 +112,7 @@ def calibrate(
             if (answer := answers.get(cell.id))
         ),
         failures=tuple(run.failures(name)),
+        adaptive=tuple(savings(scorer, run.replays, run.study.by_id, condition)),
     )
 
 
@@ -119,7 +124,9 @@ def _by_round(
     for round in range(1, run.study.panel.rounds + 1):
         pooled = rounds[f"round_{round}"] = {}
         for id, answer in answers.items():
-            stated = [(j.low, j.estimate, j.high) for j in answer.judgements if j.round == round]
+            # The answers of a panel that stopped early stand in the later rounds.
+            held = min(round, answer.stopped_in or round)
+            stated = [(j.low, j.estimate, j.high) for j in answer.judgements if j.round == held]
             if stated:
                 beliefs = [Belief(values, run.study.by_id[id].support) for values in stated]
                 ends = (mixture_quantile(beliefs, [1.0] * len(beliefs), p) for p in (0.05, 0.95))
@@ -129,12 +136,22 @@ def _by_round(
     return rounds
 
 
+def _expert_scores(
+    scorer: Scorer, answers: Mapping[str, PanelAnswer], condition: str
+) -> Iterator[MethodScore]:
+    """An expert has not failed a question for which it was not needed."""
+    for expert, own in _by_expert(answers).items():
+        score = scorer.answers(f"expert_{expert}", own, condition)
+        spared = sum(expert in answer.not_needed for answer in answers.values())
+        yield replace(score, failed=score.failed - spared)
+
+
 def _by_expert(answers: Mapping[str, PanelAnswer]) -> dict[str, dict[str, PanelAnswer]]:
     experts: dict[str, dict[str, PanelAnswer]] = {}
     for id, answer in answers.items():
         last = max((judgement.round for judgement in answer.judgements), default=0)
         for judgement in answer.judgements:
-            own = experts.setdefault(f"expert_{judgement.expert}", {})
+            own = experts.setdefault(judgement.expert, {})
             if judgement.round == last:
                 own[id] = PanelAnswer(judgement.estimate, judgement.low, judgement.high)
     return dict(sorted(experts.items()))

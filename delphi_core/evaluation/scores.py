@@ -125,10 +125,7 @@ class Scorer:
         ]
         if not stated:
             return score
-        covered = sum(
-            scoring.settled(low) <= scoring.settled(value) <= scoring.settled(high)
-            for low, high, value in stated
-        )
+        covered = sum(scoring.covers(*interval) for interval in stated)
         p_value, low, high = scoring.coverage_test(covered, score.n)
         penalty = fmean(scoring.interval_score(*interval) for interval in stated)
         return replace(

@@ -44,18 +44,17 @@ def early_stop(
     support: Support,
     round: int,
     not_needed: Sequence[str] = (),
-    limit: float = SPREAD_LIMIT,
 ) -> EarlyStop | None:
     """The stop that these judgements allow, or None if they differ or there is only one."""
     spread = relative_spread(judgements, support)
-    if len(judgements) < 2 or spread > limit:
+    if len(judgements) < 2 or spread > SPREAD_LIMIT:
         return None
     who = [", ".join(one.expert for one in judgements if one.kind == "model")]
     if people := sum(one.kind == "person" for one in judgements):
         who.append(count(people, "person", "people"))
     reason = (
         f"{' and '.join(who)} agreed in round {round}: their estimates span {spread:.0%} of their "
-        f"mean 90% range, and the limit is {limit:.0%}"
+        f"mean 90% range, and the limit is {SPREAD_LIMIT:.0%}"
     )
     return EarlyStop(round, spread, list(not_needed), reason)
 

@@ -54,6 +54,10 @@ def interval_score(low: float, high: float, actual: float) -> float:
     return high - low + miss * 2 / (1 - NOMINAL_COVERAGE)
 
 
+def covers(low: float, high: float, value: float) -> bool:
+    return settled(low) <= settled(value) <= settled(high)
+
+
 def coverage_test(covered: int, size: int) -> tuple[float, float, float]:
     """The two-sided exact binomial p-value for 90% coverage, and the 95% interval of the coverage.
 

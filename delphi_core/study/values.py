@@ -105,6 +105,12 @@ class Panel:
         return next(seat for seat in self.seats if seat.label == label)
 
     @property
+    def could_be_adaptive(self) -> bool:
+        """Weights and memory need every expert's answer to every question."""
+        is_weighted = self.pool == "cooke" or len({seat.weight for seat in self.seats}) > 1
+        return not is_weighted and self.memory == "independent"
+
+    @property
     def models(self) -> list[Model]:
         """Every model that the panel calls, the experts' first."""
         others = filter(None, [self.mediator if self.rounds > 1 else None, self.reader])

@@ -103,7 +103,9 @@ def _scored(
     def score() -> Evaluation:
         with read_warehouse(warehouse) as reading:
             pairs = zip(plan.studies, results, strict=True)
-            runs = [stored_run(reading.db, *pair) for pair in pairs]
+            runs = [
+                stored_run(reading.db, *pair, replay=evaluation == "calibration") for pair in pairs
+            ]
         return plan.score(runs)
 
     thin = thin_runs(quantity.missing for result in results for quantity in result.quantities)
