@@ -14,7 +14,10 @@ DEFAULT_WAREHOUSE = "warehouse.duckdb"
 
 @dataclass(frozen=True)
 class Progress:
-    """`calls_planned` grows when replies are asked again. A `message` is news worth a line."""
+    """`calls_planned` grows with re-asks, and shrinks with early stops.
+
+    A `message` is news worth a line.
+    """
 
     calls_done: int
     calls_planned: int

@@ -20,9 +20,9 @@ from delphi_core.engine.workload import calls_of_job, count_calls, pending, requ
 from delphi_core.errors import BadInput, DelphiError
 from delphi_core.estimates.reuse import Policy
 from delphi_core.formatting import abridged, moment
-from delphi_core.protocol.brief import Reading
+from delphi_core.protocol.brief import Brief, Reading
 from delphi_core.protocol.judgements import round_judgements
-from delphi_core.protocol.steps import turns_ahead
+from delphi_core.protocol.steps import turns_ahead, turns_spared
 from delphi_core.protocol.transcript import ReplyRecord, read_transcript
 from delphi_core.providers.local.weights import prepare_weights, prepared_weights
 from delphi_core.providers.model import model_warnings
@@ -234,6 +234,10 @@ class Run:
         if isinstance(job.brief, Reading) and not recorder.judge.readings():
             # Only now is it known which panels have anything new to see.
             self.calls_planned = self.calls_done + count_calls(self.judges)
+            self.tell()
+        elif isinstance(job.brief, Brief) and job.brief.panel.adaptive:
+            spared = turns_spared(job.brief, read_transcript(self.journal, job.elicitation_id))
+            self.calls_planned = max(self.calls_done, self.calls_planned - len(spared))
             self.tell()
         return jobs
 

@@ -8,7 +8,7 @@ from delphi_core.formatting import count
 from delphi_core.protocol.judgements import Assessment
 from delphi_core.protocol.transcript import EarlyStop
 from delphi_core.stats.support import Support, to_scale
-from delphi_core.study.values import Panel
+from delphi_core.study.values import Panel, Seat
 
 # Half a standard deviation, as a 90% range is 3.29 of them. `verify` holds stored stops to this,
 # so a lower limit must keep this one for them.
@@ -23,7 +23,7 @@ def first_group(panel: Panel, out: Collection[str] = ()) -> list[str]:
     It is the whole panel if too few are left, or if a model has no seat left.
     """
     left = [seat for seat in panel.seats if seat.label not in out]
-    leaders = {seat.model.name: seat.label for seat in reversed(left)}.values()
+    leaders = {_voice(seat): seat.label for seat in reversed(left)}.values()
     others = [seat.label for seat in left if seat.label not in leaders]
     size = max(SMALLEST_GROUP, panel.quorum, len(leaders))
     group = {*leaders, *others[: size - len(leaders)]}
@@ -34,9 +34,14 @@ def first_group(panel: Panel, out: Collection[str] = ()) -> list[str]:
 
 def can_speak_for(panel: Panel, group: Collection[str]) -> bool:
     """Whether these seats are enough for the others to go unasked."""
-    heard = {seat.model.name for seat in panel.seats if seat.label in group}
+    heard = {_voice(seat) for seat in panel.seats if seat.label in group}
     is_enough = len(group) >= max(SMALLEST_GROUP, panel.quorum)
-    return is_enough and all(seat.model.name in heard for seat in panel.seats)
+    return is_enough and all(_voice(seat) in heard for seat in panel.seats)
+
+
+def _voice(seat: Seat) -> tuple[str, str | None]:
+    """One model at two efforts counts as two."""
+    return seat.model.name, seat.model.effort
 
 
 def early_stop(

@@ -1,7 +1,7 @@
 """What happens next in an elicitation, given what is stored of it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from delphi_core.protocol.adaptive import early_stop, first_group
@@ -238,3 +238,12 @@ def fewest_turns_ahead(brief: Brief | Reading, transcript: Transcript) -> list[T
     return [
         turn for turn in turns if turn.round < last or (turn.round == last and turn.seat in seats)
     ]
+
+
+def turns_spared(brief: Brief, transcript: Transcript) -> list[Turn]:
+    """The calls that an early stop did without."""
+    unstopped = tuple(closing for closing in transcript.closings if not closing.early_stop)
+    if unstopped == transcript.closings:
+        return []
+    full = replace(brief, panel=replace(brief.panel, adaptive=False))
+    return turns_ahead(full, replace(transcript, closings=unstopped))

@@ -68,6 +68,11 @@ class Draft:
     answers: dict = field(default_factory=dict)
     overrides: dict = field(default_factory=dict)
 
+    @property
+    def is_adaptive(self):
+        is_barred = self.panel["pool"] == "cooke" or self.panel["memory"] == "sequential"
+        return self.panel["adaptive"] and not is_barred
+
     def asked(self, key):
         """A reply answers no other inputs than these."""
         return key, self.wordings[key], self.panel["rounds"], self.panel["memory"]
@@ -106,7 +111,12 @@ class Draft:
         ]
         project.study(
             [*quantities, {"id": GIVEN, "unit": "days", "given": self.given}],
-            {"size": len(SEATS), "humans": "people.csv", **self.panel},
+            {
+                "size": len(SEATS),
+                "humans": "people.csv",
+                **self.panel,
+                "adaptive": self.is_adaptive,
+            },
             overrides="overrides.csv",
             risk={"draws": 1000, "outputs": {"total": " + ".join(ids[key] for key in risk_over)}},
             **({"max_age": f"{self.max_age_days}d"} if self.max_age_days else {}),

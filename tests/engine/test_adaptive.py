@@ -24,7 +24,8 @@ def respond(call):
     if call.is_mediator:
         return None
     step = 0.1 if "split" in call.question else 0.001
-    return answer(0.2 + step * ROLES.index(call.role))
+    estimate = 0.2 + step * ROLES.index(call.role)
+    return answer(estimate, estimate / (2 - estimate), 2 * estimate / (1 + estimate))
 
 
 @pytest.fixture(autouse=True)
@@ -39,14 +40,17 @@ def calls(project, **options):
 
 def test_a_result_says_who_was_asked_and_why_it_stopped(project):
     project.study([question("a"), question("split")], ADAPTIVE)
-    a, split = project.run().values()
-    assert project.result.calls == 3 + 11
+    progress = []
+    a, split = project.run(on_progress=progress.append).values()
+    assert project.result.calls == progress[-1].calls_planned == 3 + 11
     assert (a.estimate, a.asked, a.missing, a.warnings) == (pytest.approx(0.201), [*"ABC"], {}, [])
     assert (a.early_stop["round"], a.early_stop["not_needed"]) == (1, ["D", "E"])
     assert (split.asked, split.early_stop, len(split.rounds)) == ([*"ABCDE"], None, 2)
     reason = a.early_stop["reason"]
     assert reason.startswith("A, B, C agreed in round 1")
-    assert project.rows("SELECT asked, not_needed, stop_reason FROM estimates ORDER BY quantity") == [
+    assert project.rows(
+        "SELECT asked, not_needed, stop_reason FROM estimates ORDER BY quantity"
+    ) == [
         ([*"ABC"], ["D", "E"], reason),
         ([*"ABCDE"], [], None),
     ]
@@ -108,7 +112,9 @@ def test_a_person_who_answers_after_an_early_stop_is_heard(project):
     assert delphi.verify("study.yaml").differences == ()
 
 
-@pytest.mark.parametrize(("row", "status", "more"), [(AGREES, "elicited", 0), (DIFFERS, "waiting", 8)])
+@pytest.mark.parametrize(
+    ("row", "status", "more"), [(AGREES, "elicited", 0), (DIFFERS, "waiting", 8)]
+)
 def test_a_panel_that_waits_decides_when_its_people_have_answered(project, row, status, more):
     project.write("people.csv", HEADER + "a,analyst,1,,,\n")
     project.study(panel=HYBRID | {"wait_for_humans": True})
@@ -118,7 +124,7 @@ def test_a_panel_that_waits_decides_when_its_people_have_answered(project, row, 
 
 
 def checked():
-    return audit_warehouse(Path("warehouse.duckdb"), validate)
+    return audit_warehouse(Path("warehouse.duckdb"), None, validate)
 
 
 def test_verify_and_check_find_a_stop_that_the_replies_do_not_bear_out(project):
@@ -146,5 +152,5 @@ def test_verify_and_check_find_a_stop_that_the_replies_do_not_bear_out(project):
 )
 def test_it_is_refused_where_every_answer_is_needed(project, keys):
     project.study([question("a", known=0.2)], ADAPTIVE | keys)
-    with pytest.raises(delphi.BadInput, match=r"panel\.adaptive: this cannot go with"):
+    with pytest.raises(delphi.BadInput, match=r"adaptive\): this cannot go with"):
         project.run()

@@ -46,6 +46,7 @@ PANEL_CHOICES = {
     "quorum": (2, 3, 1),
     "max_tokens": (3000, 900),
     "wait_for_humans": (False, True),
+    "adaptive": (False, True),
 }
 USUAL_PANEL = {setting: choices[0] for setting, choices in PANEL_CHOICES.items()}
 OTHER_WORDING = {"question": "soon", "unit": "weeks", "evidence": "Seen twice."}
@@ -235,7 +236,9 @@ class Lifecycle(RuleBasedStateMachine):
         result, panel = self.in_force[key], self.draft.panel
         requests = [purchase.request for purchase in result.purchases]
         assert {request.asked for request in requests} == {self.draft.asked(key)}
-        assert sum(request.round == panel["rounds"] for request in requests) >= panel["quorum"]
+        last = max(request.round for request in requests)
+        assert last == panel["rounds"] or self.draft.is_adaptive, f"{key} lacks a round"
+        assert sum(request.round == last for request in requests) >= panel["quorum"]
         assert not all(map(self.is_too_old, result.purchases)), f"{key} is past max_age"
 
         rows = [row for row in self.draft.rows(key) if self.is_bound(key, row)]
@@ -460,3 +463,11 @@ def test_a_rename_the_cap_and_the_quorum_buy_only_missing_replies(study):
     assert [(p.request.key, p.request.role) for p in study.panel.purchases[bought:]] == [
         ("follower", SEATS[2])
     ]
+
+
+def test_an_adaptive_panel_buys_no_reply_twice(study):
+    study.start({"adaptive": True}, expires=True)
+    assert {len(study.in_force[key].purchases) for key in ASKED} == {3, 6}
+    study.person_answers(["base"])
+    study.turn("adaptive")
+    assert {len(study.in_force[key].purchases) for key in ASKED} == {6}

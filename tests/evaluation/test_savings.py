@@ -28,8 +28,13 @@ def test_the_replay_of_a_full_panel_is_what_an_adaptive_one_then_does(project, s
     assert (saving.full.calls, saving.full.cost_usd) == (22, pytest.approx(full.cost_usd))
     assert saving.full.mae == pytest.approx(full.results[0].mae)
     errors = logit(0.25) - logit(0.201), logit(0.4) - logit(0.01)
-    assert (saving.adaptive.covered, saving.adaptive.scaled_error) == (1, pytest.approx(sum(errors) / 2))
-    stored = dict(project.rows("SELECT metric, value FROM evaluation_scores WHERE method = 'adaptive'"))
+    assert (saving.adaptive.covered, saving.adaptive.scaled_error) == (
+        1,
+        pytest.approx(sum(errors) / 2),
+    )
+    stored = dict(
+        project.rows("SELECT metric, value FROM evaluation_scores WHERE method = 'adaptive'")
+    )
     assert (stored["calls"], stored["full_calls"], stored["mae"]) == (14, 22, saving.score.mae)
     print_calibration(full)
     assert "1 of 2 panels would have stopped early" in capsys.readouterr().out

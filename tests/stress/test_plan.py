@@ -162,3 +162,8 @@ def test_a_scenario_is_carried_through_the_risk_model():
     (shift,) = scenario_shifts([comparison], model, own, results)
     assert (shift.change, shift.output, shift.replicates) == ("scenario:safe", "loss", 2)
     assert (shift.baseline, shift.shift, shift.noise) == pytest.approx((50, -30, 200**0.5))
+
+
+def test_every_arm_asks_the_whole_panel():
+    plan = plan_stress(study(quantity("a", "xy"), adaptive=True))
+    assert {arm.panel.adaptive for arm in plan.studies} == {False}
