@@ -164,6 +164,8 @@ class Panel:
         self.refusals, self.outages = {}, {}
         self.requests, self.purchases, self.by_estimate = [], [], {}
         self._times_bought = Counter()
+        # The factor between an estimate and either end of its range.
+        self.doubt = 3
 
     def __call__(self, call):
         key = call.question.partition(":")[0]
@@ -183,4 +185,4 @@ class Panel:
         if call.is_mediator:
             return SUMMARY | {"agreements": [f"Point {estimate} stands."]}
         self.by_estimate[estimate] = purchase
-        return answer(estimate, estimate / 3, estimate * 3)
+        return answer(estimate, estimate / self.doubt, estimate * self.doubt)

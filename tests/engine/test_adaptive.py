@@ -57,7 +57,7 @@ def test_a_result_says_who_was_asked_and_why_it_stopped(project):
     report = delphi.report("study.yaml")
     assert reason in report.path.read_text()
     assert "not needed: D, E" in report.path.read_text()
-    assert not report.notices
+    assert [notice.kind for notice in report.notices] == ["Never evaluated"]
     assert (project.stale(), calls(project, offline=True)) == ({}, 0)
 
 
@@ -137,7 +137,7 @@ def test_verify_and_check_find_a_stop_that_the_replies_do_not_bear_out(project):
     in_both(
         f"DELETE FROM closings WHERE round = 2 AND {split}",
         f"UPDATE closings SET early_stop = {stop} WHERE {split}",
-        f"UPDATE results SET early_stop = {stop} WHERE {split}",
+        f"UPDATE results SET early_stop = {stop}",
         """UPDATE closings SET early_stop = replace(early_stop, '"D"', '"C"') WHERE NOT """ + split,
     )
     problems = "\n".join(one.problem for one in delphi.verify("study.yaml").differences)

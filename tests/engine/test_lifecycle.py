@@ -466,8 +466,9 @@ def test_a_rename_the_cap_and_the_quorum_buy_only_missing_replies(study):
 
 
 def test_an_adaptive_panel_buys_no_reply_twice(study):
-    study.start({"adaptive": True}, expires=True)
-    assert {len(study.in_force[key].purchases) for key in ASKED} == {3, 6}
+    study.panel.doubt = 1000
+    study.start({"adaptive": True, "rounds": 2}, expires=True)
+    assert {len(study.in_force[key].purchases) for key in ASKED} == {3}
     study.person_answers(["base"])
     study.turn("adaptive")
     assert {len(study.in_force[key].purchases) for key in ASKED} == {6}
