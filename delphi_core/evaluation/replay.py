@@ -46,7 +46,7 @@ def stored_replays(db: Connection, study: Study, run: RunResult) -> dict[str, Re
         if r.experiment == study.experiment
     }
     results = [own[q.quantity, q.elicitation_id] for q in run.quantities if q.elicitation_id]
-    panels = {result.quantity: study.panel for result in results}
+    panels = {name: study.panel_named(quantity.panel) for name, quantity in study.by_id.items()}
     stopped = {panels[result.quantity] for result in results if result.early_stop}
     replays = {}
     for result in results:
