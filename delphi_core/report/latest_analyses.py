@@ -61,6 +61,9 @@ def _is_same(
         return used["result_id"] is None
     if stated and any(stated[n] != getattr(result.in_force, n) for n in ("estimate", "p05", "p95")):
         return False
+    if stated and used.get("panel") != result.panel:
+        # The panel decides which inputs share an expert in a draw.
+        return False
     return bool(used["fingerprint"] == result.fingerprint)
 
 

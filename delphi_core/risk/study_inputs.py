@@ -43,6 +43,7 @@ def provenance(standings: Iterable[Standing]) -> dict[str, Any]:
             if standing.result
             else standing.choice and standing.choice.record.fingerprint,
         }
+        | ({"panel": standing.quantity.panel} if standing.quantity.panel else {})
         for standing in standings
     }
 

@@ -50,6 +50,18 @@ def test_a_move_to_an_identical_panel_is_free_and_reaches_sql(project, server):
     ]
 
 
+def test_a_move_makes_a_risk_run_out_of_date(project, server):
+    def is_flagged_with(**keys):
+        risk = {"outputs": {"both": "a * b"}, "draws": 1000}
+        project.study([question("a"), question("b", **keys)], SMALL, panels={"twin": {}}, risk=risk)
+        project.run()
+        return "Out of date" in delphi.report("study.yaml").path.read_text("utf-8")
+
+    is_flagged_with(panel="twin")
+    delphi.risk("study.yaml")
+    assert (is_flagged_with(panel="twin"), is_flagged_with()) == (False, True)
+
+
 def test_a_sequence_stays_within_its_panel(project, server):
     def write(first):
         quantities = [
