@@ -1,3 +1,41 @@
+ALTER TABLE results ADD COLUMN method INTEGER DEFAULT 1;
+ALTER TABLE results ADD COLUMN warning_kinds JSON;
+ALTER TABLE replies ADD COLUMN ending VARCHAR;
+ALTER TABLE replies ADD COLUMN rules INTEGER DEFAULT 1;
+
+CREATE TABLE renames (
+    seq BIGINT,
+    recorded_at TIMESTAMPTZ,
+    study VARCHAR,
+    experiment VARCHAR,
+    quantity VARCHAR,
+    former_id VARCHAR
+);
+
+CREATE TABLE sightings (
+    seq BIGINT,
+    recorded_at TIMESTAMPTZ,
+    study VARCHAR,
+    quantity VARCHAR,
+    kind VARCHAR,
+    said JSON,
+    question VARCHAR,
+    unit VARCHAR,
+    evidence JSON,
+    context VARCHAR
+);
+
+CREATE TABLE file_texts (
+    seq BIGINT,
+    recorded_at TIMESTAMPTZ,
+    file_sha256 VARCHAR,
+    file_kind VARCHAR,
+    encoding VARCHAR,
+    sheet VARCHAR,
+    parts_sha256 VARCHAR,
+    unread JSON
+);
+
 CREATE TABLE readings (
     seq BIGINT,
     recorded_at TIMESTAMPTZ,

@@ -54,3 +54,46 @@ SELECT
     json_extract(inputs, '$.context')
 FROM (SELECT *, min(place) AS first FROM uses GROUP BY study, quantity, kind, said)
 ORDER BY kind, first, said;
+
+CREATE TABLE file_texts (
+    seq INTEGER PRIMARY KEY,
+    recorded_at TEXT NOT NULL,
+    file_sha256 TEXT NOT NULL,
+    file_kind TEXT NOT NULL,
+    encoding TEXT NOT NULL,
+    sheet TEXT NOT NULL,
+    parts_sha256 TEXT NOT NULL,
+    unread TEXT NOT NULL
+);
+
+CREATE INDEX file_texts_by_hash ON file_texts (file_sha256);
+
+CREATE TABLE readings (
+    seq INTEGER PRIMARY KEY,
+    recorded_at TEXT NOT NULL,
+    reading_id TEXT NOT NULL,
+    study TEXT NOT NULL,
+    reader TEXT NOT NULL,
+    questions TEXT NOT NULL,
+    passages TEXT NOT NULL,
+    run_id TEXT NOT NULL
+);
+
+CREATE TABLE selections (
+    seq INTEGER PRIMARY KEY,
+    recorded_at TEXT NOT NULL,
+    study TEXT NOT NULL,
+    quantity TEXT NOT NULL,
+    key TEXT NOT NULL,
+    extents TEXT NOT NULL,
+    chosen TEXT NOT NULL
+);
+
+CREATE UNIQUE INDEX readings_by_id ON readings (reading_id);
+CREATE INDEX selections_by_quantity ON selections (study, quantity);
+
+ALTER TABLE closings ADD COLUMN early_stop TEXT;
+ALTER TABLE results ADD COLUMN early_stop TEXT;
+
+ALTER TABLE replies ADD COLUMN quotations TEXT;
+ALTER TABLE results ADD COLUMN panel TEXT;
