@@ -38,6 +38,8 @@ class Outlook:
     likely: float = 0.0
     worst: float = 0.0
     worst_call: float = 0.0
+    # The same for a first attempt, whose cap has not been doubled.
+    worst_first_call: float = 0.0
 
 
 @dataclass(eq=False)

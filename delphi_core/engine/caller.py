@@ -3,8 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 
 from delphi_core.engine.budget import Purse
@@ -14,7 +13,7 @@ from delphi_core.protocol.replies import RULES, check_reply, storable
 from delphi_core.protocol.steps import Turn
 from delphi_core.protocol.transcript import LostCallRecord, ReplyRecord, Transcript
 from delphi_core.providers.client import ModelClient, Stopped
-from delphi_core.providers.contract import Fatal, ProviderError, Request
+from delphi_core.providers.contract import Fatal, ProviderError, Reply, Request
 from delphi_core.providers.local import SLOTS
 from delphi_core.providers.local.weights import prepare_weights
 from delphi_core.providers.model import Model
@@ -69,29 +68,31 @@ class Caller:
         request = build_request(job.brief, transcript, turn, job.elicitation_id)
         started = time.monotonic()
         ceiling = cost_ceiling(request.model, most_tokens(request.texts), request.max_tokens)
+        reserved, cost = ceiling or 0.0, None
 
-        reserved = ceiling or 0.0
-
-        @asynccontextmanager
-        async def each_try() -> AsyncIterator[None]:
-            nonlocal started
+        async def each_try(send: Callable[[], Awaitable[Reply]]) -> Reply:
+            nonlocal started, cost
             await purse.reserve(reserved)
-            if self.stopping.is_set():
-                purse.settle(reserved, 0.0)
-                raise Stopped("the run stopped first")
-            started = time.monotonic()
+            spent = 0.0
             try:
-                yield
+                if self.stopping.is_set():
+                    raise Stopped("the run stopped first")
+                started, spent = time.monotonic(), reserved
+                reply = await send()
+                cost = call_cost(request.model, reply.usage)
+                spent = reserved if cost is None else cost
+                return reply
             except (ProviderError, asyncio.CancelledError) as error:
                 if isinstance(error, Fatal):
                     # At once, before the next call in the queue takes this one's place.
                     self.stop(f"{request.model}: {error}")
                 if not isinstance(error, ProviderError) or error.may_be_billed:
                     self._record_lost(job, request, str(error) or "abandoned", ceiling)
-                    purse.settle(reserved, reserved)
                 else:
-                    purse.settle(reserved, 0.0)
+                    spent = 0.0
                 raise
+            finally:
+                purse.settle(reserved, spent)
 
         try:
             reply = await self._clients[request.model.name].complete(request, each_try)
@@ -99,9 +100,6 @@ class Caller:
             self.stop(f"{request.model}: {error}")
             raise
         checked = check_reply(request, reply, evidence_shown(job.brief, turn))
-        cost = call_cost(request.model, reply.usage)
-        charged = ceiling if cost is None else cost
-        purse.settle(reserved, charged or 0.0)
         with self.journal.transaction():
             record = ReplyRecord(
                 elicitation_id=job.elicitation_id,
@@ -121,7 +119,7 @@ class Caller:
                 ending=reply.ending,
                 rules=RULES,
                 cost_usd=cost,
-                charged_usd=charged,
+                charged_usd=ceiling if cost is None else cost,
                 seconds=time.monotonic() - started,
                 run_id=self.settings.run_id,
                 **checked.fields,

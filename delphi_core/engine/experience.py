@@ -21,6 +21,8 @@ USUAL_REPLY_TOKENS = 400
 _SAMPLE = 200
 # Assumed for a study with no result: high enough that half as much again pays for full panels.
 _USUALLY_DIVIDED = 2 / 3
+# With fewer results than this, that assumption makes up the number.
+_ENOUGH_RESULTS = 10
 _KINDS = {
     "first answer": "seat NOT IN ('mediator', 'reader') AND round = 1",
     "revision": "seat NOT IN ('mediator', 'reader') AND round > 1",
@@ -78,9 +80,12 @@ class Experience:
         """In what share of the study's last results the first experts differed, and then all."""
         results = self._journal.newest_first(ResultRecord, study=self._study, experiment="")
         latest: dict[str, ResultRecord] = {}
-        for result in islice((each for each in results if each.elicitation_id), _SAMPLE):
+        seated = {(seat.model.name, seat.persona.role) for seat in panel.seats}
+        own = (r for r in results if any((m.model, m.persona) in seated for m in r.members))
+        for result in islice(own, _SAMPLE):
             latest.setdefault(result.quantity, result)
-        divisions, seats = [], first_group(panel)
+        divisions = [(_USUALLY_DIVIDED, _USUALLY_DIVIDED)] * (_ENOUGH_RESULTS - len(latest))
+        seats = first_group(panel)
         for result in latest.values():
             everyone = round_judgements(
                 read_transcript(self._journal, str(result.elicitation_id)), 1
@@ -89,8 +94,6 @@ class Experience:
             support = stored_support(result.support)
             differs = not early_stop(group, support, 1)
             divisions.append((differs, differs and not early_stop(everyone, support, 1)))
-        if not divisions:
-            return _USUALLY_DIVIDED, _USUALLY_DIVIDED
         return fmean(first for first, _ in divisions), fmean(whole for _, whole in divisions)
 
     def _learn(self, model: Model, kind: str) -> _Habits | None:

@@ -107,7 +107,9 @@ def outlook(calls: Sequence[PlannedCall], experience: Experience) -> Outlook:
     priced = [_priced(replace(call, is_optional=False), experience) for call in calls]
     ceilings = [ceiling for each in priced for ceiling in each.ceilings]
     likely = total(each.likely for each in priced)
-    return Outlook(likely or 0.0, total(ceilings) or 0.0, _greatest(ceilings) or 0.0)
+    first_call = _greatest(each.ceilings[0] for each in priced)
+    costs = (likely, total(ceilings), _greatest(ceilings), first_call)
+    return Outlook(*(cost or 0.0 for cost in costs))
 
 
 def forecast(judges: Iterable[Judge], journal: Journal) -> Forecast:
@@ -118,7 +120,7 @@ def forecast(judges: Iterable[Judge], journal: Journal) -> Forecast:
             warnings.append(
                 f"The reader is first sent {count(len(readings), 'batch', 'batches')} of passages. "
                 "The panels' calls are counted as if that changed what each is shown, so there may "
-                "be fewer."
+                "be fewer; and they cost more if more than about two pages are chosen for each."
             )
         warnings += [
             f"{each.quantity.id} will fail: {each.problem}."

@@ -20,8 +20,9 @@ MOST_NAMED = 10
 
 
 def panels_of(judges: Iterable[Judge]) -> list[Panel]:
-    """Those that the run may ask."""
-    return list(dict.fromkeys(panel for judge in judges for panel in judge.panels.values()))
+    """Those that the run may ask. A panel with nothing due needs no key and no price."""
+    due = (s for judge in judges for s in judge.in_order() if judge.root_cause(s).needs_calls)
+    return list(dict.fromkeys(standing.brief.panel for standing in due))
 
 
 def judges_for(

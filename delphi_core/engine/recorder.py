@@ -70,8 +70,14 @@ class Recorder:
                 continue
             if standing.is_current:
                 self._mark(standing.stored, "current", "its inputs are as they were")
-            else:
+            elif not self._only_tries_another_model(standing):
                 self._mark_outdated(onlooker, standing)
+
+    def _only_tries_another_model(self, standing: Standing) -> bool:
+        """Trying one quantity with `--model` says nothing of the others' results."""
+        if not (self.judge.study.has_other_model and standing.stored):
+            return False
+        return any(m.name not in standing.brief.panel.model_names for m in standing.stored.models)
 
     def _mark_dependants(self, name: str) -> None:
         """Those outside the run, in case it is killed. `finish` explains or clears the marks."""

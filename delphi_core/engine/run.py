@@ -37,7 +37,7 @@ from delphi_core.store.catalogue import BindingRecord, RunRecord
 from delphi_core.store.codec import now
 from delphi_core.store.journal import Journal
 from delphi_core.study.journal_texts import keep_texts
-from delphi_core.study.values import Panel, Study, models_on
+from delphi_core.study.values import Study, models_on
 
 _VERSIONED = (
     "scalable-delphi",
@@ -124,6 +124,7 @@ class Run:
         policy = Policy("scheduled" if self.options.scheduled else "by_hand", self.run_id)
         self.judges = judges_for(self.studies, self.journal, policy, self.options)
         self.endpoints = self.judges[0].endpoints
+        self.panels = panels_of(self.judges)
         self.calls_planned = count_calls(self.judges)
         self._also_asked = also_asked(self.judges[0])
         self._recorders = [Recorder(judge, self.journal, self._record_run) for judge in self.judges]
@@ -188,10 +189,6 @@ class Run:
     @property
     def name(self) -> str:
         return ", ".join(dict.fromkeys(study.name for study in self.studies))
-
-    @property
-    def panels(self) -> list[Panel]:
-        return panels_of(self.judges)
 
     @property
     def call_settings(self) -> CallSettings:

@@ -7,6 +7,7 @@ the journal, and never writes to it.
 from collections import ChainMap, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache, partial
 
 from delphi_core.estimates.cautions import Caution
 from delphi_core.estimates.fingerprint import endpoints_of, panel_inputs, quantity_inputs
@@ -15,7 +16,7 @@ from delphi_core.estimates.reasons import describe_changes
 from delphi_core.estimates.resolution import Resolver
 from delphi_core.estimates.result import ResultRecord, Seed
 from delphi_core.estimates.reuse import Choice, Chooser, Policy
-from delphi_core.estimates.sightings import Vetted
+from delphi_core.estimates.sightings import Vetted, stray_sightings
 from delphi_core.estimates.standing import Ruling, Standing
 from delphi_core.formatting import abridged, count
 from delphi_core.hashing import digest, text_hash
@@ -57,6 +58,8 @@ class Judge:
         self._previous, self._seeds_due = self.dependencies.previous, {**self.dependencies.seeds}
         self._everyone = {name: _people_on(asked) for name, asked in study.asked_of.items()}
         self._context_hash = text_hash(study.context)
+        present = study.file_ids | study.by_id.keys()
+        self._strays = cache(partial(stray_sightings, journal, study.name, present))
         with journal.transaction("DEFERRED"):
             self.endpoints = endpoints or endpoints_of(study.models, journal)
             self._panel_inputs = {
@@ -121,7 +124,16 @@ class Judge:
         if selection:
             written = replace(written, evidence=written.evidence + selection.chosen, library=())
         is_read = not (selection and selection.unread)
-        vetted = Vetted(written, is_read, ids, study.name, self._context_hash, today, self._journal)
+        vetted = Vetted(
+            written,
+            is_read,
+            ids,
+            study.name,
+            self._context_hash,
+            today,
+            self._journal,
+            self._strays,
+        )
         quantity, panel, roster = vetted.quantity, study.panel_named(written.panel), None
         if panel.wait_for_humans:
             roster = _people_on([quantity]) or self._everyone.get(quantity.panel, ())

@@ -4,7 +4,7 @@ Their tables name a quantity by its id alone, and the question behind an id can 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import date
 from typing import Any, Literal
@@ -55,6 +55,20 @@ def override_status(
     return "holds" if evidence is None or first.evidence in (None, evidence) else "evidence_changed"
 
 
+_Firsts = dict[tuple[_Kind, str], SightingRecord]
+
+
+def _firsts(sightings: Iterable[SightingRecord]) -> _Firsts:
+    best_last = sorted(sightings, key=lambda s: (s.evidence is None, s.recorded_at), reverse=True)
+    return {(seen.kind, digest(seen.said)): seen for seen in best_last}
+
+
+def stray_sightings(journal: Journal, study: str, present: Collection[str]) -> _Firsts:
+    """Those of ids that have left. Renaming and rewording at once must not bring a row along."""
+    stored = journal.select(SightingRecord, study=study)
+    return _firsts(seen for seen in stored if seen.quantity not in present)
+
+
 class Vetted:
     """`quantity` is left with the answers that were given to its question as it now stands.
 
@@ -71,6 +85,7 @@ class Vetted:
         context: str,
         today: date,
         journal: Journal,
+        strays: Callable[[], _Firsts],
     ) -> None:
         self.quantity, self._study, self._context = written, study, context
         self.override: SignedOverride | None = None
@@ -83,17 +98,14 @@ class Vetted:
             s for name in ids for s in journal.select(SightingRecord, study=study, quantity=name)
         )
         self._evidence = evidence_hashes(written) if is_read else None
-        oldest_last = sorted(
-            stored, key=lambda s: (s.evidence is None, s.recorded_at), reverse=True
-        )
-        self._firsts = {(seen.kind, digest(seen.said)): seen for seen in oldest_last}
+        self._firsts, self._strays = _firsts(stored), strays()
         self.quantity = replace(written, people=self._people(), prior=self._prior())
         if written.override:
             self.override = self._signed(written.override, today)
 
     def _first(self, kind: _Kind, said: dict[str, Any]) -> SightingRecord:
         key, asked = (kind, digest(said)), (self.quantity.question, self.quantity.unit)
-        seen = self._firsts.get(key)
+        seen = self._firsts.get(key) or self._strays.get(key)
         lacks_evidence = seen and seen.evidence is None and (seen.question, seen.unit) == asked
         if seen is None or (lacks_evidence and self._evidence is not None):
             self._firsts[key] = SightingRecord(

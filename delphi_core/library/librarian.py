@@ -3,11 +3,12 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import chain
 
 from delphi_core.files.document import PageMap
+from delphi_core.formatting import abridged
 from delphi_core.grouping import grouped
 from delphi_core.hashing import digest, text_hash
 from delphi_core.library.passages import split_into_passages
@@ -20,6 +21,8 @@ from delphi_core.providers.prices import context_window
 from delphi_core.store.catalogue import TextRecord
 from delphi_core.store.journal import Journal
 from delphi_core.study.values import Evidence, Holding, Panel, Quantity, Study
+
+_MOST_PLACES = 20
 
 
 @dataclass
@@ -35,13 +38,21 @@ class Selection:
     warnings: list[str] = field(default_factory=list)
 
 
+def _shown_once(copies: Sequence[Evidence]) -> Evidence:
+    """The same figures on the sheets for two years are two facts, so each place is named."""
+    first, *others = {copy.source: copy for copy in copies}.values()
+    if not others:
+        return first
+    elsewhere = "; ".join(abridged([copy.source for copy in others], _MOST_PLACES))
+    return replace(first, place=f"{first.place} (the same words in {elsewhere})".lstrip())
+
+
 class _Contents:
     """The passages of one entry of a library. The same words in two places are one passage."""
 
     def __init__(self, documents: Mapping[str, list[Evidence]]) -> None:
-        self.passages: dict[str, Evidence] = {}
-        for passage in (one for passages in documents.values() for one in passages):
-            self.passages.setdefault(passage.id, passage)
+        copies = grouped((one.id, one) for passages in documents.values() for one in passages)
+        self.passages = {name: _shown_once(own) for name, own in copies.items()}
         self.ids = frozenset(self.passages)
         self.order = {name: index for index, name in enumerate(self.passages)}
         extents = [
@@ -158,15 +169,19 @@ class Librarian:
         return Selection(chosen, unrecorded=record, texts=texts, warnings=warnings)
 
     def _moves(self, quantity: Quantity, chosen: Sequence[Evidence]) -> Iterator[str]:
-        """A name is in no fingerprint. That is harmless when a file is renamed, but not swapped."""
+        """Places are in no fingerprint. A new page number is harmless, but a swap may not be."""
         last = self._outdated[quantity.id]
-        before = {each.id: each.file for each in last.chosen} if last else {}
+        before = {each.id: each.with_text("") for each in last.chosen} if last else {}
         for passage in chosen:
-            old = before.get(passage.id, passage.file)
-            if old != passage.file and any(old in each.files for each in quantity.library):
+            old = before.get(passage.id, passage)
+            is_swapped = old.file != passage.file and any(
+                old.file in h.files for h in quantity.library
+            )
+            is_unnumbered = not any(passage.page_map.pages)
+            if is_swapped or (is_unnumbered and old.place != passage.place):
                 yield (
-                    f"A passage that the panel was shown as from {old} is now in {passage.file}. "
-                    "If that changes whom it is about, ask again with --fresh."
+                    f"A passage that the panel was shown as from {old.source} is now in "
+                    f"{passage.source}. If that changes what it means, ask again with --fresh."
                 )
 
     def note_recorded(self, record: SelectionRecord) -> None:

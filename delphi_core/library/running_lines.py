@@ -32,20 +32,25 @@ def without_running_lines(pages: Sequence[Part]) -> tuple[list[Part], list[str]]
     ]
     counts = Counter(found for edge in edges for found in set(edge.values()))
 
-    def is_running(words: str, shift: int | None) -> bool:
+    openings = Counter(_opening(words) for words, shift in counts if shift is None)
+
+    def is_running(words: str, shift: int | None, is_in_flow: bool) -> bool:
         if shift is not None:
             # Its number goes up with the pages.
             return counts[words, shift] >= max(2, min(3, len(pages) - 1))
-        return counts[words, shift] >= max(3, _NEARLY_ALL * len(pages))
+        # "Result: FAIL" may end nearly every page, and yet be what each of them says. So a line is
+        # taken out only where it would interrupt the text, and no page has another form of it.
+        is_common = counts[words, shift] >= max(3, _NEARLY_ALL * len(pages))
+        return is_common and is_in_flow and openings[_opening(words)] == 1
 
     bodies, running = [], []
-    for page, own, edge in zip(pages, lines, edges, strict=True):
-        dropped = set()
+    for before, page, own, edge in zip([None, *pages], pages, lines, edges, strict=False):
+        dropped, is_in_flow = set(), page.runs_on or bool(before and before.runs_on)
         for side in (sorted(edge), sorted(edge, reverse=True)):
             for index in side[:_EDGE]:
                 words, shift = edge[index]
                 # The heading of a table that goes on for pages is needed on each of them.
-                if is_running(words, shift) and (
+                if is_running(words, shift, is_in_flow) and (
                     shift is not None or not _heads_a_table(own, index)
                 ):
                     dropped.add(index)
@@ -55,6 +60,11 @@ def without_running_lines(pages: Sequence[Part]) -> tuple[list[Part], list[str]]
         body = "\n".join(line for index, line in enumerate(own) if index not in dropped)
         bodies.append(replace(page, text=textwrap.dedent(body).strip("\n")))
     return bodies, sorted(set(filter(None, running)))
+
+
+def _opening(words: str) -> str:
+    """What a line shares with its other forms: all before a colon, or all but its last word."""
+    return words.partition(":")[0] if ":" in words else words.rpartition(" ")[0] or words
 
 
 def _edge(lines: list[str]) -> list[int]:

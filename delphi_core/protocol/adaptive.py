@@ -1,8 +1,8 @@
 """The rule by which an adaptive panel stops early. docs/methods.md states it."""
 
 import math
+import statistics
 from collections.abc import Collection, Sequence
-from statistics import fmean
 
 from delphi_core.formatting import count
 from delphi_core.protocol.judgements import Assessment
@@ -59,13 +59,13 @@ def early_stop(
         who.append(count(people, "person", "people"))
     reason = (
         f"{' and '.join(who)} agreed in round {round}: their estimates span {spread:.0%} of their "
-        f"mean 90% range, and the limit is {SPREAD_LIMIT:.0%}"
+        f"median 90% range, and the limit is {SPREAD_LIMIT:.0%}"
     )
     return EarlyStop(round, spread, list(not_needed), reason)
 
 
 def relative_spread(judgements: Sequence[Assessment], support: Support) -> float:
-    """(max g(median) − min g(median)) / mean (g(p95) − g(p05)), g being the quantity's scale.
+    """(max g(median) − min g(median)) / median (g(p95) − g(p05)), g being the quantity's scale.
 
     With people it is the greater of that for everyone and for the models alone, so that a vague
     person cannot hide a difference between models. The rule is ours. Linear medians of 10, 11 and
@@ -80,11 +80,11 @@ def _spread_of(group: Sequence[Assessment], support: Support) -> float:
         return 0.0
     points = [[to_scale(x, support.scale) for x in one.three_points(support)] for one in group]
     medians = [median for _, median, _ in points]
-    span, width = max(medians) - min(medians), fmean(_width(*three) for three in points)
+    span, width = max(medians) - min(medians), statistics.median(_width(*three) for three in points)
     return span / width if width else math.inf
 
 
 def _width(low: float, median: float, high: float) -> float:
     """An end at 0, or at certainty, is infinitely far off, so the other half counts twice."""
     halves = [half for half in (median - low, high - median) if math.isfinite(half)]
-    return 2 * fmean(halves) if halves else 0.0
+    return 2 * statistics.fmean(halves) if halves else 0.0

@@ -90,7 +90,7 @@ class EarlyStop:
     """Why an adaptive panel made no further call."""
 
     round: int
-    # The span of the estimates, as a share of the mean 90% range.
+    # The span of the estimates, as a share of the median 90% range.
     spread: float
     # The seats that were never asked.
     not_needed: list[str]

@@ -16,7 +16,7 @@ from itertools import islice
 
 # One character for one, so that offsets hold. Tables' pipes and Markdown's marks count as space.
 _ALIKE = {
-    " ": "|*_`#\\•▪◦●■®™©\x02\x03\xa0\u2007\u2009\u202f",
+    " ": "|*_`#\\•®™©\x02\x03\xa0\u2007\u2009\u202f",
     "'": '"‘’‚‛“”„‟«»‹›ʼ´′″「」',
     "-": "‐‑",
     "–": "‒—―",
@@ -30,8 +30,10 @@ _RAISED = "⁰¹²³⁴-⁹⁺⁻"
 # Thai, Chinese and Japanese put no space between words, so a quotation may start anywhere.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _LETTER = rf"[^\W\d{_RAISED}{_UNSPACED}]"
-_CURRENCY = r"(?:(?:[A-Z]{3}|[A-Z]{0,2}[$€£¥₹])\s*)?"
-_MINUS = rf"(?<![\w%)\-–])(?:[-–−](?={_CURRENCY}\.?\d)|−(?=\s\d))|(?<=\d[eE])[-–−](?=\d)"
+_CURRENCY = r"(?:(?:[A-Z]{3}|kr|[A-Z]{0,2}[$€£¥₹₩₽₪₺])\s*)?"
+# After a word, as in COVID-19, a dash is no minus; after Chinese or a unit in brackets, it is.
+_APART = rf"(?:(?<![\w%)\-–])|(?<=[{_UNSPACED}])|(?<=[^\d%]\)))"
+_MINUS = rf"{_APART}(?:[-–−](?={_CURRENCY}\.?\d)|−(?=\s\d))|(?<=\d[eE])[-–−](?=\d)"
 _RATING = r"\b(?:A{1,3}|B{1,3}|C{1,3})[-−+](?!\w)"
 _ATOM = re.compile(
     rf"""(?P<cased>(?:[mM](?:Wh?|V|J|Pa|Hz|Sv)|[kKMGT][bB](?:ps)?)\b|{_RATING})
@@ -48,8 +50,8 @@ _ATOM = re.compile(
 _BODY = rf"(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963⁺⁻])+"
 # What a quotation must take whole: non-compliant, can't, -5, <5, (5), 5%, 10-20, 12 000, 10⁶.
 _WHOLE = re.compile(
-    rf"""\({_CURRENCY}\d[\d.,]*%?\)|{_RATING}
-    |(?:[<>≤≥~≈±]=?{_CURRENCY}(?=[-–−.]?\d))?(?:(?:{_MINUS})\s?{_CURRENCY})?
+    rf"""\({_CURRENCY}\d[\d.,]*(?:%|[ ]?(?:[kmM]|bn|[mb]illion))?\)|{_RATING}
+    |(?:[<>≤≥~≈±]=?[ ]?{_CURRENCY}(?=[-–−.]?\d))?(?:(?:{_MINUS})\s?{_CURRENCY})?
     (?:(?<![\w.)])\.(?=\d))?{_BODY}
     (?:(?:[-\xad](?:[ ]*\r?\n\s*)?|'(?!s\b)|\^[-−]?|(?<=\d[eE])[+−–]
         |(?<=\d)(?:[.,:/·]|%?(?:[-–−]|[ ][-–][ ]){_CURRENCY})(?=\d)

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import suppress
 
 import tenacity
 
@@ -30,6 +30,8 @@ _MAX_TRIES_IN_A_QUEUE = 40
 _PROMPTS_REJECTED_ALIKE = 3
 _REQUEST_ID = re.compile(r"\b(?=\w*\d)[\w-]{12,}")
 _backoff = tenacity.wait_random_exponential(multiplier=0.5, max=10)
+
+Wrapper = Callable[[Callable[[], Awaitable[Reply]]], Awaitable[Reply]]
 
 
 class Stopped(DelphiError):
@@ -94,15 +96,11 @@ class ModelClient:
         # A server may take one effort of a model, and reject another.
         self._acceptance: dict[Model, _Acceptance] = defaultdict(_Acceptance)
 
-    async def complete(
-        self, request: Request, each_try: Callable[[], AbstractAsyncContextManager[object]]
-    ) -> Reply:
+    async def complete(self, request: Request, each_try: Wrapper) -> Reply:
         """Return a reply, or raise once the tries are used up. `each_try` wraps every request."""
         return await self._acceptance[request.model].watch(request, self._tried(request, each_try))
 
-    async def _tried(
-        self, request: Request, each_try: Callable[[], AbstractAsyncContextManager[object]]
-    ) -> Reply:
+    async def _tried(self, request: Request, each_try: Wrapper) -> Reply:
         replies_at_start = self._replies
         failures: Counter[str] = Counter()
 
@@ -121,8 +119,7 @@ class ModelClient:
                 if self._stopping.is_set():
                     raise Stopped("the run stopped first")
                 try:
-                    async with each_try():
-                        return await self.adapter.complete(request)
+                    return await each_try(lambda: self.adapter.complete(request))
                 except Transient as error:
                     failures[error.kind] += 1
                     raise

@@ -3,6 +3,7 @@
 from delphi_core.errors import BadInput
 from delphi_core.providers.contract import Provider
 from delphi_core.providers.model import Model
+from delphi_core.providers.redaction import without_secrets
 
 
 def require_cloud_credentials(model: Model, provider: Provider) -> None:
@@ -25,7 +26,7 @@ def _require_aws(model: Model, provider: Provider) -> None:
             return
         cause = "none were found"
     except credential_errors(provider) as error:
-        cause = str(error)
+        cause = without_secrets(str(error), provider)
     raise BadInput(
         f"{model}: no usable AWS credentials ({cause}). Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and "
         f"AWS_SECRET_ACCESS_KEY, or {provider.key_variable}."

@@ -83,6 +83,8 @@ class HttpAdapter(ABC):
             return self._refusal(server_error(response, self.provider), Usage(0, 0))
         body = response.json()
         usage = self.usage(body.get("usage") or {})
+        if usage and not all(isinstance(tokens, int) for tokens in vars(usage).values()):
+            usage = None
         if error := self.error_in(body):
             return self._refusal(server_error(response, self.provider, error), usage)
         reply = self.read(body)
@@ -100,5 +102,5 @@ class HttpAdapter(ABC):
         if error.is_policy_block:
             return Reply("", "refused", usage, error.detail)
         failure = error.classified(self.provider)
-        failure.may_be_billed = bool(usage and usage.input_tokens)
+        failure.may_be_billed |= bool(usage and usage.input_tokens)
         raise failure

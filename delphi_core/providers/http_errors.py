@@ -87,10 +87,16 @@ class ServerError:
         if cause := self._cause_for_every_call(provider):
             return Fatal(cause)
         if status == 429 and _OVER_RATE_LIMIT_WORDS.search(self.message):
-            return TooLarge(f"the request alone exceeds the account's rate limit ({self.detail})")
+            return TooLarge(
+                f"the request alone exceeds the account's rate limit ({self.detail}); its cap counts "
+                "too, so lower panel.max_tokens"
+            )
         # Bedrock's 424 is a failure of the model's own server.
         by_status = "true" if status in (408, 409, 424, 429) or status >= 500 else "false"
         if self.headers.get("x-should-retry", by_status) == "true":
+            if status in (504, 524):
+                # A gateway gave up, but the model behind it may have finished, and billed.
+                return Transient(self.detail, "timeout", wait)
             return Transient(self.detail, "throttled" if status == 429 else "server", wait)
         in_words = _TOO_LARGE_WORDS.search(self.message)
         if status == 413 or in_words or _TOO_LARGE_CODES.search(self.codes):

@@ -1,7 +1,7 @@
 """Keeps credentials out of what a server says, as some quote the request that they turn down."""
 
 from typing import TYPE_CHECKING
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import unquote_plus, urlsplit
 
 from delphi_core.providers.contract import Provider, variable
 
@@ -17,12 +17,14 @@ _SHORTEST_SECRET = 6
 def without_secrets(text: str, provider: Provider, response: "Response | None" = None) -> str:
     """The headers that were sent hold what no variable does: tokens from a role or a key file."""
     sent = response.request.headers.items() if response else ()
-    named = [*sent, *parse_qsl(urlsplit(provider.url).query)]
     secrets = {provider.key, *map(variable, _AWS_VARIABLES)} | {
         value.removeprefix("Bearer ")
-        for name, value in named
+        for name, value in sent
         if any(word in name.lower() for word in _TELLING_WORDS)
     }
+    for name, _, value in (part.partition("=") for part in urlsplit(provider.url).query.split("&")):
+        if name != "api-version":
+            secrets |= {value, unquote_plus(value)}
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, "[key]")

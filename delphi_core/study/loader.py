@@ -148,6 +148,7 @@ class _Loader:
             context=entry.context,
             shared_evidence=frozenset(item.id for item in shared),
             path=self.document.path.resolve(),
+            has_other_model=model is not None,
             file_ids=frozenset(quantities),
             max_age=entry.max_age,
             budget=entry.budget,

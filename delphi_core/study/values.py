@@ -218,6 +218,8 @@ class Study:
     # Ids of the evidence given with every quantity, which prompts put first for providers' caches.
     shared_evidence: frozenset[str] = frozenset()
     path: Path | None = None
+    # Whether `--model` has replaced the models that its file names.
+    has_other_model: bool = False
     # The ids of all the quantities in its file, of which an experiment may ask only some.
     file_ids: frozenset[str] = frozenset()
     # Empty for the study's own results. An experiment may pin its replicate.

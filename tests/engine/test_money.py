@@ -80,13 +80,15 @@ def test_a_budget_below_one_calls_worst_case_starts_nothing_and_says_what_it_tak
     assert project.run(budget=1)["a"].status == "elicited"
 
 
-@pytest.mark.parametrize("silence", ["timeout", "dropped", "no usage"])
+@pytest.mark.parametrize("silence", ["timeout", "dropped", "gateway", "no usage"])
 def test_a_call_of_unknown_cost_counts_as_its_worst_case(project, server, monkeypatch, silence):
     async def respond(call):
         if silence == "no usage":
             return Reply(json.dumps(usual(call)), reports_usage=False)
         if [other.key for other in server.calls].count(call.key) == 1:
-            return DROP if silence == "dropped" else await asyncio.sleep(30)
+            return {"dropped": DROP, "gateway": Failure(504)}.get(silence) or await asyncio.sleep(
+                30
+            )
         return None
 
     monkeypatch.setenv("DELPHI_TIMEOUT", "1")
@@ -138,16 +140,28 @@ def test_the_dry_run_expects_panels_to_stop_as_often_as_they_would_have(project,
         return None if call.is_mediator else answer(0.8 if is_divided else 0.2)
 
     server.respond = respond
-    project.study(SIX, {"adaptive": True}, models=PRICED)
+    ten = [question(f"q{number}") for number in range(10)]
+    project.study(ten, {"adaptive": True}, models=PRICED)
     unknown = delphi.run("study.yaml", dry_run=True)
-    assert (unknown.calls, unknown.calls_likely) == (66, 50)
-    project.study(SIX, models=PRICED)
+    assert (unknown.calls, unknown.calls_likely) == (110, 83)
+    project.run(quantities=["q9"])
+    assert delphi.run("study.yaml", dry_run=True).calls_likely == round(9 * (3 + 8 * 0.6))
+    project.study(ten, models=PRICED)
     project.run()
-    project.study(SIX, {"adaptive": True}, models=PRICED, context="A year later.")
+    project.study(ten, {"adaptive": True}, models=PRICED, context="A year later.")
     forecast = delphi.run("study.yaml", dry_run=True)
     project.run(budget=1.5 * forecast.cost_likely + forecast.worst_call)
-    assert (project.result.ok, project.result.calls, forecast.calls_likely) == (True, 34, 34)
+    assert (project.result.ok, project.result.calls, forecast.calls_likely) == (True, 46, 46)
     assert forecast.cost_likely == pytest.approx(project.result.cost_usd, rel=0.05)
+
+
+def test_a_reply_with_unreadable_counts_is_kept_at_its_worst_case(project, server):
+    server.respond = lambda call: Reply(json.dumps(usual(call)), usage=(100, "0", 10))
+    project.study(panel=PANEL, models=PRICED)
+    assert project.run(budget=0.05)["a"].status == "elicited"
+    assert project.rows("SELECT DISTINCT cost_usd, charged_usd > 0.002 FROM replies") == [
+        (None, True)
+    ]
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

@@ -104,3 +104,21 @@ def test_an_unknown_id_is_refused_before_any_call(project, server, names, cause)
     with pytest.raises(delphi.BadInput, match=cause):
         project.run(quantities=names)
     assert server.calls == []
+
+
+def test_trying_one_quantity_on_another_model_leaves_the_others_current(project):
+    project.study([question("a"), question("b")], SMALL)
+    project.run()
+    project.run(quantities=["a"], model="chat:other")
+    assert project.rows("SELECT status FROM latest_estimates WHERE quantity = 'b'") == [
+        ("current",)
+    ]
+
+
+def test_a_panel_with_nothing_due_needs_no_key(project, monkeypatch):
+    panels = {"costs": {"model": "openai:x"}}
+    project.study([question("a", panel="costs")], SMALL, panels=panels)
+    project.run()
+    monkeypatch.delenv("OPENAI_API_KEY")
+    project.study([question("a", panel="costs"), question("b")], SMALL, panels=panels)
+    assert project.run()["b"].status == "elicited"

@@ -70,6 +70,12 @@ def test_a_new_id_does_not_bring_back_what_was_set_aside(answered):
     assert (answered.run()["b"].estimate, answered.result.calls) == (0.9, 0)
 
 
+def test_renaming_and_rewording_at_once_does_not_bring_the_answer_along(answered):
+    answered.study([NEGATED | {"id": "b"}], PANEL)
+    answered.write("people.csv", HEADER + ANSWER.format("b", "Rare."))
+    assert answered.run()["b"].estimate == 0.9
+
+
 def test_on_new_evidence_the_answer_stands_and_is_flagged(answered):
     answered.study([question("a", evidence=[{"id": "news", "text": "Seen."}])], PANEL)
     a = answered.run()["a"]

@@ -137,3 +137,13 @@ def test_a_passage_is_the_same_under_any_name_and_place():
     [second] = split_into_passages(Document((Part("slide 9", "Words", 9),)), "b.pptx")
     assert first.id == second.id
     assert (second.file, second.place, second.page_at(2)) == ("b.pptx", "slide 9", 9)
+
+
+@pytest.mark.parametrize(("passed", "runs_on"), [(5, True), (None, False)])
+def test_a_verdict_that_ends_nearly_every_page_stays_on_each(passed, runs_on):
+    verdicts = [f"Overall result: {'PASS' if n == passed else 'FAIL'}" for n in range(6)]
+    pages = [
+        f"Supplier {name}\n{verdict}" for name, verdict in zip("ABCDEF", verdicts, strict=True)
+    ]
+    passages = split(*(Part.of_page(n, text, runs_on=runs_on) for n, text in enumerate(pages, 1)))
+    assert "\n".join(passage.text for passage in passages) == "\n".join(pages)

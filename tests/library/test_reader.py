@@ -253,3 +253,11 @@ def test_a_follower_is_read_for_with_the_question_that_it_follows(project, serve
     project.study([TWO[0], follower], SMALL, library="note.md")
     project.run()
     assert "ACME is large." in server.calls[-1].tagged("evidence").values()
+
+
+def test_the_same_words_in_two_places_are_shown_with_both(project, server):
+    for year in (2025, 2026):
+        project.write(f"years/{year}.md", "ACME had 9 outages.")
+    project.study(TWO[:1], SMALL, library="years/")
+    project.run()
+    assert "years/2025.md, (the same words in years/2026.md)</source>" in server.calls[-1].user

@@ -1,7 +1,6 @@
 """One request to a hosted model, outside any study."""
 
 import asyncio
-from contextlib import nullcontext
 
 import pytest
 
@@ -43,7 +42,7 @@ def ask(model, *, times=1, concurrency=None):
             if concurrency is None:
                 return await adapter.complete(request)
             return await asyncio.gather(
-                *(client.complete(request, nullcontext) for _ in range(times))
+                *(client.complete(request, lambda send: send()) for _ in range(times))
             )
         finally:
             await adapter.close()

@@ -97,8 +97,9 @@ class DaskVenue(Venue):
 
     async def hold_rounds(self, job: Job, purse: Purse) -> None:
         """A worker cannot reserve call by call, so it gets an allowance, and more if need be."""
-        run, outlook, least, losses = self._run, purse.outlook, 0.0, 0
-        wanted = MARGIN * outlook.likely + len(job.brief.panel.seats) * outlook.worst_call
+        run, outlook, losses = self._run, purse.outlook, 0
+        least = min(outlook.worst_first_call, max(purse.budget.left, 0))
+        wanted = MARGIN * outlook.likely + len(job.brief.panel.seats) * outlook.worst_first_call
         while losses < _MAX_LOSSES:
             self.require_running()
             reserved = await purse.reserve(least, min(wanted, outlook.worst))
