@@ -181,7 +181,7 @@ def _common_start(one: str, other: str) -> int:
 
 
 def diffs(
-    record: StudyArchive, evidence: Sequence[EvidenceChange]
+    record: StudyArchive, evidence: Sequence[EvidenceChange], *, whole: bool = False
 ) -> dict[EvidenceChange, EvidenceChange]:
     """Each change with its `diff` filled in, once however many quantities share it."""
     sides = {
@@ -199,16 +199,16 @@ def diffs(
         return _WRAP.sub(r"\1 ", text).replace(". ", ".\n") if change.page else text
 
     return {
-        e: replace(e, diff=_diff(text_of(e, old), text_of(e, new)))
+        e: replace(e, diff=_diff(text_of(e, old), text_of(e, new), whole))
         for e, (old, new) in sides.items()
     }
 
 
-def _diff(old: str, new: str) -> tuple[str, ...]:
+def _diff(old: str, new: str, whole: bool) -> tuple[str, ...]:
     """Long lines are compared by sentence, so that a small edit to a paragraph reads as small."""
     parts = difflib.unified_diff(_sentences(old), _sentences(new), n=0)
     lines = [f"{line[0]} {line[1:]}" for line in list(parts)[2:] if not line.startswith("@")]
-    if len(lines) > _DIFF_LINES:
+    if len(lines) > _DIFF_LINES and not whole:
         return (*lines[:_DIFF_LINES], f"… and {count(len(lines) - _DIFF_LINES, 'more line')}")
     return tuple(lines) or ("… only spacing changed",)
 

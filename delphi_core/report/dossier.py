@@ -31,7 +31,7 @@ def dossier(state: ReportState, notices: Sequence[Notice]) -> str:
     uses.update(dict.fromkeys(highlights.items, 0))
     contexts = dict.fromkeys(one.inputs["context"] for one in chapters if one.inputs)
     edits = Counter(e for one in chapters for change in one.history for e in change.evidence)
-    explained = diffs(record, list(edits))
+    explained = diffs(record, list(edits), whole=True)
     # A risk run that is out of date is no fault of its quantities.
     faults = [notice for notice in notices if notice.kind != "Out of date"]
     return render(
