@@ -6,9 +6,9 @@ from functools import reduce
 from graphlib import CycleError, TopologicalSorter
 
 from delphi_core.errors import BadInput, suggestion
-from delphi_core.risk.formula import Term, names_in, parse
 from delphi_core.risk.graph import Graph
-from delphi_core.risk.row_sums import Families
+from delphi_core.study.formula import Term, names_in, parse
+from delphi_core.study.row_sums import Families
 from delphi_core.study.values import Quantity
 
 

@@ -5,10 +5,10 @@ import pytest
 
 from delphi_core.errors import BadInput
 from delphi_core.files.kept import KeptTexts
-from delphi_core.risk.row_sums import Families
 from delphi_core.study.faults import Faults
 from delphi_core.study.folder import StudyFolder
 from delphi_core.study.loader import load_study
+from delphi_core.study.row_sums import Families
 from delphi_core.study.schema import FileEntry
 from delphi_core.study.shelf import Shelf
 from tests.documents import pdf, saved, xlsx
