@@ -1,12 +1,14 @@
 """How numbers are written, so that every command, figure and page agrees."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 
 PROBABILITY = "probability"
 MISSING = "–"
+# Values that agree this far differ by rounding alone.
+_MOST_DIGITS = 12
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -21,6 +23,32 @@ def number(value: float | None, digits: int = 3) -> str:
 def _enough(digits: int, value: float) -> int:
     """A near-certainty must not round to 1, as a rare event must not round to 0."""
     return max(digits, math.ceil(-math.log10(1 - value)) + 1) if 0.99 < value < 1 else digits
+
+
+def rounded(value: float | None, digits: int = 3) -> str:
+    """Write a simulated figure, whose further digits are noise: 10,075,039 as 10,100,000."""
+    if value is None or abs(value) < 1:
+        return number(value, digits)
+    return number(float(f"{value:.{digits}g}"), digits)
+
+
+def apart(values: Sequence[float], write: Callable[[float, int], str] = rounded) -> list[str]:
+    """Write values with the fewest digits, from three, that keep different ones different."""
+    wanted = len({write(value, _MOST_DIGITS) for value in values})
+    tries = ([write(value, digits) for value in values] for digits in range(3, _MOST_DIGITS + 1))
+    return next(texts for texts in tries if len(set(texts)) >= wanted)
+
+
+def to_error(value: float, error: float) -> str:
+    """Write a mean down to the second digit of its standard error: 10,075,000 for ± 72,006."""
+    if not (value and error):
+        return number(value, 6)
+    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2
+    return rounded(value, min(max(digits, 1), _MOST_DIGITS))
+
+
+def with_error(value: float, error: float) -> str:
+    return f"{to_error(value, error)} ± {rounded(error, 2)}"
 
 
 def signed(value: float | None) -> str:
@@ -47,7 +75,8 @@ def amount(value: float | None, unit: str) -> str:
 
 
 def interval(low: float | None, high: float | None) -> str:
-    return MISSING if low is None or high is None else f"{number(low)} to {number(high)}"
+    """Write both ends, with the digits that tell them apart: 49.96 to 50.04."""
+    return MISSING if low is None or high is None else " to ".join(apart([low, high], number))
 
 
 def dollars(value: float | None) -> str:

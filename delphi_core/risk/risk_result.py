@@ -1,6 +1,7 @@
 """What a risk model gives. `dataclasses.asdict` makes any of these ready for JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -11,6 +12,10 @@ if TYPE_CHECKING:
     import polars
 
 Label = Literal["exact", "uncertainty in the expected value", "outcomes, with chance events"]
+ChangeKind = Literal[
+    "row_added", "row_removed", "estimate", "override", "noise", "model", "sampling"
+]
+OUTSIDE_ROWS = "(outside the rows)"
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,61 @@ class Output:
     label: Label
     exceedance: tuple[Exceedance, ...]
     ranking: tuple[InputShare, ...] = ()
+    # Events that the draws hardly ever show, and that could put the mean far off.
+    rare_events: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Headline:
+    output: str
+    unit: str
+    mean: float
+    mc_error: float
+    # Its mean in the worst 5% of the draws.
+    tail_mean: float
+    is_sum_over_rows: bool
+
+
+@dataclass(frozen=True)
+class AppetiteCheck:
+    """The `probability` of losing more than `loss`, which may be at most `chance`."""
+
+    name: str
+    probability: float
+    # None where the draws are too few to tell.
+    met: bool | None
+    of: Literal["headline", "option"]
+    loss: float
+    chance: float
+    mc_error: float
+
+
+@dataclass(frozen=True)
+class Contribution:
+    """A row's part of the headline's `mean` and `tail_mean`."""
+
+    row: str
+    mean: float
+    tail_mean: float
+    quantities: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class HeadlineChange:
+    """How much one cause has added to the headline's mean."""
+
+    cause: str
+    amount: float
+    kind: ChangeKind
+    quantities: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class EarlierRun:
+    analysis_id: str
+    recorded_at: datetime
+    # Of the headline.
+    mean: float
 
 
 @dataclass(frozen=True)
@@ -66,7 +126,8 @@ class InformationValue:
 
 @dataclass(frozen=True)
 class Decision:
-    best: str
+    # None where a rare event hides which option loses least.
+    best: str | None
     options: tuple[Output, ...]
     # How much more the next best option is expected to lose, and the standard error of that.
     margin: float
@@ -112,6 +173,18 @@ class RiskResult:
     study: str | None = None
     estimates: tuple[Estimate, ...] = ()
     figures: tuple[Path, ...] = ()
+    headline: Headline | None = None
+    appetite: tuple[AppetiteCheck, ...] = ()
+    contributions: tuple[Contribution, ...] = ()
+    since: EarlierRun | None = None
+    changes: tuple[HeadlineChange, ...] = ()
+    formulas: dict[str, str] = field(default_factory=dict)
+    option_formulas: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def headline_output(self) -> Output | None:
+        name = self.headline and self.headline.output
+        return next((output for output in self.outputs if output.name == name), None)
 
     def frame(self) -> "polars.DataFrame":
         """A row for each output."""

@@ -53,7 +53,8 @@ def section_fingerprint(section: RiskSection) -> str:
     """Covers the section, and its files' content but not their place."""
     files = {"fault_tree": section.fault_tree, "network": section.network}
     hashes = {key: path and sha256(read_bytes(path)).hexdigest() for key, path in files.items()}
-    return digest(section.model_dump(mode="json") | hashes)
+    unset = {key for key in ("headline", "appetite") if getattr(section, key) is None}
+    return digest(section.model_dump(mode="json", exclude=unset) | hashes)
 
 
 @dataclass(frozen=True)

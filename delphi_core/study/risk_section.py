@@ -29,6 +29,20 @@ def _whole_number(written: object) -> object:
     return parse_number(written, points_may_group=True, percent_allowed=False)
 
 
+def _amount(written: object) -> object:
+    if not isinstance(written, str):
+        return written
+    return parse_number(written, points_may_group=True, percent_allowed=False)
+
+
+def _chance(written: object) -> object:
+    if isinstance(written, str):
+        written = parse_number(written, points_may_group=False, percent_allowed=True)
+    if isinstance(written, int | float) and not 0 <= written < 1:
+        raise ValueError("write a chance below 100%, such as 5% or 0.05")
+    return written
+
+
 def _all_filled(written: object) -> object:
     """Inside { }, YAML reads `a: 1,000` as `a: 1` and a key `000` without a value."""
     if isinstance(written, dict):
@@ -50,6 +64,29 @@ class DecisionSection(Entry):
     options: _Named[Formula] = Field(min_length=2, max_length=MAX_FORMULAS)
 
 
+class HeadlineSection(Entry):
+    """The output that matters most, and its currency."""
+
+    output: str
+    unit: str = ""
+
+    @classmethod
+    def from_text(cls, text: str) -> object:
+        return {"output": text}
+
+
+class AppetiteSection(Entry):
+    """The greatest acceptable chance of losing more than `loss`."""
+
+    loss: Annotated[float, BeforeValidator(_amount)] = Field(allow_inf_nan=False)
+    chance: Annotated[float, BeforeValidator(_chance)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_whole(cls, written: object) -> object:
+        return _all_filled(written)
+
+
 class NetworkCell(Entry):
     """The quantity that stands for P(variable = state | the parents' states)."""
 
@@ -65,6 +102,8 @@ class RiskSection(Entry):
     experts: Annotated[ExpertPick, BeforeValidator(lambda value: key_name(str(value)))] = "per_draw"
     outputs: _Named[Formula] = Field(default={}, max_length=MAX_FORMULAS)
     decision: DecisionSection | None = None
+    headline: HeadlineSection | None = None
+    appetite: AppetiteSection | None = None
     fault_tree: Path | None = None
     network: Path | None = None
     cells: Annotated[tuple[NetworkCell, ...], BeforeValidator(as_list)] = ()
@@ -78,4 +117,6 @@ class RiskSection(Entry):
             raise ValueError("give at least one of outputs, decision, fault_tree and network")
         if self.network is None and (self.cells or self.observe or self.queries):
             raise ValueError("cells, observe and queries need a network")
+        if self.appetite and not (self.headline or self.decision):
+            raise ValueError("appetite needs a headline, as in headline: {output: annual_loss}")
         return self
