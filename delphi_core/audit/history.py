@@ -124,6 +124,15 @@ def _change(
     )
 
 
+def evidence_between(
+    record: StudyArchive, before: ResultRecord, after: ResultRecord
+) -> tuple[EvidenceChange, ...]:
+    """How two results' evidence differs, whatever came between them."""
+    differing = before.evidence.items() ^ after.evidence.items()
+    passages = record.texts(sha256 for name, sha256 in differing if is_passage(name, sha256))
+    return tuple(_evidence_changes(record, before, after, passages))
+
+
 def _evidence_changes(
     record: StudyArchive, before: ResultRecord, after: ResultRecord, passages: Mapping[str, str]
 ) -> Iterator[EvidenceChange]:

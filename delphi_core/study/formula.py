@@ -29,7 +29,7 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.GtE: ">=",
     ast.Eq: "==",
 }
-_TOKEN = re.compile(
+TOKEN = re.compile(
     r"`(?P<quoted>[^`]+)`"
     r"|(?P<number>(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
     r"|(?P<name>(?:\w|\{[^{}]+\})+)"
@@ -87,7 +87,7 @@ def _refuse_ambiguity(formula: str, place: str, known: Container[str]) -> None:
 def _with_placeholders(formula: str, place: str) -> tuple[str, list[Term]]:
     """Swap names and numbers for _0, _1, …, so that Python's own rules for them do not apply."""
     source, leaves = [], list[Term]()
-    for token in _TOKEN.finditer(formula):
+    for token in TOKEN.finditer(formula):
         if token["other"]:
             advice = _ADVICE.get(token[0], " An id with such signs goes in backticks.")
             raise BadInput(f"{place}: {token[0]!r} is not allowed in a formula.{advice}")
