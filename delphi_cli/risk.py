@@ -1,6 +1,7 @@
 """`delphi risk`."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +15,7 @@ from delphi_cli.terminal import print_json, print_table, say
 from delphi_core.formatting import count, interval, number, percent
 
 if TYPE_CHECKING:
-    from delphi_core.risk.risk_result import Decision, Output, RiskResult
+    from delphi_core.risk.risk_result import Decision, EventImportance, Output, RiskResult
 
 _MOST_RANKED = 5
 _MOST_LISTED = 20
@@ -25,17 +26,21 @@ _LABELS = {
 
 
 def risk(
-    source: Annotated[
-        Path,
+    sources: Annotated[
+        list[Path],
         Argument(
-            metavar="STUDY|TREE.xml|NET.bif",
-            help="A study with a risk: section, an Open-PSA fault tree or a BIF network.",
+            metavar="STUDY|TREE.xml...|NET.bif",
+            help="A study with a risk: section, the files of an Open-PSA tree, or a BIF network.",
             show_default=False,
         ),
     ],
     observe: Annotated[
         list[str] | None,
         Option(metavar="VARIABLE=STATE", help="An observation in the network. Repeatable."),
+    ] = None,
+    mission_time: Annotated[
+        float | None,
+        Option(metavar="HOURS", help="The fault tree's mission time. Replaces the study's own."),
     ] = None,
     model: options.ModelOption = None,
     figures: options.FiguresOption = None,
@@ -47,7 +52,7 @@ def risk(
     """Carry the estimates through a risk model. Calls nothing."""
     arguments = options.passed_on(locals())
     with progress_bar() as on_progress:
-        result = delphi.risk(**arguments, on_progress=on_progress)
+        result = delphi.risk(*arguments.pop("sources"), **arguments, on_progress=on_progress)
     if as_json:
         print_json(result)
     else:
@@ -59,12 +64,15 @@ def risk(
 def _print_risk(result: "RiskResult", figures: Path | None) -> None:
     if result.observed:
         say(f"Given {', '.join(map('='.join, result.observed.items()))}:\n")
+    if result.mission_time is not None:
+        say(f"For a mission time of {result.mission_time:,.10g}:\n")
     if result.outputs:
         _print_outputs("output", result.outputs)
     _print_rankings([output for output in result.outputs if output.ranking])
     if result.decision:
         _print_decision(result.decision)
-    _print_importance(result)
+    for top, events in groupby(result.importance, key=lambda entry: entry.top):
+        _print_importance(top, list(events))
     options = result.decision.options if result.decision else ()
     labels = {output.label for output in (*result.outputs, *options)}
     is_drawn = labels != {"exact"}
@@ -132,20 +140,18 @@ def _print_decision(decision: "Decision") -> None:
     _say_rest(len(decision.evppi), "input")
 
 
-def _print_importance(result: "RiskResult") -> None:
-    if not result.importance:
-        return
-    say("\nImportance of the basic events, at their mean probabilities", "bold")
+def _print_importance(top: str, events: Sequence["EventImportance"]) -> None:
+    say(f"\nImportance of the basic events for {top}, at their mean probabilities", "bold")
     numbers = ["probability", "Birnbaum", "Fussell-Vesely"]
     print_table(
         ["event", *numbers, "from"],
         (
             [e.event, *map(number, (e.probability, e.birnbaum, e.fussell_vesely)), e.source]
-            for e in result.importance[:_MOST_LISTED]
+            for e in events[:_MOST_LISTED]
         ),
         right=numbers,
     )
-    _say_rest(len(result.importance), "event")
+    _say_rest(len(events), "event")
 
 
 def _say_rest(listed: int, noun: str) -> None:

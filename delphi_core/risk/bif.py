@@ -15,9 +15,13 @@ from delphi_core.errors import BadInput, require_among
 from delphi_core.files.text import read_text
 from delphi_core.stats.distribution import Floats
 
-MAX_VARIABLES = 1_000
+MAX_VARIABLES = 2_000
+MAX_TABLE_CELLS = 30_000_000
 # Published tables are rounded: three states of 0.333 are accepted, and rescaled.
 _ROW_TOLERANCE = 1.001e-3
+_COMMENT = re.compile(r'(?P<quoted>"[^"\n]*")|/\*.*?\*/|//[^\n]*', re.DOTALL)
+_TABLE = re.compile(r"\bprobability\s*\((?P<head>[^(){}]*)\)\s*(?P<body>\{[^{}]*\})")
+_DEFAULT_ROW = re.compile(r"(?<=[{;])\s*default\s([^;]*);")
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,8 @@ class Network:
 
 
 def read_network(path: Path) -> Network:
-    reader = _parse(path)
+    text, defaults = _set_defaults_aside(path)
+    reader = _parse(path, text)
     declared = Counter(reader.variable_names)
     if not declared:
         raise BadInput(f"{path}: this is not a BIF network: it declares no variable.")
@@ -53,12 +58,21 @@ def read_network(path: Path) -> Network:
         if times > 1 or name not in reader.variable_cpds:
             cause = "it is declared twice" if times > 1 else "it has no probability table"
             raise BadInput(f"{path}, variable {name}: {cause}.")
-    variables = {name: _variable(reader, name, f"{path}, variable {name}") for name in declared}
+    if sum(values.size for values in reader.variable_cpds.values()) > MAX_TABLE_CELLS:
+        raise BadInput(f"{path}: its tables are over the limit of {MAX_TABLE_CELLS:,} cells.")
+    variables = {
+        name: _variable(reader, name, defaults.get(name.lower()), f"{path}, variable {name}")
+        for name in declared
+    }
     # pgmpy keeps the last of two tables or rows without a word.
     tables = len(re.findall(r"\bprobability\s*\(", reader.network))
-    rows = sum(each.table[..., 0].size for each in variables.values() if each.parents)
+    rows = sum(
+        reader.variable_cpds[name].any(axis=0).sum()
+        for name, each in variables.items()
+        if each.parents
+    )
     if tables > len(variables) or len(re.findall(r"\)\s*[0-9.]", reader.network)) > rows:
-        raise BadInput(f"{path}: a probability table, or a row of one, is given twice.")
+        raise BadInput(f"{path}: a probability table, or a row of one, is given twice or is all 0.")
     try:
         TopologicalSorter({name: each.parents for name, each in variables.items()}).prepare()
     except CycleError as error:
@@ -74,13 +88,32 @@ def _with_kept_grammars(reader: Any) -> Any:
     return type(reader.__name__, (reader,), kept)
 
 
-def _parse(path: Path) -> Any:
+def _set_defaults_aside(path: Path) -> tuple[str, dict[str, list[float]]]:
+    """pgmpy would take a `default` row for the whole table. They are by lower-case variable."""
+    defaults: dict[str, list[float]] = {}
+
+    def without_default(block: re.Match[str]) -> str:
+        head, bar, _ = block["head"].replace('"', " ").partition("|")
+        name = head.strip() if bar else "".join(head.split()[:1])
+        if not (rows := _DEFAULT_ROW.findall(block["body"])):
+            return block[0]
+        if len(rows) > 1 or re.search(r"[{;]\s*table\s", block["body"]):
+            raise BadInput(f"{path}, variable {name}: `default` is given twice, or with `table`.")
+        try:
+            defaults[name.lower()] = list(map(float, rows[0].replace(",", " ").split()))
+        except ValueError:
+            raise BadInput(f"{path}, variable {name}: its `default` must hold numbers.") from None
+        return f"probability ({block['head']}) {_DEFAULT_ROW.sub('', block['body'])}"
+
+    text = _COMMENT.sub(lambda found: found["quoted"] or " ", read_text(path))
+    return _TABLE.sub(without_default, text), defaults
+
+
+def _parse(path: Path, text: str) -> Any:
     # pgmpy ends a block only at a brace that is followed at once by a line end.
-    text = "".join(f"{line.strip()}\n" for line in read_text(path).split("\n"))
+    text = "".join(f"{line.strip()}\n" for line in text.split("\n"))
     if len(re.findall(r"^variable\b", text, re.MULTILINE)) > MAX_VARIABLES:
         raise BadInput(f"{path}: over the limit of {MAX_VARIABLES:,} variables.")
-    if re.search(r"(?:^|[{;]) *default\s+[0-9.]", text, re.MULTILINE):
-        raise BadInput(f"{path}: `default` rows are not supported. Write every row out.")
     try:
         from pgmpy.readwrite import BIFReader
     except ImportError:
@@ -98,7 +131,7 @@ def _parse(path: Path) -> Any:
         ) from None
 
 
-def _variable(reader: Any, name: str, place: str) -> Variable:
+def _variable(reader: Any, name: str, default: list[float] | None, place: str) -> Variable:
     states, parents = tuple(reader.variable_states[name]), tuple(reader.variable_parents[name])
     if len(set(states)) < len(states) or len(set(parents)) < len(parents):
         raise BadInput(f"{place}: a state or a parent is listed twice.")
@@ -109,6 +142,11 @@ def _variable(reader: Any, name: str, place: str) -> Variable:
     if values.size != math.prod(shape):
         raise BadInput(f"{place}: its table has {values.size} numbers, not {math.prod(shape)}.")
     table = values.T.reshape(shape)
+    if default is not None:
+        if len(default) != len(states):
+            raise BadInput(f"{place}: its `default` has {len(default)} numbers, not {len(states)}.")
+        # pgmpy leaves the rows that are not written at 0.
+        table = np.where(table.any(axis=-1, keepdims=True), table, default)
     totals = table.sum(axis=-1, keepdims=True)
     valid = (np.abs(totals - 1) <= _ROW_TOLERANCE) & (table >= 0)
     if not valid.all():

@@ -80,28 +80,39 @@ class Diagram:
         return values
 
 
-def build_diagram(tree: FaultTree) -> Diagram:
-    events = _event_order(tree)
+def build_diagrams(tree: FaultTree) -> dict[str, Diagram]:
+    """Each top gate has its own, since an order of events that suits one may not suit another."""
+    diagrams, room = {}, MAX_NODES
+    for name, top in tree.tops.items():
+        try:
+            diagrams[name] = _build(tree, top, room)
+        except DDMemoryError:
+            raise BadInput(
+                f"{tree.place}: solving {name} exactly takes more than the limit of {MAX_NODES:,} "
+                "decision-diagram nodes. Split the tree into independent parts."
+            ) from None
+        room = max(room - diagrams[name].size, 2 * MAX_BASIC_EVENTS)
+    return diagrams
+
+
+def _build(tree: FaultTree, top: int, room: int) -> Diagram:
+    reached = _below(tree, top)
+    events = tuple(node for node in reached if isinstance(node, str))
     if len(events) > MAX_BASIC_EVENTS:
-        raise BadInput(f"{tree.path}: over the limit of {MAX_BASIC_EVENTS:,} basic events.")
-    manager = BDDManager(MAX_NODES, 1 << 20, 1)
+        raise BadInput(f"{tree.place}: over the limit of {MAX_BASIC_EVENTS:,} basic events.")
+    manager = BDDManager(room, 1 << 20, 1)
     manager.add_vars(len(events))
     built: dict[str | int, BDDFunction] = {name: manager.var(n) for n, name in enumerate(events)}
-    try:
-        for number, gate in tree.gates.items():
+    for number, gate in tree.gates.items():
+        if number in reached:
             built[number] = _combine(manager, gate, [built[used] for used in gate.inputs])
-    except DDMemoryError:
-        raise BadInput(
-            f"{tree.path}: solving this tree exactly takes more than the limit of {MAX_NODES:,} "
-            "decision-diagram nodes. Split it into independent parts."
-        ) from None
-    return _flatten(manager, built[tree.top], events)
+    return _flatten(manager, built[top], events)
 
 
-def _event_order(tree: FaultTree) -> tuple[str, ...]:
+def _below(tree: FaultTree, top: int) -> dict[str | int, None]:
     """Depth first from the top, which keeps related events together and the diagram small."""
     seen: dict[str | int, None] = {}
-    pending: list[str | int] = [tree.top]
+    pending: list[str | int] = [top]
     while pending:
         if (node := pending.pop()) not in seen:
             seen[node] = None
@@ -109,7 +120,7 @@ def _event_order(tree: FaultTree) -> tuple[str, ...]:
                 # A gate's own events come off the stack before the gates below it.
                 inputs = tree.gates[node].inputs[::-1]
                 pending += sorted(inputs, key=lambda used: isinstance(used, str))
-    return tuple(node for node in seen if isinstance(node, str))
+    return seen
 
 
 def _combine(manager: BDDManager, gate: Gate, inputs: list[BDDFunction]) -> BDDFunction:
@@ -120,6 +131,10 @@ def _combine(manager: BDDManager, gate: Gate, inputs: list[BDDFunction]) -> BDDF
             return reduce(operator.and_, inputs, manager.true())
         case "or":
             return reduce(operator.or_, inputs, manager.false())
+        case "nand":
+            return ~reduce(operator.and_, inputs)
+        case "nor":
+            return ~reduce(operator.or_, inputs)
         case "xor":
             return inputs[0] ^ inputs[1]
         case "not":

@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from delphi_core.errors import BadInput, require_among
-from delphi_core.risk.bif import read_network
+from delphi_core.risk.bif import MAX_TABLE_CELLS, read_network
 from delphi_core.risk.simulation import require_probability
 from delphi_core.stats.distribution import Floats
 from delphi_core.study.risk_section import RiskSection
 
-MAX_FACTOR_CELLS = 30_000_000
 MAX_OPERATIONS = 20_000_000_000
 _VALUES_AT_ONCE = 1 << 21
 _PLANNED_DRAWS = 1_000
@@ -106,10 +105,10 @@ class NetworkModel:
         largest = max([int(plan.largest_intermediate), *tables])
         at_once = min(max(planned * _VALUES_AT_ONCE // largest, 1), 10 * planned)
         operations = int(plan.opt_cost) * draws // planned
-        if plan.largest_intermediate > MAX_FACTOR_CELLS or operations > MAX_OPERATIONS:
+        if plan.largest_intermediate > MAX_TABLE_CELLS or operations > MAX_OPERATIONS:
             raise BadInput(
                 f"{self.network.path}, variable {name}: exact inference is over the limit of "
-                f"{MAX_FACTOR_CELLS:,} cells in a table or {MAX_OPERATIONS:,} operations."
+                f"{MAX_TABLE_CELLS:,} cells in a table or {MAX_OPERATIONS:,} operations."
             )
         contract = opt_einsum.contract_expression(equation, *shapes, optimize=order)
         parts = []

@@ -65,6 +65,7 @@ def propagate(model: RiskModel, inputs: Mapping[str, RiskInput]) -> RiskResult:
         decision=decision,
         importance=_importance(model, sampler),
         observed=dict(section.observe),
+        mission_time=model.tree.mission_time if model.tree else None,
         draws=section.draws,
         seed=section.seed,
         experts=section.experts,
@@ -111,8 +112,7 @@ def _decide(model: RiskModel, sampler: Sampler) -> Decision:
 def _importance(model: RiskModel, sampler: Sampler) -> tuple[EventImportance, ...]:
     if model.tree is None:
         return ()
-    names = model.tree.quantities
-    return model.tree.importance({n: float(sampler.values(n, sampler.rows).mean()) for n in names})
+    return model.tree.importance(lambda name: sampler.values(name, sampler.rows))
 
 
 def _check_shared_rows(model: RiskModel, sampler: Sampler) -> list[str]:

@@ -1,6 +1,6 @@
 """Gathers all that `delphi risk` needs, and refuses bad input before any flow starts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +11,13 @@ from delphi_core.errors import BadInput
 from delphi_core.estimates.judge import Judge
 from delphi_core.providers.model import model_warnings
 from delphi_core.risk.propagation import check_draws, propagate
-from delphi_core.risk.risk_model import RiskModel, file_section, load_model, with_observations
+from delphi_core.risk.risk_model import (
+    RiskModel,
+    file_section,
+    load_model,
+    with_mission_time,
+    with_observations,
+)
 from delphi_core.risk.risk_result import RiskResult
 from delphi_core.risk.study_inputs import (
     MODEL_KEY,
@@ -60,11 +66,14 @@ class RiskCase:
         )
 
 
-def study_model(study: Study, observations: Iterable[str] = ()) -> RiskModel:
+def study_model(
+    study: Study, observations: Iterable[str] = (), mission_time: float | None = None
+) -> RiskModel:
     with _blamed_on(study):
         if study.risk is None:
             raise BadInput("risk: the study has no such section. Add one: risk: {outputs: {…}}.")
-        return load_model(with_observations(study.risk, observations), study.quantities)
+        section = with_mission_time(with_observations(study.risk, observations), mission_time)
+        return load_model(section, study.quantities)
 
 
 def study_case(study: Study, model: RiskModel, warehouse: Path) -> RiskCase:
@@ -81,8 +90,12 @@ def study_case(study: Study, model: RiskModel, warehouse: Path) -> RiskCase:
     return RiskCase(study.name, study, model, estimates, inputs)
 
 
-def file_case(path: Path, observations: Iterable[str]) -> RiskCase:
-    model = load_model(with_observations(file_section(path), observations))
+def file_case(
+    paths: Sequence[Path], observations: Iterable[str], mission_time: float | None
+) -> RiskCase:
+    section = with_observations(file_section(*paths), observations)
+    model = load_model(with_mission_time(section, mission_time))
+    name = ", ".join(path.name for path in paths)
     check_draws(model, {})
-    inputs = {MODEL_KEY: {"fingerprint": section_fingerprint(model.section), "file": path.name}}
-    return RiskCase(path.name, None, model, StudyEstimates({}, (), ()), inputs)
+    inputs = {MODEL_KEY: {"fingerprint": section_fingerprint(model.section), "file": name}}
+    return RiskCase(name, None, model, StudyEstimates({}, (), ()), inputs)

@@ -1,5 +1,6 @@
 """Reads a `risk:` section and its files into a model that is ready for estimates."""
 
+import math
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -42,14 +43,25 @@ class RiskModel:
         return tuple(self.roots)
 
 
-def file_section(path: Path) -> RiskSection:
+def file_section(*paths: Path) -> RiskSection:
     """The section for a fault tree or a network that comes without a study."""
-    match path.suffix.lower():
-        case ".xml":
-            return RiskSection(fault_tree=path)
-        case ".bif":
-            return RiskSection(network=path)
-    raise BadInput(f"{path}: a fault tree's name ends in .xml, and a network's in .bif.")
+    suffixes = [path.suffix.lower() for path in paths]
+    if set(suffixes) == {".xml"}:
+        return RiskSection(fault_tree=paths)
+    if suffixes == [".bif"]:
+        return RiskSection(network=paths[0])
+    raise BadInput("give one study, one .bif network, or the .xml files of one fault tree.")
+
+
+def with_mission_time(section: RiskSection, time: float | None) -> RiskSection:
+    """`time` replaces the section's own."""
+    if time is None:
+        return section
+    if not section.fault_tree:
+        raise BadInput("--mission-time: only a fault tree takes a mission time.")
+    if not 0 <= time < math.inf:
+        raise BadInput("--mission-time: give a number of hours, 0 or more.")
+    return section.model_copy(update={"mission_time": float(time)})
 
 
 def with_observations(section: RiskSection, observations: Iterable[str]) -> RiskSection:
@@ -72,11 +84,12 @@ def load_model(section: RiskSection, quantities: Sequence[Quantity] = ()) -> Ris
     compiler = Compiler(graph, quantities)
     outputs: dict[str, int] = {}
     tree, shared_rows = None, []
-    if section.fault_tree is not None:
-        tree, place = TreeModel(section.fault_tree, by_id, section.draws), str(section.fault_tree)
-        events = map(graph.input, tree.quantities)
-        outputs[tree.name] = graph.call("the top gate", tree.top_probability, events, place)
-        compiler.define(tree.name, outputs[tree.name], place)
+    if section.fault_tree:
+        tree = TreeModel(section, by_id)
+        for top in tree.tops:
+            solve, events = partial(tree.top_probability, top), tree.quantities_for(top)
+            outputs[top] = graph.call(f"gate {top}", solve, map(graph.input, events), tree.place)
+            compiler.define(top, outputs[top], tree.place)
     if section.network is not None:
         network = NetworkModel(section.network, section, by_id)
         outputs |= _add_network(graph, compiler, network)

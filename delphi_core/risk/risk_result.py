@@ -144,6 +144,8 @@ class EventImportance:
     birnbaum: float
     # None when the top event cannot happen.
     fussell_vesely: float | None
+    # The top gate that these figures are for.
+    top: str = ""
 
 
 @dataclass(frozen=True)
@@ -173,6 +175,8 @@ class RiskResult:
     study: str | None = None
     estimates: tuple[Estimate, ...] = ()
     figures: tuple[Path, ...] = ()
+    # None unless the fault tree uses one.
+    mission_time: float | None = None
     headline: Headline | None = None
     appetite: tuple[AppetiteCheck, ...] = ()
     contributions: tuple[Contribution, ...] = ()

@@ -51,9 +51,14 @@ def provenance(standings: Iterable[Standing]) -> dict[str, Any]:
 
 def section_fingerprint(section: RiskSection) -> str:
     """Covers the section, and its files' content but not their place."""
-    files = {"fault_tree": section.fault_tree, "network": section.network}
-    hashes = {key: path and sha256(read_bytes(path)).hexdigest() for key, path in files.items()}
-    unset = {key for key in ("headline", "appetite") if getattr(section, key) is None}
+    files = {"fault_tree": section.fault_tree, "network": filter(None, [section.network])}
+    hashes = {
+        key: " ".join(sha256(read_bytes(path)).hexdigest() for path in paths) or None
+        for key, paths in files.items()
+    }
+    unset = {
+        key for key in ("headline", "appetite", "mission_time") if getattr(section, key) is None
+    }
     return digest(section.model_dump(mode="json", exclude=unset) | hashes)
 
 

@@ -433,6 +433,6 @@ class _Loader:
         section = self.entry.risk
         if section is None:
             return None
-        written = {"fault_tree": section.fault_tree, "network": section.network}
-        files = {key: self._file(["risk", key], path) for key, path in written.items() if path}
-        return section.model_copy(update=files)
+        trees = tuple(self._file(["risk", "fault_tree"], path) for path in section.fault_tree)
+        network = section.network and self._file(["risk", "network"], section.network)
+        return section.model_copy(update={"fault_tree": trees, "network": network})

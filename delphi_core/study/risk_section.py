@@ -43,6 +43,10 @@ def _chance(written: object) -> object:
     return written
 
 
+def _files(written: object) -> object:
+    return [written] if isinstance(written, str | Path) else written or ()
+
+
 def _all_filled(written: object) -> object:
     """Inside { }, YAML reads `a: 1,000` as `a: 1` and a key `000` without a value."""
     if isinstance(written, dict):
@@ -55,6 +59,7 @@ def _all_filled(written: object) -> object:
 Formula = Annotated[str, Field(min_length=1, max_length=MAX_FORMULA_CHARACTERS)]
 ExpertPick = Literal["per_draw", "per_input"]
 _Whole = Annotated[int, BeforeValidator(_whole_number)]
+_Time = Annotated[float, BeforeValidator(_whole_number)]
 _Named = Annotated[dict[str, T], BeforeValidator(_all_filled)]
 
 
@@ -104,7 +109,9 @@ class RiskSection(Entry):
     decision: DecisionSection | None = None
     headline: HeadlineSection | None = None
     appetite: AppetiteSection | None = None
-    fault_tree: Path | None = None
+    fault_tree: Annotated[tuple[Path, ...], BeforeValidator(_files)] = ()
+    # For Open-PSA's `system-mission-time`.
+    mission_time: _Time | None = Field(default=None, ge=0, allow_inf_nan=False)
     network: Path | None = None
     cells: Annotated[tuple[NetworkCell, ...], BeforeValidator(as_list)] = ()
     observe: _Named[str] = {}
@@ -119,4 +126,6 @@ class RiskSection(Entry):
             raise ValueError("cells, observe and queries need a network")
         if self.appetite and not (self.headline or self.decision):
             raise ValueError("appetite needs a headline, as in headline: {output: annual_loss}")
+        if self.mission_time is not None and not self.fault_tree:
+            raise ValueError("mission_time needs a fault_tree")
         return self

@@ -17,8 +17,9 @@ from delphi_core.study.loader import load_study
 @in_its_warehouse
 def risk(
     source: str | Path,
-    *,
+    *more_files: str | Path,
     observe: Iterable[str] = (),
+    mission_time: float | None = None,
     warehouse: str | Path = DEFAULT_WAREHOUSE,
     model: str | None = None,
     figures: str | Path | None = None,
@@ -29,14 +30,15 @@ def risk(
     """Carry a study's estimates through its risk model, or solve a .xml tree or a .bif network.
 
     Calls no model. `observe` holds `VARIABLE=STATE` texts, and `figures` is a folder for plots.
+    A tree may go on in `more_files`, and `mission_time` is its `system-mission-time`.
     Raises `BadInput` for a fault in the model, and for estimates that are missing or stale.
     """
     path, store = Path(source), Path(warehouse)
     observations = [observe] if isinstance(observe, str) else list(observe)
     if figures is not None:
         require_folder(Path(figures))
-    if path.suffix.lower() in (".xml", ".bif"):
-        case = file_case(path, observations)
+    if more_files or path.suffix.lower() in (".xml", ".bif"):
+        case = file_case([path, *map(Path, more_files)], observations, mission_time)
     else:
         study = load_study(
             path,
@@ -45,7 +47,7 @@ def risk(
             encoding=encoding,
             kept=JournalTexts(warehouse),
         )
-        case = study_case(study, study_model(study, observations), store)
+        case = study_case(study, study_model(study, observations, mission_time), store)
     with open_journal(store, create=True):
         pass  # refuses, before any work, files that cannot be used
 

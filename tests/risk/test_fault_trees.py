@@ -2,14 +2,16 @@ import csv
 import itertools
 import math
 import random
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from delphi_core.errors import BadInput
 from delphi_core.risk.propagation import propagate
 from delphi_core.risk.risk_model import file_section, load_model
 from tests.reference import reference
-from tests.risk.models import chance, draws, point, run
+from tests.risk.models import chance, draws, lognormal, point, run
 
 TREES = "theatre two_train ne574 three_motor chinese baobab1 das9201 das9601".split()  # noqa: SIM905
 A, B, C = (f'<basic-event name="{name}"/>' for name in "abc")
@@ -19,8 +21,25 @@ def gate(name, formula):
     return f'<define-gate name="{name}">{formula}</define-gate>'
 
 
+def number(value):
+    return f'<float value="{value}"/>'
+
+
+def valued(name, expression):
+    return f'<define-basic-event name="{name}">{expression}</define-basic-event>'
+
+
 def event(name, value):
-    return f'<define-basic-event name="{name}"><float value="{value}"/></define-basic-event>'
+    return valued(name, number(value))
+
+
+def parameter(name, expression, unit=None):
+    attributes = f'name="{name}"' + (f' unit="{unit}"' if unit else "")
+    return f"<define-parameter {attributes}>{expression}</define-parameter>"
+
+
+TOP, X, RATE = gate("top", A), '<event name="x"/>', '<parameter name="rate"/>'
+WEARING = valued("x", f"<exponential>{RATE}<system-mission-time/></exponential>")
 
 
 @pytest.fixture
@@ -65,6 +84,8 @@ def test_random_trees_agree_with_enumeration(write, seed):
     truth = {
         "and": all,
         "or": any,
+        "nand": lambda states: not all(states),
+        "nor": lambda states: not any(states),
         'atleast min="2"': lambda states: sum(states) >= 2,
         "xor": lambda states: states[0] != states[1],
         "not": lambda states: not states[0],
@@ -116,6 +137,63 @@ def test_quantities_replace_values_and_the_top_gate_enters_formulas(write):
         run({}, {"new": point(25)}, fault_tree=path)
 
 
+def test_each_top_gate_is_an_output_with_its_own_importance(write):
+    shared = gate("shared", f"<or>{A}{B}</or>")
+    neither = gate("neither", f'<nor><gate name="shared"/>{C}</nor>')
+    result = solve(write(shared + neither + gate("not_both", f"<nand>{A}{C}</nand>")))
+    means = {output.name: output.mean for output in result.outputs}
+    assert means == pytest.approx({"neither": 0.9 * 0.8 * 0.7, "not_both": 1 - 0.1 * 0.3})
+    birnbaum = {each.top: each.birnbaum for each in result.importance if each.event == "a"}
+    assert birnbaum == pytest.approx({"neither": -0.8 * 0.7, "not_both": -0.3})
+
+
+def test_parameters_have_names_of_their_own_and_may_be_private(write):
+    inner = parameter("a", '<parameter name="rate"/>') + parameter("rate", number(1e-18))
+    part = f'<define-component name="part" role="private">{inner}</define-component>'
+    wearing = '<exponential><parameter name="part.a"/><int value="100"/></exponential>'
+    body = part + parameter("rate", number(0.5)) + parameter("x", wearing)
+    body += valued("x", '<parameter name="x"/>') + valued("y", RATE)
+    top = solve(write(body + gate("top", f'<and>{X}<event name="y"/></and>'))).outputs[0]
+    assert top.mean == pytest.approx(0.5e-16, rel=1e-12, abs=0)
+
+
+def test_a_quantity_fills_a_rate_that_two_events_share(write):
+    twin = WEARING.replace('name="x"', 'name="y"')
+    both = gate("top", f'<and>{X}<event name="y"/></and>')
+    path = write(both + WEARING + twin + parameter("rate", number(1), "hours-1"))
+    inputs, section = {"rate": lognormal(1e-4, 1)}, {"fault_tree": path, "mission_time": "8,760"}
+    sample = draws({"r": "rate"}, inputs, **section)
+    failed = 1 - np.exp(-8760 * sample["r"])
+    assert sample["top"] == pytest.approx(failed**2)
+    first = run({}, inputs, **section).importance[0]
+    assert (first.source, first.probability) == ("quantity", pytest.approx(failed.mean()))
+    with pytest.raises(BadInput, match="its rate and its time must be 0 or more"):
+        run({}, {"rate": point(-1)}, **section)
+
+
+def test_a_model_over_several_files_with_a_mission_time(project):
+    files = {
+        "plant.xml": f'<define-fault-tree name="t">{gate("top", X)}</define-fault-tree>',
+        "rates.xml": f"<model-data>{WEARING}{parameter('rate', number(1e-5))}</model-data>",
+    }
+    for name, body in files.items():
+        Path(name).write_text(f"<opsa-mef>{body}</opsa-mef>")
+    Path("study.yaml").write_text(
+        "name: plant\nquantities: [{id: cost, given: 5, unit: USD}]\n"
+        "risk: {fault_tree: [plant.xml, rates.xml], mission_time: 8760}"
+    )
+    for arguments, hours in [
+        (["study.yaml"], 8760),
+        (["study.yaml", "--mission-time", "24"], 24),
+        ([*files, "--mission-time", "0"], 0),
+    ]:
+        result = project.json("risk", *arguments)
+        assert result["mission_time"] == hours
+        assert result["outputs"][0]["mean"] == pytest.approx(1 - math.exp(-1e-5 * hours))
+    Path("copy.xml").write_text(Path("rates.xml").read_text())
+    assert "here and in rates.xml" in project.invoke("risk", *files, "copy.xml", expect=2).stderr
+
+
 def test_a_tree_as_deep_as_the_limit(write):
     def chain(depth):
         links = (
@@ -139,12 +217,19 @@ def test_an_impossible_top_event_has_no_fussell_vesely(write):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        (gate("top", f"<nand>{A}{B}</nand>"), "gate top: <nand> is not supported"),
+        (gate("top", f"<imply>{A}{B}</imply>"), "gate top: <imply> is not supported"),
         (gate("top", A) + '<define-CCF-group name="x"/>', "<define-CCF-group> is not supported"),
-        (
-            gate("top", A) + '<define-basic-event name="x"><exponential/></define-basic-event>',
-            "<exponential> is not supported",
-        ),
+        (TOP + valued("x", "<Weibull/>"), "basic-event x: <Weibull> is not supported"),
+        (TOP + parameter("r", "<lognormal-deviate/>"), "r: <lognormal-deviate> is not supported"),
+        (TOP + valued("x", "<exponential/>"), "takes two numbers"),
+        (TOP + valued("x", RATE), "the parameter 'rate' is not defined"),
+        (TOP + parameter("rate", RATE), "rate: it is defined in terms of itself"),
+        (TOP + parameter("rate", number(2)) + valued("x", RATE), "'2' is not a probability"),
+        (TOP + parameter("rate", number(-1)), "'-1' is not"),
+        (TOP + parameter("rate", number(0.1), "hours-1") + valued("x", RATE), "use <exponential>"),
+        (TOP + parameter("rate", number(1), "years-1") + WEARING, "years-1 and its time in hours"),
+        (TOP + parameter("rate", number(1), "fit") + WEARING, "its rate is in fit"),
+        (gate("top", X) + parameter("rate", number(1)) + WEARING, "needs a mission time, in hours"),
         (gate("top", f"<xor>{A}{B}{C}</xor>"), "has 3 inputs and takes 2"),
         (gate("top", "<or/>"), "has 0 inputs"),
         (gate("top", f'<atleast min="3">{A}{B}</atleast>'), "must be from 1 to its 2"),
@@ -155,10 +240,10 @@ def test_an_impossible_top_event_has_no_fussell_vesely(write):
         (gate("top", '<gate name="a"/>'), "a is a basic-event, not a gate"),
         (gate("top", '<event name="x"/>'), "basic-event x: it has no <float>"),
         (gate("top", '<gate name="top"/>'), "one of its own inputs"),
-        (gate("one", A) + gate("two", B), "found one, two"),
+        ("", "there is no gate"),
         ("<define-gate>", "not well-formed"),
     ],
-    ids=range(15),
+    ids=itertools.count(),
 )
 def test_refusals_name_the_construct(write, body, cause):
     with pytest.raises(BadInput, match=cause):

@@ -95,17 +95,34 @@ def test_cells_of_one_row_may_exceed_one_only_in_their_far_tails(path):
 
 
 @pytest.mark.parametrize(
+    ("old", "new", "high"),
+    [
+        ("(no)", "default", 0.108),
+        ("(yes)", "// default 1, 0, 0;\n default", 0.108),
+        ("table", "default", 0.108),
+        ("(yes) 0.04, 0.06, 0.9;\n  (no)", "default", 0.1),
+    ],
+)
+def test_a_default_fills_the_rows_that_are_not_written(path, old, new, high):
+    path.write_text(NETWORK.replace(old, new))
+    assert solve(path)["level=>=9"] == pytest.approx(high)
+
+
+@pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
         ("0.6, 0.3, 0.1", "0.6, 0.3, 0.2", r"variable level: the row \(no\).*1\.1"),
         ("  (no) 0.6, 0.3, 0.1;\n", "", r"the row \(no\)"),
         ("  (no)", "  (yes) 1, 0, 0;\n  (no)", "given twice"),
         ("(no)", "(maybe)", "cannot be read as BIF"),
-        ("(no)", "default", "`default` rows are not supported"),
+        ("(no) 0.6,", "default", "its `default` has 2 numbers, not 3"),
+        ("(no)", "default 1, 0, 0; default", "`default` is given twice"),
+        ("(no) 0.6, 0.3, 0.1", "(no) 0, 0, 0; default 1, 0, 0", "is all 0"),
+        ("(no)", "(yes) 1, 0, 0; default", "given twice"),
         ("probability ( ill ) {\n  table 0.01, 0.99;\n}\n", "", "ill: it has no probability table"),
         ("( ill ) {\n  table 0.01, 0.99", "( ill | level ) {\n table 1, 1, 1, 0, 0, 0", "cycle"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_bad_files_are_refused(path, old, new, cause):
     path.write_text(NETWORK.replace(old, new))
