@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 
 import certifi
@@ -52,6 +52,7 @@ PREFECT_HOME = Path(os.environ["PREFECT_HOME"])
 from delphi_flows.runtime.local_server import lease_server  # noqa: E402
 from tests.loopback import ModelServer  # noqa: E402
 from tests.project import Project  # noqa: E402
+from tests.quick_warehouse import loaded_when_read  # noqa: E402
 from tests.without_prefect import without_prefect  # noqa: E402
 
 
@@ -63,7 +64,11 @@ def pytest_unconfigure():
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
     """Only a test that asks for `prefect_api` runs its flows through Prefect."""
-    with nullcontext() if "prefect_api" in item.fixturenames else without_prefect():
+    with ExitStack() as stack:
+        if "prefect_api" not in item.fixturenames:
+            stack.enter_context(without_prefect())
+            if not item.get_closest_marker("loads_at_once"):
+                stack.enter_context(loaded_when_read())
         return (yield)
 
 

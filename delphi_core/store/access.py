@@ -15,7 +15,7 @@ from delphi_core.store import loading
 from delphi_core.store import warehouse as duck
 from delphi_core.store.catalogue import OriginRecord
 from delphi_core.store.journal import Journal, journal_path
-from delphi_core.store.pairing import NotAPair, is_behind
+from delphi_core.store.pairing import NotAPair, is_behind, known_lag
 
 _WRITER_PATIENCE = 1.0
 
@@ -94,7 +94,7 @@ def open_journal(warehouse: Path, *, create: bool, paired: bool = True) -> Journ
         journal = Journal(path, read_only=True)
     with ExitStack() as on_failure:
         on_failure.enter_context(journal)
-        if paired and duck.has_content(warehouse):
+        if paired and duck.has_content(warehouse) and known_lag(warehouse, journal) is None:
             with suppress(duck.WarehouseBusy), duck.peek(warehouse) as db:
                 is_behind(db, warehouse, journal)
         on_failure.pop_all()
@@ -132,12 +132,13 @@ def catch_up(warehouse: Path, journal: Journal, patience: float = _WRITER_PATIEN
     if not journal.is_file:
         return []
     try:
-        if duck.has_content(warehouse):
+        lags = known_lag(warehouse, journal) if duck.has_content(warehouse) else True
+        if lags is None:
             with duck.connect(warehouse, patience=patience) as db:
-                if not is_behind(db, warehouse, journal):
-                    return []
-        with _lock(warehouse, "load"):
-            loading.load_file(warehouse, journal, patience)
+                lags = is_behind(db, warehouse, journal)
+        if lags:
+            with _lock(warehouse, "load"):
+                loading.load_file(warehouse, journal, patience)
     except duck.WarehouseBusy as busy:
         return [
             f"{busy} It is behind the journal, where every answer is safe; the next command "

@@ -52,6 +52,7 @@ class Journal:
         self.path = path
         self.is_file = path is not None and not read_only
         self._stored_texts: set[str] = set()
+        self._tables: dict[str, list[str]] = {}
         self._writing = threading.RLock()
         self._next_checkpoint: threading.Timer | None = None
         with self._explaining():
@@ -105,6 +106,7 @@ class Journal:
             self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
             for number, script in scripts:
                 self._db.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
+        self._tables = {}
 
     def require_sound(self) -> None:
         """Read every page: a damaged one could otherwise refuse a reply that is paid for."""
@@ -215,16 +217,19 @@ class Journal:
 
     def tables(self) -> dict[str, list[str]]:
         """Each table's columns. The first is `seq`, which numbers its rows."""
-        names = list(self._rows("SELECT name FROM sqlite_master WHERE type = 'table'"))
-        return {
-            name: [column[1] for column in self._rows(f"PRAGMA table_info({name})")]
-            for (name,) in names
-            if not name.startswith("sqlite_")
-        }
+        if not self._tables:
+            names = list(self._rows("SELECT name FROM sqlite_master WHERE type = 'table'"))
+            self._tables = {
+                name: [column[1] for column in self._rows(f"PRAGMA table_info({name})")]
+                for (name,) in names
+                if not name.startswith("sqlite_")
+            }
+        return self._tables
 
     def positions(self) -> dict[str, int]:
         """The number of each table's last row."""
-        return {table: self._value(f"SELECT max(seq) FROM {table}") or 0 for table in self.tables()}
+        lasts = (f"SELECT '{table}', coalesce(max(seq), 0) FROM {table}" for table in self.tables())
+        return dict(self._rows(" UNION ALL ".join(lasts)))
 
     def cells(self, table: str, names: Sequence[str], after: int = 0) -> Iterator[Cells]:
         """These columns of the rows after a position, as they are stored."""

@@ -14,7 +14,7 @@ from delphi_core.store import warehouse as duck
 from delphi_core.store.codec import now
 from delphi_core.store.journal import Cells, Journal, JournalDamaged, quoted
 from delphi_core.store.migrate import MIGRATIONS, pending_migrations
-from delphi_core.store.pairing import is_behind
+from delphi_core.store.pairing import is_behind, note_loaded
 from delphi_core.store.warehouse import Connection
 
 _BYTES_PER_INSERT = 8_000_000
@@ -29,8 +29,7 @@ def load_file(path: Path, journal: Journal, patience: float) -> None:
         with _replacing(path):
             pass
     with duck.connect(path, read_only=False, patience=patience) as db:
-        if is_behind(db, path, journal):
-            _load(db, path, journal)
+        loaded = _load(db, path, journal) if is_behind(db, path, journal) else None
         query = "SELECT tags['storage_version'] FROM duckdb_databases() WHERE path IS NOT NULL"
         is_portable = duck.value(db, query).startswith("v1.")
     if not is_portable:
@@ -39,6 +38,8 @@ def load_file(path: Path, journal: Journal, patience: float) -> None:
         with suppress(duckdb.Error, OSError), _replacing(path) as draft:
             draft.execute(f"ATTACH {_literal(str(path.absolute()))} AS old")
             draft.execute("CHECKPOINT old; COPY FROM DATABASE old TO draft")
+    if loaded:
+        note_loaded(path, journal, loaded)
 
 
 @contextmanager
@@ -74,7 +75,8 @@ def copy_in_memory(journal: Journal) -> Iterator[Connection]:
         yield db
 
 
-def _load(db: Connection, path: Path, journal: Journal) -> None:
+def _load(db: Connection, path: Path, journal: Journal) -> dict[str, int]:
+    """Return the number of each table's last row."""
     scripts = pending_migrations("warehouse", path, duck.format_of(db))
     db.begin()
     if scripts:
@@ -82,6 +84,7 @@ def _load(db: Connection, path: Path, journal: Journal) -> None:
         _comment(db)
     loaded = duck.positions(db)
     with journal.transaction("DEFERRED"):
+        written = journal.positions()
         for table, names in journal.tables().items():
             for batch in _batches(journal.cells(table, names, after=loaded[table])):
                 try:
@@ -89,6 +92,7 @@ def _load(db: Connection, path: Path, journal: Journal) -> None:
                 except (duckdb.ConversionException, duckdb.InvalidInputException) as error:
                     raise JournalDamaged(journal.path, f"{table}: {error}") from None
     db.commit()
+    return written
 
 
 def migrate(db: Connection, scripts: Iterable[tuple[int, str]]) -> None:

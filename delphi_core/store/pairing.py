@@ -1,6 +1,8 @@
 """Tells whether a warehouse was loaded from this very journal, and what to do if it was not."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import count as count_from
 from pathlib import Path
 
@@ -20,29 +22,89 @@ class NotAPair(BadInput):
     pass
 
 
+@dataclass(frozen=True)
+class _Holdings:
+    """What a warehouse file held, which is enough to tell its journal from any other."""
+
+    stamp: Sequence[object]
+    positions: Mapping[str, int]
+    # By table: the names of its witnesses, and their cells in the last rows.
+    witnesses: Mapping[str, tuple[list[str], dict[int, Cells]]]
+
+    def has_parted_from(self, journal: Journal) -> bool:
+        return any(
+            rows.get(row[0], row) != row
+            for table, (names, rows) in self.witnesses.items()
+            for row in journal.cells(table, names, min(rows) - 1)
+        )
+
+    def is_ahead_of(self, journal: Journal) -> bool:
+        written = journal.positions()
+        return any(last > written[table] for table, last in self.positions.items())
+
+
+# A command asks several times, and opening the file takes longer than the rest of a quick one.
+_last_seen: dict[Path, _Holdings] = {}
+
+
+def _stamp(path: Path) -> list[object]:
+    stats = [file.stat() for file in (path, duck.log_path(path)) if file.exists()]
+    return [(one.st_ino, one.st_size, one.st_mtime_ns, one.st_ctime_ns) for one in stats]
+
+
+def known_lag(path: Path, journal: Journal) -> bool | None:
+    """`is_behind`, without opening the file. None unless it is unchanged since it was paired."""
+    held = _last_seen.get(path.absolute())
+    with suppress(FileNotFoundError):
+        is_known = held is not None and held.stamp == _stamp(path)
+        if held and is_known and not (held.is_ahead_of(journal) or held.has_parted_from(journal)):
+            return held.positions != journal.positions()
+    return None
+
+
 def is_behind(db: duck.Connection, path: Path, journal: Journal) -> bool:
     """Whether a load would change the file. Refuses a newer one, and another journal's."""
-    is_old = duck.is_old(db, path)
+    if (lags := known_lag(path, journal)) is not None:
+        return lags
+    stamp, is_old = _stamp(path), duck.is_old(db, path)
     loaded, written = duck.positions(db), journal.positions()
+    shared = {table: min(last, written[table]) for table, last in loaded.items()}
+    held = _Holdings(stamp, loaded, _witnesses(db, shared))
     lacks_rows = any(last < written[table] for table, last in loaded.items())
-    has_parted = any(
-        _differs(db, journal, table, names, min(loaded[table], written[table]))
-        for table, names in duck.tables(db).items()
-    )
-    if has_parted or any(last > written[table] for table, last in loaded.items()):
+    if (has_parted := held.has_parted_from(journal)) or held.is_ahead_of(journal):
         raise NotAPair(_advice(db, path, journal, is_only_older=not (has_parted or lacks_rows)))
-    return is_old or lacks_rows or loaded.keys() != written.keys()
+    if not is_old:
+        _last_seen[path.absolute()] = held
+    return is_old or loaded != written
 
 
-def _differs(
-    db: duck.Connection, journal: Journal, table: str, columns: Iterable[str], last: int
-) -> bool:
-    """Whether the last row that both files have was written by different runs."""
-    names = ["seq", *(name for name in columns if name in _WITNESSES)]
-    after = 0 if table in _SHORT_TABLES else last - 1
-    query = f"SELECT {quoted(names)} FROM {table} WHERE seq > {after:d} AND seq <= {last:d}"
-    loaded = {row[0]: row for row in db.execute(query).fetchall()}
-    return any(loaded.get(row[0], row) != row for row in journal.cells(table, names, after))
+def note_loaded(path: Path, journal: Journal, positions: Mapping[str, int]) -> None:
+    """The file, now closed, was just loaded up to these rows of the journal."""
+    witnesses = {}
+    for table, names, after in _witnessed(journal.tables(), positions):
+        rows = (row for row in journal.cells(table, names, after) if row[0] <= positions[table])
+        witnesses[table] = names, {row[0]: row for row in rows}
+    _last_seen[path.absolute()] = _Holdings(_stamp(path), positions, witnesses)
+
+
+def _witnessed(
+    tables: Mapping[str, list[str]], ends: Mapping[str, int]
+) -> Iterator[tuple[str, list[str], int]]:
+    """Each table that has witnesses, their names, and the row after which they are compared."""
+    for table, columns in tables.items():
+        if ends[table] and (names := [name for name in columns if name in _WITNESSES]):
+            yield table, ["seq", *names], 0 if table in _SHORT_TABLES else ends[table] - 1
+
+
+def _witnesses(
+    db: duck.Connection, ends: Mapping[str, int]
+) -> dict[str, tuple[list[str], dict[int, Cells]]]:
+    found = {}
+    for table, names, after in _witnessed(duck.tables(db), ends):
+        query = f"SELECT {quoted(names)} FROM {table} WHERE seq > {after} AND seq <= {ends[table]}"
+        if rows := db.execute(query).fetchall():
+            found[table] = names, {row[0]: row for row in rows}
+    return found
 
 
 def _advice(db: duck.Connection, path: Path, journal: Journal, *, is_only_older: bool) -> str:

@@ -16,3 +16,4 @@ def recording(tmp_path_factory, respond):
         for name, value in server.environment.items():
             patch.setenv(name, value)
         yield project
+        project.rows("SELECT 1")  # loads the warehouse
