@@ -70,7 +70,7 @@ def test_a_bad_key_is_one_line_and_exit_1(project, server):
         (["run", "gone.yaml"], "gone.yaml: no such file"),
         (["run", "study.yaml", "--model", "gpt"], "--model: 'gpt' is not openai:ID"),
         (["sql", "SELECT 1"], "no such warehouse"),
-        (["status", "study.yaml", "--warehouse", "study.yaml"], "cannot open it as a warehouse"),
+        (["status", "study.yaml", "--warehouse", "study.yaml"], "cannot use it as a warehouse"),
         (["init"], "study.yaml: this file exists already"),
     ],
 )

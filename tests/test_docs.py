@@ -77,6 +77,7 @@ def test_every_whole_study_in_the_manual_loads(folder):
         "evidence/drill.md": "Drill.",
         "generator-tests.md": "Tests.",
         "suppliers.csv": "supplier\nacme\n",
+        "register.csv": "Vendor ID,Name\nacme,Acme\n",
         "people.csv": judgement,
         "study-2025.csv": judgement,
         "overrides.csv": "quantity,low,estimate,high,by,reason,expires\n",

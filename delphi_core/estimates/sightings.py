@@ -15,7 +15,7 @@ from delphi_core.estimates.result import OverrideStatus, SignedOverride
 from delphi_core.hashing import digest
 from delphi_core.plain import json_ready
 from delphi_core.protocol.judgements import standing_answers, stated
-from delphi_core.store.codec import Record
+from delphi_core.store.codec import Record, now
 from delphi_core.store.journal import Journal
 from delphi_core.study.values import Override, PersonJudgement, Quantity
 
@@ -105,7 +105,10 @@ class Vetted:
 
     def _first(self, kind: _Kind, said: dict[str, Any]) -> SightingRecord:
         key, asked = (kind, digest(said)), (self.quantity.question, self.quantity.unit)
-        seen = self._firsts.get(key) or self._strays.get(key)
+        if key not in self._firsts and (stray := self._strays.get(key)):
+            self._firsts[key] = replace(stray, quantity=self.quantity.id, recorded_at=now())
+            self.unrecorded.append(self._firsts[key])
+        seen = self._firsts.get(key)
         lacks_evidence = seen and seen.evidence is None and (seen.question, seen.unit) == asked
         if seen is None or (lacks_evidence and self._evidence is not None):
             self._firsts[key] = SightingRecord(

@@ -16,6 +16,8 @@ import pytest
 import scalable_delphi as delphi
 from tests.project import eventually, question
 
+pytestmark = pytest.mark.loads_at_once
+
 NUMBERS = "SELECT fingerprint, estimate, ci_low, ci_high, p05, p50, p95 FROM estimates ORDER BY 1"
 
 

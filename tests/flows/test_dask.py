@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -30,7 +31,8 @@ CLUSTER = {
 
 def test_shards_equal_one_process_keep_to_limits_and_survive_a_killed_worker(project, server):
     project.study(EIGHT, {"size": 2, "max_tokens": 100}, models=PRICED)
-    project.run(warehouse="single.duckdb")
+    shutil.copy("study.yaml", "single.yaml")
+    delphi.run("single.yaml", warehouse="single.duckdb")
     expected = project.rows(NUMBERS, warehouse="single.duckdb")
     with distributed.LocalCluster(n_workers=2, **CLUSTER) as cluster:
         server.calls.clear()

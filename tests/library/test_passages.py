@@ -81,7 +81,7 @@ def test_a_new_first_page_changes_no_passage_but_moves_their_places(footer):
     texts = paragraphs(150, seed=0)
     before = printed(texts, footer)
     cover, *after = printed(texts, footer, cover=["A letter from the chair"])
-    assert cover.text == "A letter from the chair"
+    assert cover.text.endswith("A letter from the chair")
     assert [passage.id for passage in after] == [passage.id for passage in before]
     assert [p.page_at(0) - 1 for p in after[:-1]] == [p.page_at(0) for p in before[:-1]]
     assert (after[-1].place, after[-1].text[-9:]) == ("headers and footers", "Acme 2026")

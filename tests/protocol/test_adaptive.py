@@ -127,6 +127,7 @@ def test_the_first_group_has_the_quorum_and_every_model(keys, out, group):
 
 AGREED, DIVIDED, FULL = [0, 5, 15, 90, 90], [0, 5, 16, 5, 5], "ABCDE-ABCDE"
 VAGUE = (-500, 5, 500)
+MOSTLY_VAGUE = [0, 5, (-500, 16, 500), VAGUE, VAGUE]
 
 
 @pytest.mark.parametrize(
@@ -135,9 +136,10 @@ VAGUE = (-500, 5, 500)
         ({}, [AGREED], "ABC", "DE"),
         ({"adaptive": False}, [AGREED], FULL, None),
         ({}, [DIVIDED, [5] * 5], FULL, None),
-        ({}, [[0, 5, 16, VAGUE, 5]], "ABCDE", ""),
+        ({}, [MOSTLY_VAGUE], "ABCDE", ""),
+        ({}, [[0, 5, 16, VAGUE, 5]], FULL, None),
         ({"rounds": 1}, [AGREED], "ABC", "DE"),
-        ({"rounds": 1}, [[0, 5, 16, VAGUE, 5]], "ABCDE", None),
+        ({"rounds": 1}, [MOSTLY_VAGUE], "ABCDE", None),
         ({"rounds": 3}, [DIVIDED, [5] * 5], FULL, ""),
         ({"rounds": 3}, [DIVIDED], FULL + "-ABCDE", None),
         ({"size": 1}, [AGREED], "A-A", None),

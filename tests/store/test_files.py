@@ -19,6 +19,8 @@ from tests.loopback import answer
 from tests.project import eventually
 from tests.release.archive import JOURNAL, WAREHOUSE, unpack
 
+pytestmark = pytest.mark.loads_at_once
+
 ESTIMATE = "SELECT estimate FROM latest_estimates"
 
 

@@ -8,6 +8,8 @@ import pytest
 import scalable_delphi as delphi
 from tests.project import question
 
+pytestmark = pytest.mark.loads_at_once
+
 PANEL = {"size": 1, "rounds": 1}
 
 

@@ -149,8 +149,7 @@ def test_a_budget_stop_gives_no_half_verdict_and_is_resumed(project, server, cap
         models={MODEL: {"input_price": 0, "output_price": 10_000}},
     )
     # A call costs $1, so this pays for a's six runs and five of b's.
-    budget = delphi.stress("study.yaml", dry_run=True).worst_case + 10.5
-    cut = delphi.stress("study.yaml", budget=budget, concurrency=1)
+    cut = delphi.stress("study.yaml", budget=11.5, concurrency=1)
     assert (cut.ok, cut.calls, cut.cost_usd) == (False, 11, pytest.approx(11))
     assert effects(cut)["without:x"].load_bearing
     unfinished = effects(cut, "b")["without:x"]
