@@ -8,6 +8,7 @@ import sys
 import typer
 
 from delphi_cli import (
+    approve,
     check,
     evaluate,
     export,
@@ -40,6 +41,7 @@ app.command()(status.status)
 app.command()(serve.serve)
 app.command()(history.history)
 app.command()(export.export)
+app.command()(approve.approve)
 app.command()(verify.verify)
 app.command()(report.report)
 app.command()(sql.sql)

@@ -1,8 +1,11 @@
 """`delphi status`."""
 
+from collections.abc import Sequence
+
 import scalable_delphi as delphi
 from delphi_cli import options
 from delphi_cli.terminal import print_json, print_table, say, warn
+from delphi_core.engine.outcomes import QuantityStatus
 from delphi_core.formatting import count
 
 
@@ -14,16 +17,37 @@ def status(
     encoding: options.Encoding = "utf-8",
     as_json: options.AsJson = False,
 ) -> None:
-    """Say what is stale, and why. Calls nothing."""
+    """Say what is stale and why, and what is approved. Calls nothing."""
     found = delphi.status(**options.passed_on(locals()))
     if as_json:
         print_json(found)
     else:
-        rows = [
-            [q.quantity, "stale" if q.stale else "current", q.reason or ""]
-            for q in found.quantities
-        ]
-        print_table(["quantity", "state", "reason"], rows)
-        stale = sum(quantity.stale for quantity in found.quantities)
-        say(f"\n{stale:,} of {count(len(rows), 'quantity', 'quantities')} stale.")
+        _print_status(found.quantities)
     warn(found.warnings)
+
+
+def _print_status(quantities: Sequence[QuantityStatus]) -> None:
+    signed = [q for q in quantities if q.approval]
+    print_table(
+        ["quantity", "state", "approval", "reason"],
+        (
+            [q.quantity, "stale" if q.stale else "current", _approval(q), q.reason or ""]
+            for q in quantities
+        ),
+        omit=() if signed else ["approval"],
+    )
+    stale = sum(quantity.stale for quantity in quantities)
+    say(f"\n{stale:,} of {count(len(quantities), 'quantity', 'quantities')} stale.")
+    if signed:
+        lapsed = sum(not q.approved_by for q in signed)
+        say(
+            f"{len(signed) - lapsed:,} approved, {lapsed:,} changed since approval, "
+            f"{len(quantities) - len(signed):,} never approved."
+        )
+
+
+def _approval(quantity: QuantityStatus) -> str:
+    if not (last := quantity.approval):
+        return ""
+    signed = f"{last['by']}, {last['at']:%Y-%m-%d}"
+    return signed if last["holds"] else f"lapsed (was {signed})"

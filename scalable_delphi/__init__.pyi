@@ -15,6 +15,8 @@ from delphi_core.evaluation.personas import PersonaAblation as PersonaAblation
 from delphi_core.evaluation.sensitivity import Sensitivity as Sensitivity
 from delphi_core.risk.risk_result import RiskResult as RiskResult
 from delphi_core.stress.stress_result import StressResult as StressResult
+from scalable_delphi.commands.approve import Approval as Approval
+from scalable_delphi.commands.approve import approve as approve
 from scalable_delphi.commands.check import check as check
 from scalable_delphi.commands.evaluate import evaluate_alignment as evaluate_alignment
 from scalable_delphi.commands.evaluate import evaluate_calibration as evaluate_calibration

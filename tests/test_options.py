@@ -7,7 +7,19 @@ import pytest
 import scalable_delphi as delphi
 from delphi_cli.app import app
 
-PASSING_ON = ["export", "history", "pool", "report", "risk", "run", "serve", "status", "stress"]
+PASSING_ON = [
+    "approve",
+    "verify",
+    "export",
+    "history",
+    "pool",
+    "report",
+    "risk",
+    "run",
+    "serve",
+    "status",
+    "stress",
+]
 
 
 @pytest.mark.parametrize("name", PASSING_ON)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from delphi_core.errors import BadInput, DelphiError, suggestion
+from delphi_core.estimates.approval import ApprovalRecord
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.files.text import key_name, tidy
 from delphi_core.files.yaml_file import read_yaml
@@ -156,6 +157,10 @@ class StudyArchive:
     def runs(self) -> list[RunRecord]:
         own = f"run_id IN (SELECT run_id FROM results WHERE {_OF_STUDY})"
         return self.select(RunRecord, f"{_OF_STUDY} OR {own}", study=self.name)
+
+    @cached_property
+    def approvals(self) -> list[ApprovalRecord]:
+        return self.select(ApprovalRecord, _OF_STUDY, study=self.name)
 
     @cached_property
     def analyses(self) -> list[AnalysisRecord]:

@@ -19,6 +19,8 @@ Subject = Literal[
     "round",
     "result",
     "analysis",
+    "approval",
+    "seal",
     "warehouse",
 ]
 

@@ -10,6 +10,7 @@ from delphi_core.audit.differences import Difference, Subject, mismatches
 from delphi_core.audit.elicitations import place_of
 from delphi_core.audit.quoting import QuotationCheck
 from delphi_core.audit.recomputation import Recomputation
+from delphi_core.audit.summaries import reworded_rounds
 from delphi_core.formatting import count
 from delphi_core.hashing import text_hash
 from delphi_core.library.selections import is_passage
@@ -28,7 +29,9 @@ class Audit:
         siblings = Counter(map(place_of, record.elicitations.values()))
         for elicitation in record.elicitations.values():
             self._check_elicitation(elicitation, siblings[place_of(elicitation)])
-        self._check_quotations(self._check_texts())
+        texts = self._check_texts()
+        self._check_quotations(texts)
+        self._check_summaries(texts)
         self._check_library()
         recomputation = Recomputation(record, self._transcripts)
         for result in record.results:
@@ -36,6 +39,7 @@ class Audit:
             with self._noting("result", place) as problems:
                 problems += recomputation.problems(result)
         self.checked["results"] = len(record.results)
+        self._check_approvals()
         self._check_analyses()
 
     @contextmanager
@@ -101,6 +105,23 @@ class Audit:
                     problems += check.problems(reply)
                 if reply.quotations:
                     self.checked["quotations"] += len(reply.quotations)
+
+    def _check_summaries(self, texts: Mapping[str, str]) -> None:
+        for name, elicitation in self._record.elicitations.items():
+            place = f"{place_of(elicitation)} · mediator (elicitation {name})"
+            with self._noting("reply", place) as problems:
+                problems += [
+                    f"its summary of round {round} is not the one that the experts were sent"
+                    for round in reworded_rounds(self._record.transcripts[name], texts)
+                ]
+
+    def _check_approvals(self) -> None:
+        own = {(one.quantity, one.result_id) for one in self._record.results if not one.experiment}
+        for approval in self._record.approvals:
+            self.checked["approvals"] += 1
+            if (approval.quantity, approval.result_id) not in own:
+                problem = f"{approval.approved_by} approved a result that it never had"
+                self.differences.append(Difference("approval", approval.quantity, problem))
 
     def _check_library(self) -> None:
         for reply in self._record.reader_replies:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from delphi_core.errors import DelphiError
 from delphi_core.estimates.cautions import Caution
 from delphi_core.estimates.result import ResultRecord
+from delphi_core.estimates.standing import Ruling
 from delphi_core.plain import json_ready
 from delphi_core.stats.measures import Fit
 from delphi_core.stats.summary import NUMBERS
@@ -131,3 +132,20 @@ class QuantityStatus:
     quantity: str
     stale: bool
     reason: str | None
+    # Who approved the result in force. None if nobody has, or if the approval has lapsed.
+    approved_by: str | None = None
+    # The last approval, even a lapsed one: its `by`, `at` and `note`, and whether it `holds`.
+    approval: dict[str, Any] | None = None
+
+
+def shown_status(quantity: str, ruling: Ruling) -> QuantityStatus:
+    last, holds = ruling.approval, ruling.is_approved
+    return QuantityStatus(
+        quantity,
+        stale=ruling.state != "current",
+        reason=ruling.reason or None,
+        approved_by=last.approved_by if last and holds else None,
+        approval={"by": last.approved_by, "at": last.recorded_at, "note": last.note, "holds": holds}
+        if last
+        else None,
+    )

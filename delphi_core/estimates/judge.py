@@ -7,8 +7,9 @@ the journal, and never writes to it.
 from collections import ChainMap, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
+from delphi_core.estimates.approval import ApprovalRecord, last_approvals
 from delphi_core.estimates.cautions import Caution
 from delphi_core.estimates.fingerprint import endpoints_of, panel_inputs, quantity_inputs
 from delphi_core.estimates.lineage import Lineage
@@ -72,8 +73,16 @@ class Judge:
             self._resolver = Resolver(study, journal, self._chooser, self.policy.run_id)
             self.update(quantity.id for quantity in self.quantities)
 
+    @cached_property
+    def _approvals(self) -> dict[str, ApprovalRecord]:
+        return last_approvals(self._journal.select(ApprovalRecord, study=self.study.name))
+
     def rule(self, name: str) -> Ruling:
-        standing = self.standings[name]
+        approvals = (self._approvals.get(one) for one in self.lineage.ids(name))
+        ruling = self._ruling(self.standings[name])
+        return replace(ruling, approval=next(filter(None, approvals), None))
+
+    def _ruling(self, standing: Standing) -> Ruling:
         stored, result = standing.stored, standing.result
         if standing.is_current:
             return Ruling("current", "", stored)

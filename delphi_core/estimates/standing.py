@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from delphi_core.estimates.approval import ApprovalRecord
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.estimates.reuse import Choice
 from delphi_core.estimates.sightings import Vetted
@@ -18,6 +19,13 @@ class Ruling:
     reason: str
     # The numbers that may be used. A given value or an override needs no run to take effect.
     result: ResultRecord | None
+    # The quantity's last, whether or not it still holds.
+    approval: ApprovalRecord | None = None
+
+    @property
+    def is_approved(self) -> bool:
+        current = self.result if self.state == "current" else None
+        return self.approval is not None and self.approval.holds_for(current)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from functools import partial
 
 from delphi_core.study.values import Panel, Quantity
 
-_REMOVED = "[name removed]"
+REMOVED = "[name removed]"
 # What a model may call itself, by a word in its id.
 _FAMILIES = {
     "claude": ("Claude", "Anthropic"),
@@ -61,5 +61,5 @@ def anonymiser(panel: Panel, quantity: Quantity, context: str) -> Callable[[str]
             if not any(alias in text for text in texts)
         ]
     return partial(
-        re.compile(rf"(?<!\w)(?:{'|'.join(patterns)})(?!\w)", re.IGNORECASE).sub, _REMOVED
+        re.compile(rf"(?<!\w)(?:{'|'.join(patterns)})(?!\w)", re.IGNORECASE).sub, REMOVED
     )

@@ -124,7 +124,7 @@ def is_old(connection: Connection, path: Path) -> bool:
 
 
 @cache
-def _tables_of(format: int) -> dict[str, list[str]]:
+def tables_of(format: int) -> dict[str, list[str]]:
     with Journal(format=format) as empty:
         return empty.tables()
 
@@ -132,7 +132,7 @@ def _tables_of(format: int) -> dict[str, list[str]]:
 def tables(connection: Connection) -> dict[str, list[str]]:
     """The columns of each of the journal's tables, as the file's own format has them."""
     format = format_of(connection)
-    return _tables_of(format) if format else {}
+    return tables_of(format) if format else {}
 
 
 def positions(connection: Connection) -> dict[str, int]:

@@ -60,14 +60,14 @@ def _reach(
     return reached
 
 
-def named_ids(study: Study, names: Iterable[str]) -> frozenset[str]:
-    """The ids that `--quantity` names. A family's id, braces and all, stands for its rows."""
+def named_ids(study: Study, names: Iterable[str], option: str = "--quantity") -> frozenset[str]:
+    """The ids that an option names. A family's id, braces and all, stands for its rows."""
     meant = grouped((q.family, q.id) for q in study.quantities if q.family)
     meant |= {name: [name] for name in study.by_id}
     ids = set()
     for name in names:
-        require_among(name, meant, "--quantity: there is no quantity")
+        require_among(name, meant, f"{option}: there is no quantity")
         ids.update(meant[name])
     if not ids:
-        raise BadInput("quantities: name at least one, or leave this out to run them all.")
+        raise BadInput("quantities: name at least one, or leave this out for them all.")
     return frozenset(ids)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, overload
 from delphi_core.engine.forecast import Forecast
 from delphi_core.engine.locating import in_its_warehouse
 from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
-from delphi_core.engine.outcomes import QuantityStatus, RunResult
+from delphi_core.engine.outcomes import QuantityStatus, RunResult, shown_status
 from delphi_core.engine.plan import binding_conflict
 from delphi_core.engine.run import dry_run as forecast_run
 from delphi_core.estimates.judge import Judge
@@ -118,7 +118,7 @@ def status(
     allow_path: Iterable[str | Path] = (),
     encoding: str = "utf-8",
 ) -> StudyStatus:
-    """Say which quantities are stale, and why. Calls no model."""
+    """Say what is stale and why, and what is approved. Calls no model."""
     loaded = load_study(
         study, model=model, allow_path=allow_path, encoding=encoding, kept=JournalTexts(warehouse)
     )
@@ -134,5 +134,5 @@ def status(
         if journal.path:
             warnings += catch_up(Path(warehouse), journal, patience=0)
         rulings = {name: judge.rule(name) for name in loaded.by_id}
-    found = (QuantityStatus(n, r.state != "current", r.reason or None) for n, r in rulings.items())
+    found = (shown_status(name, ruling) for name, ruling in rulings.items())
     return StudyStatus(loaded.name, tuple(found), tuple(warnings))

@@ -28,10 +28,15 @@ tables:
   sightings: What was being asked when a run first saw a person's answer, a prior or an override.
   readings: Each batch of questions and passages that a reader was sent.
   selections: The passages chosen for a quantity, each time that its documents or its question changed.
+  approvals: Each time that a named person accepted a result.
   analyses: The whole outcome of each risk run, stress test, evaluation and check.
   scores: The scores of each evaluation, one to a row.
 columns:
   analysis_id: Identifies a row of analyses.
+  approval_note: Why the result was approved, if the approver said.
+  approved_at: When the result was last approved.
+  approved_by: Who last approved this result. Null if nobody did, and while it is outdated.
+  approvals.approved_by: The approver's name, which is recorded but not authenticated.
   asked: The seats that were asked, whether or not they answered.
   attempt: 1 for the first request of a seat in a round, and more for each re-ask.
   attributes: The other columns of the quantity's table row, by lower-case name.
@@ -119,6 +124,7 @@ columns:
   n_experts: The models and people in the last round. 0 for a given quantity.
   name: The name of the output.
   noise: The standard deviation between whole panel runs.
+  note: Why the result was approved, if the approver said.
   not_needed: The seats that an adaptive panel left unasked. They are not missing.
   output_tokens: All output tokens, reasoning included. Null when not reported.
   overall_verdict: The worst verdict over all the evaluation's data sets. For one data set, read the metric passed, which is 1 for pass, 0 for fail and null for too_little_data.

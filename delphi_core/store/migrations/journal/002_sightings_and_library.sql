@@ -97,3 +97,13 @@ ALTER TABLE results ADD COLUMN early_stop TEXT;
 
 ALTER TABLE replies ADD COLUMN quotations TEXT;
 ALTER TABLE results ADD COLUMN panel TEXT;
+
+CREATE TABLE approvals (
+    seq INTEGER PRIMARY KEY,
+    recorded_at TEXT NOT NULL,
+    study TEXT NOT NULL,
+    quantity TEXT NOT NULL,
+    result_id TEXT NOT NULL,
+    approved_by TEXT NOT NULL,
+    note TEXT
+);

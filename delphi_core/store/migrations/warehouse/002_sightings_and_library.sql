@@ -57,6 +57,16 @@ CREATE TABLE selections (
     chosen JSON
 );
 
+CREATE TABLE approvals (
+    seq BIGINT,
+    recorded_at TIMESTAMPTZ,
+    study VARCHAR,
+    quantity VARCHAR,
+    result_id VARCHAR,
+    approved_by VARCHAR,
+    note VARCHAR
+);
+
 CREATE OR REPLACE VIEW calls AS
 SELECT
     study, experiment, quantity, elicitation_id,
@@ -81,6 +91,11 @@ CREATE OR REPLACE VIEW estimates AS
 WITH last_marks AS (
     SELECT result_id, status AS mark, reason AS mark_reason, recorded_at AS marked_at
     FROM marks
+    WHERE recorded_at <= coalesce(getvariable('delphi_as_of')::TIMESTAMPTZ, 'infinity')
+    QUALIFY row_number() OVER (PARTITION BY result_id ORDER BY seq DESC) = 1
+), last_approvals AS (
+    SELECT result_id AS approved_id, approved_by AS approver, recorded_at AS signed_at, note
+    FROM approvals
     WHERE recorded_at <= coalesce(getvariable('delphi_as_of')::TIMESTAMPTZ, 'infinity')
     QUALIFY row_number() OVER (PARTITION BY result_id ORDER BY seq DESC) = 1
 ), history AS (
@@ -151,8 +166,14 @@ SELECT
     ) AS asked,
     coalesce((early_stop -> 'not_needed')::VARCHAR[], []) AS not_needed,
     early_stop ->> 'reason' AS stop_reason,
-    panel
-FROM history AS h;
+    panel,
+    approver AS approved_by,
+    signed_at AS approved_at,
+    note AS approval_note
+FROM history AS h
+-- An approval does not hold while its result is outdated.
+LEFT JOIN last_approvals ON approved_id = h.result_id
+    AND NOT (lapsed OR (replaced_at IS NULL AND mark IS NOT DISTINCT FROM 'outdated'));
 
 CREATE OR REPLACE VIEW latest_estimates AS
 SELECT * FROM estimates WHERE valid_to IS NULL;
