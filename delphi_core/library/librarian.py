@@ -44,7 +44,8 @@ def _shown_once(copies: Sequence[Evidence]) -> Evidence:
     if not others:
         return first
     elsewhere = "; ".join(abridged([copy.source for copy in others], _MOST_PLACES))
-    return replace(first, place=f"{first.place} (the same words in {elsewhere})".lstrip())
+    also = f"and the same words in {elsewhere}"
+    return replace(first, place=f"{first.place}, {also}" if first.place else also)
 
 
 class _Contents:
