@@ -260,4 +260,4 @@ def test_the_same_words_in_two_places_are_shown_with_both(project, server):
         project.write(f"years/{year}.md", "ACME had 9 outages.")
     project.study(TWO[:1], SMALL, library="years/")
     project.run()
-    assert "years/2025.md, (the same words in years/2026.md)</source>" in server.calls[-1].user
+    assert "years/2025.md, and the same words in years/2026.md</source>" in server.calls[-1].user
