@@ -17,9 +17,11 @@ def report(
     as_of: Annotated[
         str | None, Option(metavar="DATE", help="Show the state at the end of this day, or time.")
     ] = None,
-    summary: Annotated[bool, Option("--summary", help="One page on what changed.")] = False,
+    summary: Annotated[
+        bool, Option("--summary", help="One page for a board. Needs --since.")
+    ] = False,
     since: Annotated[
-        str | None, Option(metavar="DATE", help="The first day, or time, of the summary.")
+        str | None, Option(metavar="DATE", help="Show what changed from this day, or time.")
     ] = None,
     model: options.ModelOption = None,
     warehouse: options.StudyWarehouse = None,

@@ -5,21 +5,26 @@ from collections.abc import Sequence
 
 from delphi_core.audit.archive import StudyArchive
 from delphi_core.audit.history import diffs
+from delphi_core.estimates.result import ResultRecord
 from delphi_core.formatting import abridged
 from delphi_core.grouping import grouped
 from delphi_core.report import provenance
+from delphi_core.report.anchors import EvidenceKey, anchor, edit_anchor, evidence_anchors
 from delphi_core.report.chapters import Chapter, chapter
-from delphi_core.report.highlights import EvidenceKey, Highlights
+from delphi_core.report.family_tables import family_key
+from delphi_core.report.highlights import Highlights
 from delphi_core.report.libraries import Libraries
 from delphi_core.report.notices import Notice
 from delphi_core.report.page import render
+from delphi_core.report.period import Period
 from delphi_core.report.state import ReportState
 
 # With more quantities, each is folded, so that the page stays quick.
 _MOST_UNFOLDED = 25
+_FEWEST_RANKED = 3
 
 
-def dossier(state: ReportState, notices: Sequence[Notice]) -> str:
+def dossier(state: ReportState, period: Period | None, notices: Sequence[Notice]) -> str:
     record, results = state.record, state.results
     libraries, highlights = Libraries(record, results), Highlights()
     chapters = [
@@ -40,23 +45,40 @@ def dossier(state: ReportState, notices: Sequence[Notice]) -> str:
         notices,
         chapters=chapters,
         is_folded=len(chapters) > _MOST_UNFOLDED,
-        anchors={name: f"q{index}" for index, name in enumerate(results, start=1)},
+        period=period,
+        anchors=_anchors(state),
+        by_size=_by_size(state),
         notices_of=grouped((name, notice) for notice in faults for name in notice.quantities),
         contexts=list(contexts),
         texts=record.intact_texts([*contexts, *(sha256 for _, sha256 in uses)]),
-        homes={item: f"e{n}" for n, item in enumerate(uses)},
+        homes=evidence_anchors(uses),
         shared={item: times for item, times in uses.items() if times != 1},
         titles=_titles(record, chapters, list(uses)),
         marked=highlights.marked,
         libraries=libraries,
         own_edits={edit: explained[edit] for edit, times in edits.items() if times == 1},
         shared_edits={
-            edit: (f"d{n}", explained[edit].diff) for n, edit in enumerate(edits) if edits[edit] > 1
+            edit: (edit_anchor(edit), explained[edit].diff) for edit in edits if edits[edit] > 1
         },
         usage=provenance.usage(record),
         prompts=provenance.prompts(record, results.values()),
         versions=provenance.versions(record),
     )
+
+
+def _anchors(state: ReportState) -> dict[str, str]:
+    """Where each name that a formula can hold is explained. A family goes by its `family_key`."""
+    families = [family_key(name) for table in state.family_tables for name in table.families]
+    outputs = map(family_key, state.risk_result.formulas) if state.risk_result else ()
+    kinds = {"o": outputs, "f": families, "q": state.results}
+    return {name: anchor(kind, name) for kind, names in kinds.items() for name in names}
+
+
+def _by_size(state: ReportState) -> dict[str, list[ResultRecord]]:
+    """The quantities of each unit, largest first. Different units cannot be compared."""
+    largest_first = sorted(state.results.values(), key=lambda one: -one.in_force.estimate)
+    units = grouped((result.unit, result) for result in largest_first)
+    return {unit: results for unit, results in units.items() if len(results) >= _FEWEST_RANKED}
 
 
 def _titles(

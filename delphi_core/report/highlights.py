@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from markupsafe import Markup, escape
 
 from delphi_core.protocol.quotations import Quotation
+from delphi_core.report.anchors import EvidenceKey, content_anchor
 
-# A piece of evidence: its id, and its text's hash.
-EvidenceKey = tuple[str, str]
 # With more ways back than this, they are shown only once their words are followed to.
 _MOST_IN_LINE = 5
 
@@ -25,14 +24,13 @@ class _Highlight:
 class Highlights:
     def __init__(self) -> None:
         self.items: dict[EvidenceKey, dict[tuple[int, int], _Highlight]] = defaultdict(dict)
-        self._count = 0
 
     def add(self, quotation: Quotation, who: str) -> tuple[str, str]:
         """For a quotation that was found, return its own anchor and that of its words."""
-        self._count += 1
-        spans = self.items[str(quotation.evidence_id), str(quotation.sha256)]
-        span, anchor = (quotation.start or 0, quotation.end or 0), f"r{self._count}"
-        highlight = spans.setdefault(span, _Highlight(f"w{self._count}"))
+        item = str(quotation.evidence_id), str(quotation.sha256)
+        span = quotation.start or 0, quotation.end or 0
+        highlight = self.items[item].setdefault(span, _Highlight(content_anchor("w", item, span)))
+        anchor = content_anchor("r", highlight.anchor, who, len(highlight.ways_back))
         highlight.ways_back.append((anchor, who))
         return anchor, highlight.anchor
 

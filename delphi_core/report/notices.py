@@ -1,14 +1,15 @@
 """The warnings that a reader must see before any number."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.formatting import amount, moment
+from delphi_core.grouping import grouped
 from delphi_core.providers.model import Model, model_warnings
 from delphi_core.report.latest_analyses import models_in
 from delphi_core.report.state import ReportState
-from delphi_core.risk.study_inputs import section_fingerprint
 from delphi_core.stress.stress_case import scenarios_fingerprint
 
 # The gravest first.
@@ -33,6 +34,26 @@ class Notice:
     text: str
     # Empty if it is about the whole study.
     quantities: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class NoticeGroup:
+    kind: str
+    # Those about the most quantities first.
+    notices: list[Notice]
+    # How many they are about in all.
+    quantities: int
+
+
+def by_kind(found: Iterable[Notice]) -> list[NoticeGroup]:
+    return [
+        NoticeGroup(
+            kind,
+            sorted(own, key=lambda notice: -(len(notice.quantities) or math.inf)),
+            len({name for notice in own for name in notice.quantities}),
+        )
+        for kind, own in grouped((notice.kind, notice) for notice in found).items()
+    ]
 
 
 def notices(state: ReportState) -> list[Notice]:
@@ -75,12 +96,8 @@ def _of_models(state: ReportState) -> Iterator[tuple[str, str, list[str]]]:
 
 def _of_analyses(state: ReportState) -> Iterator[tuple[str, str, list[str]]]:
     risk, study = state.risk, state.files.study
-    if risk and study:
-        section = study.risk and study.risk.model_copy(
-            update={"observe": risk.record.document["observed"]}
-        )
-        if not section or section_fingerprint(section) != risk.model_fingerprint:
-            yield "Out of date", "The study's risk model has changed since it was last run.", []
+    if state.has_risk_model_changed:
+        yield "Out of date", "The study's risk model has changed since it was last run.", []
     for test in state.stress_tests:
         if study and scenarios_fingerprint(study, test.scenarios) != test.model_fingerprint:
             when = moment(test.record.recorded_at)

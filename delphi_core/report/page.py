@@ -11,8 +11,11 @@ from typing import Any
 import jinja2
 
 from delphi_core import formatting
-from delphi_core.report.axis import Axis, axis_for
-from delphi_core.report.notices import Notice
+from delphi_core.report.anchors import anchor
+from delphi_core.report.exceedance_plot import exceedance_plot
+from delphi_core.report.family_tables import family_key
+from delphi_core.report.formulas import linked_formula
+from delphi_core.report.notices import Notice, by_kind
 from delphi_core.report.state import ReportState
 from delphi_core.stats.effects import Effect
 from delphi_core.store.codec import now
@@ -24,13 +27,8 @@ def _finding(effect: Mapping[str, Any]) -> str:
     return Effect(**effect).finding
 
 
-def _exceedance(points: Sequence[Mapping[str, float]]) -> tuple[Axis, str] | None:
-    """An axis, and the path of a falling staircase in a box of 100 by 100."""
-    if len(points) < 2:
-        return None
-    axis = axis_for([point["value"] for point in points], "log")
-    steps = (f"H{axis.place(p['value']):g}V{100 - 100 * p['probability']:.1f}" for p in points)
-    return axis, f"M0 0{''.join(steps)}H100"
+def _rounded_change(value: float | None) -> str:
+    return ("+" if value and value > 0 else "") + formatting.rounded(value)
 
 
 @cache
@@ -42,15 +40,31 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"finding": _finding, "exceedance": _exceedance}
-    formats = ("number", "signed", "percent", "correlation", "amount", "dollars", "moment")
+    environment.filters |= {
+        "finding": _finding,
+        "linked": linked_formula,
+        "family_key": family_key,
+        "by_kind": by_kind,
+        "rounded_change": _rounded_change,
+    }
+    formats = (
+        "number",
+        "rounded",
+        "signed",
+        "percent",
+        "correlation",
+        "amount",
+        "dollars",
+        "moment",
+    )
     environment.filters |= {name: getattr(formatting, name) for name in formats}
     environment.globals |= {
-        "interval": formatting.interval,
-        "distribution": formatting.distribution,
-        "count": formatting.count,
+        "anchor": anchor,
+        "exceedance_plot": exceedance_plot,
         "PROBABILITY": formatting.PROBABILITY,
     }
+    writers = ("interval", "distribution", "count", "number", "apart", "to_error", "with_error")
+    environment.globals |= {name: getattr(formatting, name) for name in writers}
     return environment
 
 

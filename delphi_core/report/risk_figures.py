@@ -8,10 +8,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
-from delphi_core.formatting import count, number, percent
+from delphi_core.formatting import count, number, percent, rounded, to_error
 from delphi_core.grouping import grouped
 from delphi_core.report.figure_style import BLUE, GREY, PALE, RED, wrapped
-from delphi_core.risk.risk_result import Output, RiskResult
+from delphi_core.risk.risk_result import AppetiteCheck, Exceedance, Output, RiskResult
 from delphi_core.stats.effects import Effect
 
 MAX_BARS = 15
@@ -23,20 +23,28 @@ _VERDICT_COLOURS = {"load-bearing": BLUE, "wrong direction": RED}
 
 def risk_figures(result: RiskResult) -> Iterator[tuple[str, Figure]]:
     """Each figure with a name. Of many outputs the last are drawn, as they build on the first."""
-    for output in [output for output in result.outputs if output.exceedance][-MAX_OUTPUTS:]:
-        yield f"exceedance-{output.name}", exceedance_figure([output])
+    headline, appetite = result.headline_output, next(iter(result.appetite), None)
+    unit = result.headline.unit if result.headline else ""
+    varying = sorted((one for one in result.outputs if one.exceedance), key=lambda o: o is headline)
+    for output in varying[-MAX_OUTPUTS:]:
+        marks = (unit, appetite) if output is headline else ("", None)
+        yield f"exceedance-{output.name}", exceedance_figure([output], *marks)
         if output.ranking:
             yield f"ranking-{output.name}", ranking_figure(output)
     if result.decision and any(option.exceedance for option in result.decision.options):
         best_first = sorted(result.decision.options, key=lambda option: option.mean)
-        yield "decision", exceedance_figure(best_first[:MAX_OPTIONS])
+        yield "decision", exceedance_figure(best_first[:MAX_OPTIONS], unit, appetite)
 
 
-def exceedance_figure(outputs: Sequence[Output]) -> Figure:
+def exceedance_figure(
+    outputs: Sequence[Output], unit: str = "", appetite: AppetiteCheck | None = None
+) -> Figure:
     """The probability of exceeding each value, for one output or several in the same unit."""
     figure = Figure(figsize=(7.5, 4.4), layout="constrained")
     axes = figure.subplots()
     points = [point for output in outputs for point in output.exceedance]
+    if appetite:
+        points.append(Exceedance(appetite.loss, appetite.chance))
     values = [point.value for point in points]
     positive = [value for value in values if value > 0]
     logarithmic = bool(positive) and min(values) >= 0 and max(positive) > 30 * min(positive)
@@ -56,19 +64,35 @@ def exceedance_figure(outputs: Sequence[Output]) -> Figure:
         axes.xaxis.set_major_locator(MaxNLocator(5))
     _tidy(axes, numeric_y=True)
     axes.grid(color=PALE)
-    axes.set_xlabel(
-        wrapped(outputs[0].name, 80) if len(outputs) == 1 else "Value", parse_math=False
-    )
+    subject = outputs[0].name if len(outputs) == 1 else "Loss"
+    axes.set_xlabel(wrapped(f"{subject} ({unit})" if unit else subject, 80), parse_math=False)
     axes.set_ylabel("Probability of more than this")
     labels = "; ".join(dict.fromkeys(output.label for output in outputs))
     axes.set_title(wrapped(f"Exceedance: {labels}", 80), loc="left")
     names = [
-        f"{wrapped(each.name, 40)}: mean {number(each.mean)}, 95th percentile {number(each.p95)}"
+        f"{wrapped(each.name, 40)}: mean {to_error(each.mean, each.mc_error)}, "
+        f"95th percentile {rounded(each.p95)}"
         for each in outputs
     ]
+    if appetite:
+        lines.append(_draw_appetite(axes, appetite))
+        names.append(
+            f"Appetite: at most a {percent(appetite.chance)} chance of more than "
+            f"{number(appetite.loss, 6)} {wrapped(unit, 30)}".rstrip()
+        )
     for text in figure.legend(lines, names, loc="outside lower left", frameon=False).get_texts():
         text.set_parse_math(False)
     return figure
+
+
+def _draw_appetite(axes: Axes, appetite: AppetiteCheck) -> Line2D:
+    """A curve that enters the corner above and to the right of the point is outside appetite."""
+    axes.plot(appetite.loss, appetite.chance, "o", color="black")
+    right, top = axes.get_xlim()[1], axes.get_ylim()[1]
+    axes.set_xlim(right=right)
+    axes.fill_between([appetite.loss, right], appetite.chance, top, color=RED, alpha=0.08, lw=0)
+    corner = ([appetite.loss, appetite.loss, right], [top, appetite.chance, appetite.chance])
+    return axes.plot(*corner, "--", color="black", linewidth=1)[0]
 
 
 def ranking_figure(output: Output) -> Figure:
@@ -91,7 +115,10 @@ def ranking_figure(output: Output) -> Figure:
     unexplained = round(max(1 - sum(entry.share for entry in output.ranking), 0), 3)
     chance = " and chance" if output.label == "outcomes, with chance events" else ""
     remainder = f"\nThe other {percent(unexplained)} is interactions{chance}"
-    axes.set_xlabel("Share of the variance (%)" + (remainder if unexplained else ""))
+    label = "Share of the variance (%)" + (remainder if unexplained else "")
+    if any(entry.per_event for entry in shown):
+        label += "\nAn input drawn per event may still matter: its spread counts as chance"
+    axes.set_xlabel(label)
     figure.suptitle(wrapped(f"What {output.name} depends on", 70), parse_math=False)
     return figure
 

@@ -4,10 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from pydantic import TypeAdapter
+
 from delphi_core.audit.archive import StudyArchive
 from delphi_core.audit.history import Change, timelines
 from delphi_core.estimates.result import CookeScores, ResultRecord
+from delphi_core.report.family_tables import FamilyTable, TableLine, family_tables
 from delphi_core.report.latest_analyses import Analysis, evaluations_of, latest_analyses
+from delphi_core.risk.risk_result import RiskResult
+from delphi_core.risk.study_inputs import section_fingerprint
 from delphi_core.store.catalogue import AnalysisRecord
 from delphi_core.study.values import Study
 
@@ -68,6 +73,19 @@ class ReportState:
         return reasons
 
     @cached_property
+    def family_tables(self) -> list[FamilyTable]:
+        return family_tables(self.results, self.files.study)
+
+    @cached_property
+    def lines(self) -> dict[str, TableLine]:
+        """The row of each quantity that is in a family."""
+        lines = (line for table in self.family_tables for line in table.lines)
+        return {name: line for line in lines for name in line.quantities}
+
+    def row_name(self, quantity: str) -> str:
+        return self.lines[quantity].name if quantity in self.lines else ""
+
+    @cached_property
     def models(self) -> list[str]:
         members = (member for result in self.results.values() for member in result.members)
         return list(dict.fromkeys(member.model for member in members if member.model))
@@ -85,6 +103,27 @@ class ReportState:
     @cached_property
     def risk(self) -> Analysis | None:
         return next(iter(latest_analyses(self.record, "risk", self.results, self.stale)), None)
+
+    @cached_property
+    def risk_result(self) -> RiskResult | None:
+        """What an older run did not store has its default."""
+        if self.risk is None:
+            return None
+        return TypeAdapter(RiskResult).validate_python(self.risk.record.document)
+
+    @cached_property
+    def has_risk_model_changed(self) -> bool:
+        """Whether the study's file holds another model than the last risk run's."""
+        risk, study = self.risk, self.files.study
+        if not (risk and study):
+            return False
+        observed = {"observe": risk.record.document["observed"]}
+        section = study.risk and study.risk.model_copy(update=observed)
+        return not section or section_fingerprint(section) != risk.model_fingerprint
+
+    @property
+    def is_risk_out_of_date(self) -> bool:
+        return bool(self.risk and self.risk.overtaken) or self.has_risk_model_changed
 
     @cached_property
     def stress_tests(self) -> list[Analysis]:

@@ -14,9 +14,10 @@ from delphi_core.estimates.judge import Judge
 from delphi_core.export.destination import default_file, format_of, replacing
 from delphi_core.files.cells import parse_date
 from delphi_core.formatting import moment
-from delphi_core.report import dossier as dossier_page
 from delphi_core.report.board_page import board_page
+from delphi_core.report.dossier import dossier
 from delphi_core.report.notices import Notice, notices
+from delphi_core.report.period import period_of
 from delphi_core.report.state import Files, ReportState
 from delphi_core.store.access import open_journal, read_warehouse
 from delphi_core.study.journal_texts import JournalTexts
@@ -49,12 +50,13 @@ def report(
     allow_path: Iterable[str | Path] = (),
     encoding: str = "utf-8",
 ) -> Report:
-    """Write a study's audit dossier as one HTML file or, with `summary`, what changed `since`.
+    """Write a study's audit dossier as one HTML file or, with `summary`, one page for a board.
 
     `study` is the study's file or its name. A bare day is in UTC: `as_of` means its end, and
-    `since` its start. Unless `as_of` is given, the study's files say what is stale.
+    `since` its start. Both pages show what changed `since`; without it, the dossier shows the last
+    change. Unless `as_of` is given, the study's files say what is stale.
     """
-    if summary != (since is not None):
+    if summary and since is None:
         raise BadInput("--summary and --since DATE go together.")
     end, start = _moment("--as-of", as_of, time.max), _moment("--since", since, time.min)
     if output:
@@ -80,13 +82,8 @@ def report(
         state = ReportState(record, files)
         if not state.results:
             raise DelphiError(f"{record.name} has no estimate as of {moment(record.time)}.")
-        found = notices(state)
-        if start:
-            page = board_page(
-                ReportState(StudyArchive(reading.db, record.name, start)), state, found
-            )
-        else:
-            page = dossier_page.dossier(state, found)
+        found, period = notices(state), period_of(state, start)
+        page = board_page(period, found) if summary and period else dossier(state, period, found)
     path = Path(output or default_file(record.name, "summary" if summary else "report", "html"))
     with replacing(path) as draft:
         draft.write_text(page, "utf-8")

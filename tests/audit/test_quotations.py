@@ -140,7 +140,7 @@ def test_an_edited_passage_is_one_change_with_its_page(record):
     assert (edit.change, edit.file, edit.page) == ("changed", "files/annual.pdf", 2)
     assert edit.diff == (f"- {TWICE}.", f"+ {SIX}.")
     board = text_of(summary=True, since=Path("after_first").read_text())
-    assert f"files/annual.pdf, page 2 was changed, for 1 estimate. - {TWICE}." in board
+    assert f"New in files/annual.pdf, page 2: “{SIX}.”" in board
 
 
 def test_passages_are_paired_by_their_words():
@@ -246,14 +246,18 @@ def test_a_study_with_only_readings_is_known_by_name(project, server):
 
 def test_highlights_nest_and_cross_and_leave_the_text_as_it_is():
     highlights = Highlights()
-    for span in [(0, 5), (2, 3), (4, 7), (0, 5), (8, 9)]:
+    links = [
         highlights.add(Quotation("e", "", "e", "hash", *span), "A1")
+        for span in [(0, 5), (2, 3), (4, 7), (0, 5), (8, 9)]
+    ]
+    backs, words = zip(*links, strict=True)
     marked = highlights.marked(("e", "hash"), "a<c&efghij")
-    assert re.findall('href="#(r.)"', marked) == ["r1", "r4", "r2", "r3", "r5"]
+    assert len(set(backs)) == 5
+    assert re.findall('href="#(.*?)"', marked) == [backs[n] for n in (0, 3, 1, 2, 4)]
     assert re.sub(r"</?(a|span)\b[^>]*>", "", marked) == (
-        '<mark id="w1">a&lt;<mark id="w2">c</mark>&amp;<mark id="w3">e</mark></mark>'
-        '<mark>fg</mark>h<mark id="w5">i</mark>j'
-    )
+        '<mark id="{0}">a&lt;<mark id="{1}">c</mark>&amp;<mark id="{2}">e</mark></mark>'
+        '<mark>fg</mark>h<mark id="{4}">i</mark>j'
+    ).format(*words)
 
 
 def test_in_a_browser_a_quotation_leads_to_its_words_and_back(record):
