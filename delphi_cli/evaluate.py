@@ -133,3 +133,25 @@ _add_command(
     table=HumanTable,
     without=("benchmark", "seed", "baselines_only", "require_pass", "cutoff"),
 )
+_add_command(
+    "recall",
+    "Does the model know the values by heart?",
+    output.print_recall,
+    table=KnownTable,
+    without=("personas", "experts", "seed", "baselines_only", "require_pass", "cutoff"),
+)
+
+
+@app.command()
+def outcomes(
+    study: options.StoredStudy,
+    table: Annotated[Path, Option(help="What happened: rows of quantity, value and as_of.")],
+    figures: EvaluationFigures = None,
+    warehouse: options.StudyWarehouse = None,
+    encoding: options.Encoding = "utf-8",
+    as_json: options.AsJson = False,
+) -> None:
+    """Were past estimates right? Calls no model."""
+    result = delphi.evaluate_outcomes(**options.passed_on(locals()))
+    (print_json if as_json else output.print_track_record)(result)
+    warn(result.warnings)

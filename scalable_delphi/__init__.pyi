@@ -12,7 +12,9 @@ from delphi_core.estimates.pool_result import PoolResult as PoolResult
 from delphi_core.evaluation.alignment import Alignment as Alignment
 from delphi_core.evaluation.calibration import Calibration as Calibration
 from delphi_core.evaluation.personas import PersonaAblation as PersonaAblation
+from delphi_core.evaluation.recall import Recall as Recall
 from delphi_core.evaluation.sensitivity import Sensitivity as Sensitivity
+from delphi_core.evaluation.track_record import TrackRecord as TrackRecord
 from delphi_core.risk.risk_result import RiskResult as RiskResult
 from delphi_core.stress.stress_result import StressResult as StressResult
 from scalable_delphi.commands.approve import Approval as Approval
@@ -21,7 +23,9 @@ from scalable_delphi.commands.check import check as check
 from scalable_delphi.commands.evaluate import evaluate_alignment as evaluate_alignment
 from scalable_delphi.commands.evaluate import evaluate_calibration as evaluate_calibration
 from scalable_delphi.commands.evaluate import evaluate_personas as evaluate_personas
+from scalable_delphi.commands.evaluate import evaluate_recall as evaluate_recall
 from scalable_delphi.commands.evaluate import evaluate_sensitivity as evaluate_sensitivity
+from scalable_delphi.commands.evaluate_outcomes import evaluate_outcomes as evaluate_outcomes
 from scalable_delphi.commands.export import Export as Export
 from scalable_delphi.commands.export import export as export
 from scalable_delphi.commands.history import History as History

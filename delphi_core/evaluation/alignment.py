@@ -33,7 +33,7 @@ Means = Mapping[str, Mapping[str, float]]
 
 @dataclass(frozen=True)
 class PanelEstimate:
-    """A panel's mean with its 95% t interval, in the quantity's own unit."""
+    """A panel's mean in the quantity's own unit. `ci_` is the 95% t interval: its disagreement."""
 
     panel: str
     quantity: str
@@ -41,6 +41,9 @@ class PanelEstimate:
     ci_low: float | None
     ci_high: float | None
     n_experts: int
+    # The panel's uncertainty. Human panels are compared on their estimates, and have none.
+    p05: float | None = None
+    p95: float | None = None
 
 
 @dataclass(frozen=True)
@@ -137,6 +140,8 @@ def panel_estimates(panel: str, run: ExperimentRun) -> list[PanelEstimate]:
             answer.ci_low,
             answer.ci_high,
             sum(judgement.round == last for judgement in answer.judgements),
+            answer.p05,
+            answer.p95,
         )
         for id in run.study.by_id
         if (answer := answers.get(id))

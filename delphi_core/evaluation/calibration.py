@@ -1,24 +1,23 @@
 """Calibration: do a panel's estimates and intervals agree with known values?"""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from statistics import fmean
 
 from delphi_core.evaluation import verdicts
 from delphi_core.evaluation.answers import ExperimentRun, Failure, PanelAnswer, find_run
 from delphi_core.evaluation.baselines import baselines, task_mean
-from delphi_core.evaluation.datasets import Benchmark
+from delphi_core.evaluation.datasets import Benchmark, KnownCell
 from delphi_core.evaluation.leave_one_out import experiment_name
 from delphi_core.evaluation.metrics import PANEL, MetricRow
 from delphi_core.evaluation.savings import Saving, savings
 from delphi_core.evaluation.scores import ErrorFall, MethodScore, Scorer, estimates_of
-from delphi_core.evaluation.verdicts import ByBenchmark, Reason, check
-from delphi_core.formatting import correlation, interval, number, percent
+from delphi_core.evaluation.verdicts import SIGNIFICANCE, ByBenchmark, Reason, check
+from delphi_core.evaluation.worth import PanelWorth, panel_worth
+from delphi_core.formatting import correlation, count, interval, number, percent
 from delphi_core.stats.distribution import Belief, mixture_quantile
 from delphi_core.stats.scoring import settled
-
-SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -46,10 +45,17 @@ class Calibration(ByBenchmark):
     failures: tuple[Failure, ...] = ()
     # What `adaptive` would have done, for each data set that a full panel answered.
     adaptive: tuple[Saving, ...] = ()
+    worth: tuple[PanelWorth, ...] = ()
+    # The least over the data sets, as the verdict is the worst.
+    effective_experts: float | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        found = filter(None, (one.effective_experts for one in self.worth))
+        object.__setattr__(self, "effective_experts", min(found, default=None))
 
     def metrics(self) -> Iterator[MetricRow]:
         scores = self.results + self.rounds + self.experts
-        for part in scores + self.deliberation + self.adaptive + self.verdicts:
+        for part in scores + self.deliberation + self.adaptive + self.worth + self.verdicts:
             yield from part.metrics("calibration")
 
 
@@ -97,23 +103,21 @@ def calibrate(
         rounds=tuple(scorer.answers(*pooled, condition) for pooled in rounds.items()),
         experts=tuple(_expert_scores(scorer, answers, condition)),
         deliberation=tuple(scorer.error_falls(round_estimates, "round_1")),
-        predictions=tuple(
-            Prediction(
-                name,
-                cell.id,
-                cell.task,
-                run.study.by_id[cell.id].unit,
-                cell.value,
-                answer.estimate,
-                answer.p05,
-                answer.p95,
-            )
-            for cell in scorer.cells
-            if (answer := answers.get(cell.id))
-        ),
+        predictions=tuple(predictions(name, scorer.cells, run)),
         failures=tuple(run.failures(name)),
         adaptive=tuple(savings(scorer, run.replays, run.study.by_id, condition)),
+        worth=(panel_worth(scorer, run.study, answers, rounds["round_1"], condition),),
     )
+
+
+def predictions(name: str, cells: Sequence[KnownCell], run: ExperimentRun) -> Iterator[Prediction]:
+    answers = run.answers
+    for cell in cells:
+        if one := answers.get(cell.id):
+            unit = run.study.by_id[cell.id].unit
+            yield Prediction(
+                name, cell.id, cell.task, unit, cell.value, one.estimate, one.p05, one.p95
+            )
 
 
 def _by_round(
@@ -161,13 +165,18 @@ def _reasons(
     scorer: Scorer, answers: Mapping[str, PanelAnswer], score: MethodScore
 ) -> list[Reason]:
     gaps = verdicts.unanswered(score.failed, len(scorer.cells))
-    if too_few := verdicts.too_few_subjects(c for c in scorer.cells if c.id in answers):
-        return too_few + gaps
-    coverage = check(
-        score.coverage_p is not None and score.coverage_p >= SIGNIFICANCE,
-        f"The 90% intervals cover {percent(score.coverage)} of the values; the exact binomial test "
-        f"has p = {number(score.coverage_p, 4)}, and a pass needs {SIGNIFICANCE} or more.",
-    )
+    answered = [cell for cell in scorer.cells if cell.id in answers]
+    if not verdicts.too_few_subjects(cell for cell in answered if cell.id in scorer.events):
+        amounts = [] if score.coverage is None else [_coverage(score)]
+        return [_skill(scorer, answers, score), *amounts, *gaps]
+    if too_few := verdicts.too_few_subjects(c for c in answered if c.id not in scorer.events):
+        text = (
+            f"There are answers for {count(score.events, 'event')} and "
+            f"{count(score.n - score.events, 'amount')}; a verdict needs "
+            f"{verdicts.MIN_SUBJECTS} subjects of either kind."
+        )
+        return ([Reason("too_little_data", text)] if score.events else too_few) + gaps
+    coverage = _coverage(score)
     if scorer.unit is None:
         return [coverage, *gaps]
     if len({cell.value for cell in scorer.cells}) == 1:
@@ -180,6 +189,29 @@ def _reasons(
         f"{number(bar, 4)}.",
     )
     return [_correlation(score), error, coverage, *gaps]
+
+
+def _coverage(score: MethodScore) -> Reason:
+    return check(
+        score.coverage_p is not None and score.coverage_p >= SIGNIFICANCE,
+        f"The 90% intervals cover {percent(score.coverage)} of the values; the exact binomial test "
+        f"has p = {number(score.coverage_p, 4)}, and a pass needs {SIGNIFICANCE} or more.",
+    )
+
+
+def _skill(scorer: Scorer, answers: Mapping[str, PanelAnswer], score: MethodScore) -> Reason:
+    """One outcome says little of a probability, so a gain that may be luck is no fail."""
+    text = f"The Brier score of {count(score.events, 'event')} is {number(score.brier)}"
+    if score.brier_skill is None:
+        return Reason("too_little_data", f"{text}, but they all turned out the same way.")
+    gain, low, high = scorer.brier_gain(estimates_of(answers))
+    text += (
+        f", and its gain over the base rate's is {number(gain)} (95% interval "
+        f"{interval(low, high)}); a pass needs the interval above 0."
+    )
+    if round(score.brier_skill, 12) <= 0:
+        return Reason("fail", text)
+    return Reason("pass" if low is not None and low > 0 else "too_little_data", text)
 
 
 def _correlation(score: MethodScore) -> Reason:

@@ -10,6 +10,7 @@ import yaml
 
 from delphi_core.errors import BadInput, suggestion
 from delphi_core.formatting import PROBABILITY
+from delphi_core.hashing import digest
 from delphi_core.stats.scoring import settled
 from delphi_core.stats.support import PROBABILITY_SUPPORT, Support
 from delphi_core.study.values import Evidence, Quantity
@@ -56,6 +57,11 @@ class Benchmark:
     measure: str = "value"
     # The attempts behind each success rate, which the additive baseline needs.
     trials: int | None = None
+
+    @property
+    def values_hash(self) -> str:
+        """Tells whether a stored test was of these values, whatever their file is called."""
+        return digest(sorted((cell.id, cell.value) for cell in self.cells))
 
 
 @dataclass(frozen=True)

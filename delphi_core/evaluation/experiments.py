@@ -14,11 +14,12 @@ from delphi_core.evaluation.alignment import Alignment, alignment_study, score_a
 from delphi_core.evaluation.answers import ExperimentRun
 from delphi_core.evaluation.benchmark_table import read_benchmark_table
 from delphi_core.evaluation.calibration import Calibration, score_calibration
-from delphi_core.evaluation.datasets import BENCHMARKS, load_benchmark, load_human_study
+from delphi_core.evaluation.datasets import BENCHMARKS, Benchmark, load_benchmark, load_human_study
 from delphi_core.evaluation.human_table import read_human_table
 from delphi_core.evaluation.leave_one_out import calibration_studies, sensitivity_studies
 from delphi_core.evaluation.own_panel import known_study, score_known
 from delphi_core.evaluation.personas import PersonaAblation, persona_studies, score_personas
+from delphi_core.evaluation.recall import Recall, recall_study, score_recall
 from delphi_core.evaluation.request import EvaluationRequest
 from delphi_core.evaluation.sensitivity import Sensitivity, score_sensitivity
 from delphi_core.files.kept import KeptTexts
@@ -29,7 +30,7 @@ from delphi_core.study.loader import chosen_model, load_study
 from delphi_core.study.seating import DEFAULT_MODEL, persona_sets, seat_panel
 from delphi_core.study.values import Panel, Study
 
-Evaluation = Calibration | Sensitivity | Alignment | PersonaAblation
+Evaluation = Calibration | Sensitivity | Alignment | PersonaAblation | Recall
 
 # From section 4.1 of Lorenz and Fritz, who give the month. Its last day is the cautious reading.
 _CUTOFFS = {"openai:gpt-5.1": date(2024, 9, 30), "anthropic:claude-opus-4-1": date(2025, 1, 31)}
@@ -52,6 +53,8 @@ class EvaluationPlan:
     studies: Sequence[Study]
     # Takes a run of each study, or None for the baselines alone.
     score: Callable[[Sequence[ExperimentRun] | None], Evaluation]
+    # Those of its data sets that a recall test can be of.
+    benchmarks: Sequence[Benchmark] = ()
 
     @property
     def models(self) -> list[str]:
@@ -136,15 +139,15 @@ def _of_benchmarks(request: EvaluationRequest, panel: Panel) -> EvaluationPlan:
         benchmarks = [read_benchmark_table(Path(request.table), request.encoding)]
     else:
         benchmarks = list(map(load_benchmark, dict.fromkeys(request.benchmarks or BENCHMARKS)))
+    truths = [Truth(f"{b.name} · {c.id}", c.value, b.support) for b in benchmarks for c in b.cells]
+    plan = partial(EvaluationPlan, [benchmark.name for benchmark in benchmarks], truths)
+    if request.evaluation == "recall":
+        studies = [recall_study(benchmark, panel) for benchmark in benchmarks]
+        return plan(studies, lambda runs: score_recall(benchmarks, runs or ()))
     is_calibration = request.evaluation == "calibration"
     build = calibration_studies if is_calibration else sensitivity_studies
     score = score_calibration if is_calibration else score_sensitivity
-    return EvaluationPlan(
-        [benchmark.name for benchmark in benchmarks],
-        [Truth(f"{b.name} · {c.id}", c.value, b.support) for b in benchmarks for c in b.cells],
-        build(benchmarks, panel, request.seed),
-        partial(score, benchmarks),
-    )
+    return plan(build(benchmarks, panel, request.seed), partial(score, benchmarks), benchmarks)
 
 
 def _of_humans(request: EvaluationRequest, panel: Panel) -> EvaluationPlan:

@@ -13,7 +13,9 @@ from delphi_core.store.warehouse import Connection
 _RANGES: dict[str, tuple[float, float | None]] = {
     **dict.fromkeys(("pearson", "spearman"), (-1, 1)),
     **dict.fromkeys(("coverage", "coverage_p", "cites_evidence", "cites_descriptions"), (0, 1)),
-    **dict.fromkeys(("mae", "mad", "interval_score"), (0, None)),
+    **dict.fromkeys(("mae", "mad", "interval_score", "effective_experts"), (0, None)),
+    **dict.fromkeys(("scaled_error", "scaled_interval_score", "recalled"), (0, None)),
+    "brier": (0, 1),
 }
 
 

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from delphi_core.plain import data_frame
 
@@ -42,6 +42,11 @@ class EvaluationResult(ABC):
 
     @abstractmethod
     def metrics(self) -> Iterator[MetricRow]: ...
+
+    def score_rows(self) -> list[dict[str, Any]]:
+        """The metrics as the table `scores` holds them."""
+        rows = [asdict(row) | {"condition": row.condition or None} for row in self.metrics()]
+        return [{key: row[key] for key in row if key != "evaluation"} for row in rows]
 
     def frame(self) -> "polars.DataFrame":
         """One row per metric, as in the warehouse's view `evaluation_scores`."""

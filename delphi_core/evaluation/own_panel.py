@@ -9,6 +9,7 @@ from delphi_core.evaluation.calibration import Calibration, calibrate
 from delphi_core.evaluation.datasets import KnownCell
 from delphi_core.evaluation.scores import Scorer
 from delphi_core.evaluation.verdicts import unjudged
+from delphi_core.formatting import PROBABILITY
 from delphi_core.grouping import grouped
 from delphi_core.study.dependencies import Dependencies
 from delphi_core.study.values import Study
@@ -46,7 +47,8 @@ def _score_panel(
 ) -> Calibration:
     name = f"{study.name} · {panel}" if panel else study.name
     units = {study.by_id[cell.id].unit for cell in cells}
-    scorer = Scorer(name, cells, units.pop() if len(units) == 1 else None)
+    chances = frozenset(cell.id for cell in cells if study.by_id[cell.id].unit == PROBABILITY)
+    scorer = Scorer(name, cells, units.pop() if len(units) == 1 else None, chances)
     means = task_mean(cells) if scorer.unit else {}
     beside = (scorer.points("task_mean", means),) if means else ()
     if run is None:

@@ -9,8 +9,8 @@ from typing import Literal
 from delphi_core.errors import BadInput
 from delphi_core.study.schema import MAX_EXPERTS
 
-EvaluationKind = Literal["calibration", "sensitivity", "alignment", "personas"]
-NO_VERDICT = "--require-pass: there is no verdict on a dry run, on baselines or on personas."
+EvaluationKind = Literal["calibration", "sensitivity", "alignment", "personas", "recall"]
+NO_VERDICT = "--require-pass: there is no verdict on a dry run, on baselines, personas or recall."
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,16 @@ class EvaluationRequest:
                 sum(map(bool, (self.study, self.benchmarks, self.table))) > 1
             ),
             "only calibration takes a study": self.study and self.evaluation != "calibration",
-            "--benchmark is for calibration and sensitivity": self.benchmarks and self.is_of_humans,
+            "--benchmark is for calibration, sensitivity and recall": self.benchmarks
+            and self.is_of_humans,
             "a study has its own personas and experts": (
                 self.study and (self.personas or self.experts)
             ),
             f"--experts is from 1 to {MAX_EXPERTS}": self.experts is not None
             and not 0 < self.experts <= MAX_EXPERTS,
             "personas has no baselines": self.baselines_only and self.evaluation == "personas",
+            "recall asks one expert, and has no baselines": self.evaluation == "recall"
+            and (self.baselines_only or self.experts),
             "give both --input-price and --output-price": len(prices) == 1,
             "a price is in USD per million tokens, 0 or more": (
                 not all(0 <= price < math.inf for price in prices)
@@ -59,5 +62,5 @@ class EvaluationRequest:
         return self.evaluation in ("alignment", "personas")
 
     def require_verdict(self) -> None:
-        if self.baselines_only or self.evaluation == "personas":
+        if self.baselines_only or self.evaluation in ("personas", "recall"):
             raise BadInput(NO_VERDICT)

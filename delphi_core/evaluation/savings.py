@@ -10,8 +10,9 @@ from delphi_core.evaluation.answers import PanelAnswer
 from delphi_core.evaluation.metrics import MetricRow
 from delphi_core.evaluation.replay import Replay, Sitting
 from delphi_core.evaluation.scores import MethodScore, Scorer, error_scale
-from delphi_core.stats.scoring import covers
-from delphi_core.stats.support import to_scale
+from delphi_core.evaluation.worth import unit_free
+from delphi_core.formatting import PROBABILITY
+from delphi_core.stats.scoring import are_outcomes, covers
 from delphi_core.study.values import Quantity
 
 ADAPTIVE = "adaptive"
@@ -23,11 +24,11 @@ class Tally:
 
     calls: int
     cost_usd: float | None
-    # How many true values lie from p05 to p95.
-    covered: int
+    # How many true values lie from p05 to p95. None if any is the outcome of an event.
+    covered: int | None
     # As in `MethodScore`. None across different units.
     mae: float | None
-    # See `scaled_error`.
+    # The mean error on the logit or log scale. None if an estimate is at the end of its scale.
     scaled_error: float | None
 
 
@@ -81,29 +82,25 @@ def tally(known: Sequence[Quantity], sittings: Sequence[Sitting]) -> Tally:
     replies = [reply for sitting in sittings for reply in sitting.replies]
     results = [sitting.result for sitting in sittings]
     errors = (abs(r.estimate - _truth(q)) for q, r in zip(known, results, strict=True))
+    covered = sum(covers(r.p05, r.p95, _truth(q)) for q, r in zip(known, results, strict=True))
+    chances = [_truth(quantity) for quantity in known if quantity.unit == PROBABILITY]
     unit, *other_units = {quantity.unit for quantity in known}
     return Tally(
         len(replies),
         total(reply.cost_usd for reply in replies),
-        sum(covers(r.p05, r.p95, _truth(q)) for q, r in zip(known, results, strict=True)),
+        None if chances and are_outcomes(chances) else covered,
         None if other_units else fmean(errors) * error_scale(unit),
-        scaled_error(known, [result.estimate for result in results]),
+        _scaled_error(known, [result.estimate for result in results]),
     )
 
 
-def scaled_error(known: Sequence[Quantity], estimates: Sequence[float]) -> float | None:
-    """The mean of |g(estimate) − g(value)|, g being the logit or the logarithm, which has no unit.
-
-    None with a quantity on a linear scale, or a number at the end of its scale, such as 0.
-    An estimate of 20 for a value of 10 has an error of ln 2.
-    """
-    if any(quantity.support.scale == "linear" for quantity in known):
-        return None
-    error = fmean(
-        abs(to_scale(estimate, q.support.scale) - to_scale(_truth(q), q.support.scale))
-        for q, estimate in zip(known, estimates, strict=True)
-    )
-    return error if math.isfinite(error) else None
+def _scaled_error(known: Sequence[Quantity], estimates: Sequence[float]) -> float | None:
+    errors = [
+        abs(unit_free(quantity, estimate) - truth)
+        for quantity, estimate in zip(known, estimates, strict=True)
+        if math.isfinite(truth := unit_free(quantity, _truth(quantity)))
+    ]
+    return fmean(errors) if errors and all(map(math.isfinite, errors)) else None
 
 
 def _truth(quantity: Quantity) -> float:

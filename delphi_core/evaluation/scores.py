@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from statistics import fmean
 
 from delphi_core.evaluation.answers import PanelAnswer
@@ -40,6 +40,12 @@ class MethodScore:
     coverage_high: float | None = None
     coverage_p: float | None = None
     interval_score: float | None = None
+    # The share of values inside `ci_low` to `ci_high`, which is no error bar.
+    disagreement_coverage: float | None = None
+    # How many of the `n` values are outcomes of events. These get a Brier score, and no coverage.
+    events: int = 0
+    brier: float | None = None
+    brier_skill: float | None = None
 
     def metrics(self, evaluation: str) -> Iterator[MetricRow]:
         row = partial(MetricRow, evaluation, self.benchmark, self.condition, self.method, n=self.n)
@@ -48,9 +54,13 @@ class MethodScore:
         yield row("mae", self.mae, self.mae_low, self.mae_high)
         yield row("failed", float(self.failed))
         if self.coverage is not None:
+            row = partial(row, n=self.n - self.events)
             yield row("coverage", self.coverage, self.coverage_low, self.coverage_high)
             yield row("coverage_p", self.coverage_p)
             yield row("interval_score", self.interval_score)
+        if self.events:
+            yield row("brier", self.brier, n=self.events)
+            yield row("brier_skill", self.brier_skill, n=self.events)
 
 
 @dataclass(frozen=True)
@@ -85,11 +95,19 @@ def estimates_of(answers: Mapping[str, PanelAnswer]) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class Scorer:
-    """Scores predictions of these cells. With no common `unit`, only coverage has a meaning."""
+    """Scores predictions of these cells. With no common `unit`, there is no MAE or correlation."""
 
     benchmark: str
     cells: tuple[KnownCell, ...]
     unit: str | None
+    # Where units differ, the ids of the cells that are probabilities.
+    probabilities: frozenset[str] = frozenset()
+
+    @cached_property
+    def events(self) -> dict[str, KnownCell]:
+        """By id, the cells that say whether an event happened."""
+        own = [c for c in self.cells if self.unit == PROBABILITY or c.id in self.probabilities]
+        return {c.id: c for c in own} if scoring.are_outcomes(c.value for c in own) else {}
 
     def points(
         self, method: str, estimates: Mapping[str, float], condition: str = ""
@@ -118,24 +136,43 @@ class Scorer:
         """Score estimates and their 90% intervals, counting the cells that have no answer."""
         score = self.points(method, estimates_of(answers), condition)
         score = replace(score, failed=len(self.cells) - score.n)
-        stated = [
-            (answers[cell.id].p05, answers[cell.id].p95, cell.value)
+        if events := [cell for cell in self.events.values() if cell.id in answers]:
+            forecasts = [answers[cell.id].estimate for cell in events]
+            brier, base_rate = scoring.brier(forecasts, [cell.value for cell in events])
+            skill = scoring.skill(brier, base_rate)
+            score = replace(score, events=len(events), brier=brier, brier_skill=skill)
+        measured = [
+            (answers[cell.id], cell.value)
             for cell in self.cells
-            if cell.id in answers
+            if cell.id in answers and cell.id not in self.events
         ]
-        if not stated:
+        if not measured:
             return score
+        stated = [(answer.p05, answer.p95, value) for answer, value in measured]
+        within_disagreement = [
+            scoring.covers(answer.ci_low, answer.ci_high, value)
+            for answer, value in measured
+            if answer.ci_low is not None and answer.ci_high is not None
+        ]
         covered = sum(scoring.covers(*interval) for interval in stated)
-        p_value, low, high = scoring.coverage_test(covered, score.n)
+        p_value, low, high = scoring.coverage_test(covered, len(stated))
         penalty = fmean(scoring.interval_score(*interval) for interval in stated)
         return replace(
             score,
-            coverage=covered / score.n,
+            coverage=covered / len(stated),
             coverage_low=low,
             coverage_high=high,
             coverage_p=p_value,
             interval_score=None if self.unit is None else penalty * error_scale(self.unit),
+            disagreement_coverage=fmean(within_disagreement) if within_disagreement else None,
         )
+
+    def brier_gain(self, estimates: Mapping[str, float]) -> tuple[float | None, ...]:
+        """How far the Brier score is below the base rate's, with its 95% interval."""
+        events = [cell for cell in self.events.values() if cell.id in estimates]
+        rate = fmean(cell.value for cell in events)
+        gains = [(rate - c.value) ** 2 - (estimates[c.id] - c.value) ** 2 for c in events]
+        return _with_interval(scoring.mean_of(gains), events)
 
     def error_falls(
         self, estimates: Mapping[str, Mapping[str, float]], before: str

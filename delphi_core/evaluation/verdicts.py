@@ -13,6 +13,7 @@ from delphi_core.study.values import Panel
 
 Grade = Literal["pass", "fail", "too_little_data"]
 MIN_SUBJECTS = 8
+SIGNIFICANCE = 0.05
 _WORST_FIRST: tuple[Grade, ...] = ("fail", "too_little_data", "pass")
 
 
@@ -31,6 +32,9 @@ class BenchmarkVerdict:
     verdict: Grade | None = None
     possibly_memorised: bool | None = None
     reasons: tuple[Reason, ...] = ()
+    # What `possibly_memorised` rests on, and the same in words.
+    memorisation_basis: Literal["recall", "dates"] | None = None
+    memorisation: str | None = None
 
     def metrics(self, evaluation: str) -> Iterator[MetricRow]:
         if self.verdict is not None:
@@ -75,12 +79,16 @@ def unjudged(benchmark: str, published: date | None) -> BenchmarkVerdict:
 def judged(
     benchmark: str, published: date | None, reasons: Sequence[Reason], panel: Panel
 ) -> BenchmarkVerdict:
+    is_possible = possibly_memorised(published, (model.cutoff for model in panel.models))
+    ended = "is not known to have ended" if is_possible else "ended"
     return BenchmarkVerdict(
         benchmark,
         published.isoformat() if published else None,
         worst(reason.status for reason in reasons),
-        possibly_memorised(published, (model.cutoff for model in panel.models)),
+        is_possible,
         tuple(reasons),
+        "dates",
+        f"The model's training {ended} before these data were public.",
     )
 
 

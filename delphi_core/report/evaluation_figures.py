@@ -1,6 +1,6 @@
-"""The paper's three figures, drawn from an evaluation's results."""
+"""The figures of evaluations: the paper's three, recall and reliability."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,14 @@ from delphi_core.evaluation.calibration import Calibration, Prediction
 from delphi_core.evaluation.experiments import Evaluation
 from delphi_core.evaluation.metrics import PANEL
 from delphi_core.evaluation.personas import PersonaAblation
+from delphi_core.evaluation.recall import Recall
 from delphi_core.evaluation.scores import MethodScore, error_scale
 from delphi_core.evaluation.sensitivity import Sensitivity
 from delphi_core.formatting import PROBABILITY, correlation, number
 from delphi_core.grouping import grouped
 from delphi_core.providers.model import Model
 from delphi_core.report.figure_files import save_figures
-from delphi_core.report.figure_style import COLOURS, GREY, wrapped
+from delphi_core.report.figure_style import BLUE, COLOURS, GREY, wrapped
 
 
 def write_figure(result: Evaluation, folder: Path, subjects: Sequence[str]) -> Path | None:
@@ -29,6 +30,8 @@ def write_figure(result: Evaluation, folder: Path, subjects: Sequence[str]) -> P
         return None
     elif isinstance(result, Calibration):
         figure = calibration_figure(result)
+    elif isinstance(result, Recall):
+        figure = recall_figure(result)
     else:
         figure = sensitivity_figure(result)
     name = "-".join([*subjects, *(model.rpartition("/")[2] for model in result.models)])
@@ -53,6 +56,36 @@ def calibration_figure(result: Calibration) -> Figure:
     return figure
 
 
+def recall_figure(result: Recall) -> Figure:
+    """Remembered values lie on the diagonal."""
+    figure, plots = _plots(len(result.results), "Answers with nothing shown, against known values")
+    for axes, score in zip(plots, result.results, strict=False):
+        _title(axes, score.benchmark, f"{score.recalled} of {score.n} recalled")
+        if points := [item for item in result.predictions if item.benchmark == score.benchmark]:
+            _scatter(axes, points)
+        else:
+            _notice(axes, "No estimates")
+    return figure
+
+
+def reliability_figure(bands: Sequence[Mapping[str, Any]]) -> Figure:
+    """How often events happened, against the probability given. `bands` are as in the JSON."""
+    figure, (axes,) = _plots(1, "Did events happen as often as estimated?")
+    axes.plot((0, 100), (0, 100), color=GREY, linestyle="--", linewidth=0.8)
+    for band in bands:
+        point = 100 * band["forecast"], 100 * band["observed"]
+        _whisker(axes, point[0], band["observed_low"], band["observed_high"], 100)
+        axes.scatter(*point, s=36, color=BLUE, zorder=3)
+        axes.annotate(f"{band['n']:,}", point, (5, 4), textcoords="offset points", fontsize=9)
+    # Most risks are rare, and would crowd into one corner.
+    right = min(100, 125 * max(band["high"] for band in bands))
+    top = max(right, *(100 * band["observed_high"] for band in bands))
+    axes.set(xlim=(-0.03 * right, 1.05 * right), ylim=(-0.03 * top, 1.05 * top))
+    axes.set(xlabel="Estimated probability (%)", ylabel="Share that happened (%)")
+    _title(axes, "Labels count the events. Bars are 95% intervals.")
+    return figure
+
+
 def sensitivity_figure(result: Sensitivity) -> Figure:
     """Pearson's r under each condition, with its 95% interval."""
     benchmarks = grouped((s.benchmark, s) for s in result.results if s.method == PANEL)
@@ -74,12 +107,12 @@ def sensitivity_figure(result: Sensitivity) -> Figure:
 
 
 def alignment_figure(result: Alignment | PersonaAblation) -> Figure:
-    """Each panel's mean by question, with its 95% interval across panelists."""
+    """Each panel's mean by question, with its uncertainty and its members' disagreement."""
     questions = list(dict.fromkeys(item.quantity for item in result.estimates))
     panels = list(dict.fromkeys(item.panel for item in result.estimates))
-    figure, (axes,) = _plots(1, "Panel means, with 95% intervals across panelists")
+    figure, (axes,) = _plots(1, "Panel means")
     figure.set_figwidth(max(8.0, 1.2 * len(questions) + 2))
-    _title(axes, result.benchmark)
+    _title(axes, result.benchmark, "Black: 90% uncertainty. Grey: disagreement among panelists.")
     if not panels:
         _notice(axes, "No estimates")
         return figure
@@ -92,7 +125,8 @@ def alignment_figure(result: Alignment | PersonaAblation) -> Figure:
         heights = [item.estimate * scale for item in own.values()]
         handles.append(axes.bar(places, heights, width, color=_colour(index)))
         for place, item in zip(places, own.values(), strict=True):
-            _whisker(axes, place, item.ci_low, item.ci_high, scale)
+            _whisker(axes, place - width / 5, item.p05, item.p95, scale)
+            _whisker(axes, place + width / 5, item.ci_low, item.ci_high, scale, "#999999")
         for place, question in enumerate(questions):
             if question not in own:
                 axes.text(place + offset, 0, " failed", rotation=90, ha="center", va="bottom")
@@ -151,10 +185,16 @@ def _legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str], **place: 
 
 
 def _whisker(
-    axes: Axes, place: float, low: float | None, high: float | None, scale: float = 1.0
+    axes: Axes,
+    place: float,
+    low: float | None,
+    high: float | None,
+    scale: float = 1.0,
+    colour: str = "black",
 ) -> None:
     if low is not None and high is not None:
-        axes.plot([place, place], [low * scale, high * scale], "k_-", linewidth=1, markersize=6)
+        ends = [low * scale, high * scale]
+        axes.plot([place, place], ends, "_-", color=colour, linewidth=1, markersize=6)
 
 
 def _counts(score: MethodScore) -> str:

@@ -4,7 +4,8 @@
 observed value and its bootstrap interval.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from statistics import fmean
 
 import numpy as np
 from scipy import stats
@@ -64,9 +65,57 @@ def coverage_test(covered: int, size: int) -> tuple[float, float, float]:
     p sums the chances of all counts no likelier than the one seen, and the interval is Clopper and
     Pearson's (1934, doi:10.1093/biomet/26.4.404). 11 of 16 gives p = 0.017, and 0.41 to 0.89.
     """
-    test = stats.binomtest(covered, size, NOMINAL_COVERAGE)
-    low, high = test.proportion_ci()
-    return float(test.pvalue), float(low), float(high)
+    p_value = stats.binomtest(covered, size, NOMINAL_COVERAGE).pvalue
+    return float(p_value), *share_interval(covered, size)
+
+
+def share_interval(hits: int, size: int) -> tuple[float, float]:
+    """Clopper and Pearson's 95% interval of a share."""
+    low, high = stats.binomtest(hits, size).proportion_ci()
+    return float(low), float(high)
+
+
+def are_outcomes(probabilities: Iterable[float]) -> bool:
+    """Whether known values record events. Beside any other value, a 0 or 1 is a measured share."""
+    return all(value in (0, 1) for value in probabilities)
+
+
+def brier(forecasts: Sequence[float], happened: Sequence[float]) -> tuple[float, float]:
+    """Σ(p − o)² / n, and the same for forecasts of the base rate, which is ō(1 − ō) (Brier 1950).
+
+    Forecasts of 0.1 and 0.7 for the outcomes 0 and 1 score 0.05, and the base rate 0.25.
+    """
+    rate = fmean(happened)
+    return fmean((p - o) ** 2 for p, o in zip(forecasts, happened, strict=True)), rate * (1 - rate)
+
+
+def skill(score: float, reference: float) -> float | None:
+    """1 − score / reference: 1 is perfect, and 0 no better than the reference (Murphy 1973)."""
+    return 1 - score / reference if reference else None
+
+
+def count_range(chances: Sequence[float]) -> tuple[int, int]:
+    """The 5th and 95th percentiles of how many of these events happen, if they are independent.
+
+    The count's distribution is the product of the polynomials (1 − p) + p·z. Ten chances of one
+    half give 2 to 8.
+    """
+    terms = [np.array([1 - chance, chance]) for chance in chances]
+    while len(terms) > 1:
+        odd = [terms.pop()] if len(terms) % 2 else []
+        terms = [*map(np.convolve, terms[::2], terms[1::2]), *odd]
+    low, high = np.searchsorted(terms[0].cumsum(), [0.05, 0.95])
+    return int(low), int(high)
+
+
+def effective_experts(experts: int, correlation: float) -> float | None:
+    """k / (1 + (k − 1)ρ): how many independent experts would give as steady a mean.
+
+    ρ is the mean correlation of their errors (Clemen and Winkler 1985, doi:10.1287/opre.33.2.427).
+    Five experts with ρ = 0.5 count as 1.67. Undefined if their errors cancel exactly.
+    """
+    inflation = 1 + (experts - 1) * correlation
+    return experts / inflation if inflation > 1e-9 else None
 
 
 def _settled(values: Sequence[float]) -> Floats:

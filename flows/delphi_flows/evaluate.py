@@ -14,7 +14,9 @@ from delphi_core.errors import DelphiError
 from delphi_core.evaluation.answers import stored_run
 from delphi_core.evaluation.experiments import Evaluation, EvaluationPlan, plan_evaluation
 from delphi_core.evaluation.guards import answer_suites, input_suites, score_suites
+from delphi_core.evaluation.recall import citing_recall
 from delphi_core.evaluation.request import EvaluationKind, EvaluationRequest
+from delphi_core.evaluation.verdicts import ByBenchmark
 from delphi_core.formatting import count, interval, number
 from delphi_core.providers.model import Model, model_warnings
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
@@ -106,15 +108,20 @@ def _scored(
             runs = [
                 stored_run(reading.db, *pair, replay=evaluation == "calibration") for pair in pairs
             ]
-        return plan.score(runs)
+            scored = plan.score(runs)
+            if isinstance(scored, ByBenchmark):
+                cited = citing_recall(reading.db, scored.verdicts, plan.benchmarks, plan.models)
+                return replace(scored, verdicts=cited)
+        return scored
 
     thin = thin_runs(quantity.missing for result in results for quantity in result.quantities)
+    scored = run_task("score", f"{evaluation} · score", score)
     return replace(
-        run_task("score", f"{evaluation} · score", score),
+        scored,
         models=tuple(plan.models),
         calls=first.calls,
         cost_usd=first.cost_usd,
-        warnings=(*thin, *first.warnings),
+        warnings=(*scored.warnings, *thin, *first.warnings),
     )
 
 
@@ -125,7 +132,6 @@ def _verdict(result: Evaluation) -> str | None:
 def _store(
     request: EvaluationRequest, plan: EvaluationPlan, result: Evaluation, warehouse: Path
 ) -> list[str]:
-    rows = [asdict(row) | {"condition": row.condition or None} for row in result.metrics()]
     return store_analysis(
         warehouse,
         request.evaluation,
@@ -134,7 +140,7 @@ def _store(
         model=", ".join(result.models) or None,
         verdict=_verdict(result),
         inputs=asdict(request),
-        scores=[{key: row[key] for key in row if key != "evaluation"} for row in rows],
+        scores=result.score_rows(),
         flow_run_id=flow_run.get_id(),
     )
 

@@ -21,6 +21,7 @@ from delphi_core.evaluation.alignment import Alignment
 from delphi_core.evaluation.calibration import Calibration
 from delphi_core.evaluation.experiments import EvaluationPlan, plan_evaluation
 from delphi_core.evaluation.personas import PersonaAblation
+from delphi_core.evaluation.recall import Recall
 from delphi_core.evaluation.request import EvaluationKind, EvaluationRequest
 from delphi_core.evaluation.sensitivity import Sensitivity
 from delphi_core.files.cells import parse_date
@@ -31,11 +32,9 @@ from delphi_core.study.folder import allowed_paths
 from delphi_core.study.journal_texts import JournalTexts
 
 
-class _Options(TypedDict, total=False):
+class _AnyEvaluation(TypedDict, total=False):
     table: str | Path | None
     model: str | None
-    personas: str | None
-    experts: int | None
     input_price: float | None
     output_price: float | None
     concurrency: int
@@ -44,6 +43,15 @@ class _Options(TypedDict, total=False):
     warehouse: str | Path
     encoding: str
     on_progress: Callable[[Progress], None] | None
+
+
+class _OfRecall(_AnyEvaluation, total=False):
+    benchmark: str | Iterable[str]
+
+
+class _Options(_AnyEvaluation, total=False):
+    personas: str | None
+    experts: int | None
 
 
 class _Judged(_Options, total=False):
@@ -110,6 +118,15 @@ def evaluate_personas(
 def evaluate_personas(**options: Any) -> Any:
     """Compare diverse personas with uniform superforecasters, and with a repeat of themselves."""
     return _evaluate("personas", **options)
+
+
+@overload
+def evaluate_recall(*, dry_run: Literal[True], **options: Unpack[_OfRecall]) -> Forecast: ...
+@overload
+def evaluate_recall(*, dry_run: Literal[False] = False, **options: Unpack[_OfRecall]) -> Recall: ...
+def evaluate_recall(**options: Any) -> Any:
+    """Test whether a model knows the values of a `benchmark` or a `table` by heart."""
+    return _evaluate("recall", **options)
 
 
 def _evaluate(
