@@ -9,10 +9,20 @@ from typer import Argument, Option
 
 import scalable_delphi as delphi
 from delphi_cli import options
+from delphi_cli.portfolio_output import print_portfolio
 from delphi_cli.progress import progress_bar
 from delphi_cli.run_output import report_warnings
 from delphi_cli.terminal import print_json, print_table, say
-from delphi_core.formatting import count, interval, number, percent
+from delphi_core.formatting import (
+    abridged,
+    apart,
+    count,
+    number,
+    percent,
+    rounded,
+    to_error,
+    with_error,
+)
 
 if TYPE_CHECKING:
     from delphi_core.risk.risk_result import Decision, EventImportance, Output, RiskResult
@@ -44,6 +54,10 @@ def risk(
     ] = None,
     model: options.ModelOption = None,
     figures: options.FiguresOption = None,
+    save_draws: Annotated[
+        Path | None,
+        Option(metavar="FILE.parquet", help="Write the draws of the outputs and options."),
+    ] = None,
     warehouse: options.StudyWarehouse = None,
     allow_path: options.AllowPath = None,
     encoding: options.Encoding = "utf-8",
@@ -57,6 +71,8 @@ def risk(
         print_json(result)
     else:
         _print_risk(result, figures)
+        if save_draws:
+            say(f"Wrote the draws to {save_draws}.")
     notes = [(each.quantity, note) for each in result.estimates for note in each.warnings]
     report_warnings(notes, result.warnings)
 
@@ -66,6 +82,7 @@ def _print_risk(result: "RiskResult", figures: Path | None) -> None:
         say(f"Given {', '.join(map('='.join, result.observed.items()))}:\n")
     if result.mission_time is not None:
         say(f"For a mission time of {result.mission_time:,.10g}:\n")
+    print_portfolio(result)
     if result.outputs:
         _print_outputs("output", result.outputs)
     _print_rankings([output for output in result.outputs if output.ranking])
@@ -100,15 +117,21 @@ def _print_outputs(kind: str, outputs: Sequence["Output"]) -> None:
         (
             [
                 each.name,
-                number(each.mean),
-                number(each.mc_error, 2),
-                *map(number, (each.p05, each.p50, each.p95, each.p99)),
+                to_error(each.mean, each.mc_error),
+                rounded(each.mc_error, 2),
+                *apart((each.p05, each.p50, each.p95, each.p99)),
                 each.label,
             ]
             for each in outputs
         ),
         right=numbers,
     )
+    if names := [each.name for each in outputs if each.is_beyond_draws]:
+        say(
+            f"The mean of {', '.join(abridged(names, _MOST_RANKED))} includes events that are too "
+            "rare for the percentiles to show.",
+            "dim",
+        )
 
 
 def _print_rankings(outputs: Sequence["Output"]) -> None:
@@ -117,7 +140,10 @@ def _print_rankings(outputs: Sequence["Output"]) -> None:
     rows = []
     for output in outputs[-_MOST_LISTED:]:
         for rank, entry in enumerate(output.ranking[:_MOST_RANKED]):
-            shares = (percent(entry.share), percent(entry.mc_error, 2))
+            shares = (
+                f"{to_error(100 * entry.share, 100 * entry.mc_error)}%",
+                percent(entry.mc_error, 2),
+            )
             rows.append(["" if rank else output.name, entry.title, *shares])
     say("\nThe share of an output's variance that knowing an input would remove", "bold")
     print_table(["output", "input", "share", "±"], rows, right=["share", "±"])
@@ -126,15 +152,22 @@ def _print_rankings(outputs: Sequence["Output"]) -> None:
 
 
 def _print_decision(decision: "Decision") -> None:
+    if decision.best is None:
+        say("\nDecision: a rare event hides which option has the least expected loss", "bold")
+        _print_outputs("option", decision.options)
+        return
     say(f"\nDecision: {decision.best} has the least expected loss", "bold")
     _print_outputs("option", decision.options)
-    say(f"It leads by {number(decision.margin)} ± {number(decision.margin_mc_error, 2)}.")
+    say(f"It leads by {with_error(decision.margin, decision.margin_mc_error)}.")
     say("\nThe expected value of knowing an input before deciding", "bold")
     named = [("all inputs (EVPI)", decision.evpi)]
     named += [(" + ".join(each.quantities), each) for each in decision.evppi[:_MOST_LISTED]]
     print_table(
         ["knowing", "value", "numerical error"],
-        [[name, number(each.value), interval(each.low, each.high)] for name, each in named],
+        [
+            [name, rounded(each.value), " to ".join(apart([each.low, each.high]))]
+            for name, each in named
+        ],
         right=["value"],
     )
     _say_rest(len(decision.evppi), "input")

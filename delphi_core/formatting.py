@@ -48,7 +48,7 @@ def to_error(value: float, error: float) -> str:
 
 
 def with_error(value: float, error: float) -> str:
-    return f"{to_error(value, error)} ± {rounded(error, 2)}"
+    return to_error(value, error) + (f" ± {rounded(error, 2)}" if error else "")
 
 
 def signed(value: float | None) -> str:

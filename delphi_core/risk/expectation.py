@@ -12,30 +12,25 @@ def average_out_events(graph: Graph, targets: Sequence[int]) -> list[int]:
     whose factors share no event; E[sum_over(N, C)] = E[N] · E[C] by Wald's identity. Any other
     step keeps its events, so a result is always unbiased, and exact if its `chance` is zero.
     """
-    reached, level = set[int](), list(targets)
-    while level:
-        reached.update(needed := graph.needed(level))
-        level = [cost for index in needed if (cost := graph.steps[index].cost) is not None]
     means: dict[int, int] = {}
-    for index in sorted(reached):
-        step = graph.steps[index]
-        mean = _mean(graph, step, means) if step.chance else None
+    for index in graph.reached(targets):
+        mean = _mean(graph, index, means) if graph.steps[index].chance else None
         means[index] = index if mean is None else mean
     return [means[target] for target in targets]
 
 
-def _mean(graph: Graph, step: GraphStep, means: dict[int, int]) -> int | None:
-    first, *others = (graph.steps[index].chance for index in step.arguments)
+def _mean(graph: Graph, index: int, means: dict[int, int]) -> int | None:
+    step = graph.steps[index]
+    first, *others = (graph.steps[used].chance for used in step.arguments)
     independent = not any(first & other for other in others)
-    arguments = [means[index] for index in step.arguments]
-    if step.kind in ("bernoulli", "poisson"):
+    arguments = [means[used] for used in step.arguments]
+    if step.is_event:
         return arguments[0]
-    if step.kind == "same":
-        return graph.same(arguments[0], step.place)
     if step.cost is not None:
         return _mean_of_sum(graph, step, arguments[0], means[step.cost]) if independent else None
-    linear = {"+": True, "-": True, "negative": True, "*": independent, "/": not any(others)}
-    return graph.operation(step.name, arguments, step.place) if linear.get(step.name) else None
+    linear = dict.fromkeys(("+", "-", "negative", "same", "row"), True)
+    linear |= {"*": independent, "/": not any(others)}
+    return graph.like(index, arguments) if linear.get(step.name) else None
 
 
 def _mean_of_sum(graph: Graph, step: GraphStep, count: int, cost: int) -> int:

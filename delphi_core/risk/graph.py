@@ -1,16 +1,21 @@
 """A whole risk model as one list of steps, each of which uses only earlier ones."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import reduce
+from typing import Literal, Self
 
 import numpy as np
 
 from delphi_core.errors import BadInput
 from delphi_core.stats.distribution import Floats
+from delphi_core.study.row_sums import RegisterRow
 
 MAX_STEPS = 100_000
 MAX_NESTED_SUMS = 3
+COMPARISONS = ("<", "<=", ">", ">=", "==")
+_LONGEST_CHAIN = 8
 
 Function = Callable[..., Floats]
 _ELEMENTWISE: dict[str, Function] = {
@@ -49,6 +54,14 @@ class GraphStep:
     # A bit for each stream of events that the value depends on.
     chance: int = 0
     nesting: int = 0
+    # For a row's term in a sum, that row.
+    row: RegisterRow | None = None
+    # For an event or a comparison, how a warning names it.
+    title: str = ""
+
+    @property
+    def is_event(self) -> bool:
+        return self.kind in ("bernoulli", "poisson")
 
 
 class Graph:
@@ -56,8 +69,18 @@ class Graph:
 
     def __init__(self) -> None:
         self.steps: list[GraphStep] = []
+        # The rows' terms of each `sum`.
+        self.sums: dict[int, list[int]] = {}
+        # Limits count the steps that the user wrote. Those after them serve to find means.
+        self.written: int | None = None
         self._inputs: dict[str, int] = {}
         self._streams: dict[str, int] = {}
+
+    def fork(self) -> Self:
+        """A copy to which steps can be added."""
+        other = copy(self)
+        other.steps = list(self.steps)
+        return other
 
     def input(self, name: str) -> int:
         if name not in self._inputs:
@@ -73,6 +96,22 @@ class Graph:
     def call(self, name: str, function: Function, arguments: Iterable[int], place: str) -> int:
         """`function` takes arrays with a value for each row, or with one value for all rows."""
         return self._add(GraphStep("function", name, place, tuple(arguments), function))
+
+    def row_term(self, row: RegisterRow, term: int, place: str) -> int:
+        return self._add(GraphStep("function", "row", place, (term,), np.asarray, row=row))
+
+    def total(self, terms: Sequence[int], place: str) -> int:
+        """Added by halves, so that one term's change reaches the total in a few steps."""
+        if len(terms) > _LONGEST_CHAIN:
+            half = len(terms) // 2
+            terms = [self.total(terms[:half], place), self.total(terms[half:], place)]
+        return reduce(lambda *pair: self.operation("+", pair, place), terms)
+
+    def like(self, index: int, arguments: Iterable[int]) -> int:
+        """The same step on other arguments."""
+        step = self.steps[index]
+        own = 0 if step.kind in ("function", "same") else self._bit(step.name)
+        return self._add(replace(step, arguments=tuple(arguments), chance=own))
 
     def same(self, argument: int, place: str) -> int:
         return self._add(GraphStep("same", "same", place, (argument,)))
@@ -105,6 +144,14 @@ class Graph:
                     pending += self.steps[index].arguments
         return sorted(reached)
 
+    def reached(self, targets: Iterable[int]) -> list[int]:
+        """All that the targets use, in order, with what the costs of their events use."""
+        reached, level = set[int](), list(targets)
+        while level:
+            reached.update(needed := self.needed(level))
+            level = [cost for index in needed if (cost := self.steps[index].cost) is not None]
+        return sorted(reached)
+
     def inputs_of(self, targets: Iterable[int]) -> dict[str, bool]:
         """The inputs that the targets use, and whether each is only ever drawn per event."""
         per_event: dict[str, bool] = {}
@@ -119,7 +166,7 @@ class Graph:
         return 1 << self._streams.setdefault(stream, len(self._streams))
 
     def _add(self, step: GraphStep) -> int:
-        if len(self.steps) == MAX_STEPS:
+        if self.written is None and len(self.steps) == MAX_STEPS:
             raise BadInput(f"{step.place}: the model is over the limit of {MAX_STEPS:,} steps.")
         chance, nesting = step.chance, step.nesting
         for index in step.arguments:

@@ -1,7 +1,7 @@
 """The value of knowing the inputs before choosing among options.
 
 Information is about inputs. Nobody can learn how next year's events will fall, so every loss is
-first averaged over them. `losses` are steps from `average_out_events`.
+first averaged over them. `losses` are the steps of careful means.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from delphi_core.risk.graph import Graph
+from delphi_core.risk.means import SampledMean
 from delphi_core.risk.outputs import standard_error
 from delphi_core.risk.ranking import cells_by_input
 from delphi_core.risk.risk_result import InformationValue
@@ -16,30 +17,38 @@ from delphi_core.risk.sampling import Sampler
 from delphi_core.risk.simulation import Simulation
 from delphi_core.risk.streams import Indices
 from delphi_core.stats.distribution import Floats
+from delphi_core.study.risk_section import MIN_DRAWS
 
 _REPEATS = 200
 _EVENTS_PER_INPUT_DRAW = 1_000
 _VALUES_AT_ONCE = 1 << 18
+_MOST_INPUT_VALUES = 200_000_000
 
 
-def perfect_information(graph: Graph, losses: Sequence[int], sampler: Sampler) -> InformationValue:
+def perfect_information(
+    graph: Graph, means: Sequence[SampledMean], sampler: Sampler
+) -> InformationValue:
     """EVPI = min_d E[L_d] − E[min_d E[L_d | inputs]] (Raiffa and Schlaifer 1961).
 
     Between a sure 0 and a standard normal loss it is φ(0) = 0.399. Events that could not be
     averaged out exactly are repeated with the inputs held fixed, for a tenth of the draws.
     """
+    losses, table = [each.step for each in means], np.array([each.terms for each in means])
     names = tuple(sorted(graph.inputs_of(losses)))
-    simulation = Simulation(graph, sampler)
-    table = np.array(simulation.run(losses))
     best = int(table.mean(axis=1).argmin())
     if not any(graph.steps[loss].chance for loss in losses):
         regret = table[best] - table.min(axis=0)
         return _between(names, regret, regret)
-    draws = len(sampler.rows)
+    draws, simulation = len(sampler.rows), Simulation(graph, sampler)
+    simulation.run_with_means(
+        (), [i for i in graph.needed(losses) if graph.steps[i].cost is not None]
+    )
     # A draw with many events has averaged much of its chance already.
     affordable = _EVENTS_PER_INPUT_DRAW * draws / max(simulation.events, 1)
-    repeats = int(np.clip(affordable, 8, _REPEATS))
-    kept, at_once = max(draws // 10, 1_000), max(_VALUES_AT_ONCE // (repeats * len(losses)), 1)
+    most_rows = _MOST_INPUT_VALUES // max(len(names), 1)
+    repeats = int(np.clip(min(affordable, most_rows / MIN_DRAWS), 8, _REPEATS))
+    kept = max(min(draws // 10, most_rows // repeats), MIN_DRAWS)
+    at_once = max(_VALUES_AT_ONCE // (repeats * len(losses)), 1)
     gains = []
     for first in range(0, kept, at_once):
         cells, positions = np.divmod(np.arange(min(at_once, kept - first) * repeats), repeats)

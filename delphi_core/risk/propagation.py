@@ -1,88 +1,88 @@
 """Carries estimates through a risk model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from delphi_core.errors import BadInput
-from delphi_core.formatting import percent
+from delphi_core.formatting import abridged, percent
+from delphi_core.risk.appetite import check_appetite
+from delphi_core.risk.draws import Drawn, ModelDraws, check_shared_rows, draw
+from delphi_core.risk.headline import describe_headline
 from delphi_core.risk.information import partial_information, perfect_information
 from delphi_core.risk.inputs import RiskInput
-from delphi_core.risk.outputs import standard_error, summarise
+from delphi_core.risk.means import ROUGH, is_clear
+from delphi_core.risk.outputs import summarise
 from delphi_core.risk.ranking import rank_inputs
 from delphi_core.risk.risk_model import RiskModel
-from delphi_core.risk.risk_result import Decision, EventImportance, Label, Output, RiskResult
-from delphi_core.risk.sampling import Sampler
+from delphi_core.risk.risk_result import Decision, Label, Output, RiskResult
 from delphi_core.risk.simulation import Simulation
 from delphi_core.stats.distribution import Floats
-from delphi_core.study.risk_section import ExpertPick
 
-MAX_OVERFULL_SHARE = 0.01
-_ROUGH_MEAN = 0.05
+# More inputs than this are ranked on fewer of the draws, in the time that so many would take.
+_INPUTS_RANKED_IN_FULL = 200
+_LEAST_DRAWS_RANKED = 10_000
+_MOST_NAMED = 3
 
 
 def simulate(model: RiskModel, inputs: Mapping[str, RiskInput]) -> dict[str, Floats]:
-    """Every output's draws. Two sets of inputs get the same random numbers, draw by draw."""
-    sampler = _sampler(model, inputs, model.section.experts)
-    _check_shared_rows(model, sampler)
+    """Every output's draws. Their plain mean misses rare events: `draw` gives the means."""
+    sampler = model.sampler(inputs)
+    check_shared_rows(model, sampler)
     values = Simulation(model.graph, sampler).run(list(model.outputs.values()))
     return dict(zip(model.outputs, values, strict=True))
 
 
-def check_draws(model: RiskModel, inputs: Mapping[str, RiskInput]) -> None:
-    """Raise the error that any draw of an output or an option would."""
-    sampler = _sampler(model, inputs, model.section.experts)
-    _check_shared_rows(model, sampler)
-    Simulation(model.graph, sampler).run([*model.outputs.values(), *model.options.values()])
-
-
 def propagate(model: RiskModel, inputs: Mapping[str, RiskInput]) -> RiskResult:
     """`inputs` needs an entry for each of `model.quantities`."""
-    section, graph = model.section, model.graph
-    sampler = _sampler(model, inputs, section.experts)
-    warnings = _check_shared_rows(model, sampler)
-    steps = list(model.outputs.values())
-    outputs = [
-        summarise(name, values, _label(model, model.outputs[name]))
-        for name, values in zip(model.outputs, Simulation(graph, sampler).run(steps), strict=True)
-    ]
-    decision = _decide(model, sampler) if model.options else None
-    # With one expert for a whole draw, an input would get credit for what that expert says about
-    # the others. Shares and values of single inputs therefore come from independent picks.
-    independent = _sampler(model, inputs, "per_input")
+    return describe(draw(model, inputs))
+
+
+def describe(draws: ModelDraws) -> RiskResult:
+    model, section, sampler = draws.model, draws.model.section, draws.sampler
+    outputs = [_output(draws, n, model.outputs[n], each) for n, each in draws.outputs.items()]
+    decision, decision_warnings = _decide(draws) if model.options else (None, [])
+    warnings = [*model.warnings, *draws.warnings]
     try:
-        if model.quantities:
-            rankings = rank_inputs(graph, steps, independent, model.roots)
-            outputs = [replace(o, ranking=r) for o, r in zip(outputs, rankings, strict=True)]
-        if decision is not None:
-            evppi = partial_information(graph, model.expected_losses, independent, model.roots)
-            decision = replace(decision, evppi=evppi)
+        outputs, decision = _with_single_inputs(draws, outputs, decision)
     except BadInput as error:
         warnings.append(f"Single inputs cannot be judged with experts picked per input. {error}")
+    doubtful = [each for each in (decision.options if decision else ()) if each.rare_events]
+    warnings += _precision_warnings([*outputs, *doubtful])
+    headline, contributions = describe_headline(draws)
+    appetite, appetite_warnings = check_appetite(draws)
+    tree = model.tree
     return RiskResult(
         outputs=tuple(outputs),
         decision=decision,
-        importance=_importance(model, sampler),
+        importance=tree.importance(lambda name: sampler.values(name, sampler.rows)) if tree else (),
         observed=dict(section.observe),
-        mission_time=model.tree.mission_time if model.tree else None,
+        mission_time=tree.mission_time if tree else None,
         draws=section.draws,
         seed=section.seed,
         experts=section.experts,
-        warnings=(*warnings, *_precision_warnings(outputs, decision)),
+        warnings=(*warnings, *decision_warnings, *appetite_warnings),
+        headline=headline,
+        appetite=appetite,
+        contributions=contributions,
+        formulas=dict(section.outputs),
+        option_formulas=dict(section.decision.options) if section.decision else {},
     )
 
 
-def _sampler(model: RiskModel, inputs: Mapping[str, RiskInput], experts: ExpertPick) -> Sampler:
-    missing = [
-        name
-        for name in model.quantities
-        if not any(member.weight > 0 for member in inputs.get(name, {}).values())
-    ]
-    if missing:
-        raise BadInput(f"risk: there is no estimate for {', '.join(missing)}.")
-    return Sampler(
-        inputs, model.roots, experts, model.section.seed, model.section.draws, model.panels
+def _output(draws: ModelDraws, name: str, step: int, drawn: Drawn) -> Output:
+    mean = drawn.mean
+    rare = (
+        event
+        for doubt in draws.doubts
+        if abs(doubt.shifts[drawn.averaged]) > ROUGH * abs(mean.value)
+        for event in doubt.events
+    )
+    return replace(
+        summarise(name, drawn.values, _label(draws.model, step)),
+        mean=mean.value,
+        mc_error=mean.error,
+        rare_events=tuple(rare),
+        is_beyond_draws=drawn.has_rare_events,
     )
 
 
@@ -92,54 +92,85 @@ def _label(model: RiskModel, step: int) -> Label:
     return "uncertainty in the expected value" if model.graph.inputs_of([step]) else "exact"
 
 
-def _decide(model: RiskModel, sampler: Sampler) -> Decision:
-    losses = Simulation(model.graph, sampler).run(list(model.options.values()))
-    options = tuple(
-        summarise(name, values, _label(model, step))
-        for (name, step), values in zip(model.options.items(), losses, strict=True)
-    )
-    best, second = np.argsort([option.mean for option in options], kind="stable")[:2]
-    return Decision(
-        best=options[best].name,
-        options=options,
-        margin=options[second].mean - options[best].mean,
-        margin_mc_error=standard_error(losses[second] - losses[best]),
-        evpi=perfect_information(model.graph, model.expected_losses, sampler),
+def _decide(draws: ModelDraws) -> tuple[Decision, list[str]]:
+    steps, options = draws.model.options, draws.options
+    best, *others = sorted(options, key=lambda name: options[name].mean.value)
+    leads = {name: options[name].mean - options[best].mean for name in others}
+    lead = leads[others[0]]
+    # Unseen events that together could bring another option ahead.
+    hiding = list[str]()
+    for name in others:
+        gains = {
+            doubt.events: doubt.shifts[options[best].averaged]
+            - doubt.shifts[options[name].averaged]
+            for doubt in draws.doubts
+        }
+        if sum(max(gain, 0) for gain in gains.values()) > leads[name].value:
+            hiding += [event for events, gain in gains.items() if gain > 0 for event in events]
+    warnings = []
+    if hiding:
+        warnings.append(
+            f"No option is named as the best, since that turns on {_named(hiding)}, which the "
+            "draws hardly ever show."
+        )
+    elif not is_clear(lead):
+        warnings.append(f"{best} and the next best option are too close to tell apart.")
+    decision = Decision(
+        best=None if hiding else best,
+        options=tuple(_output(draws, name, steps[name], each) for name, each in options.items()),
+        margin=lead.value,
+        margin_mc_error=lead.error,
+        evpi=perfect_information(draws.graph, [o.careful for o in options.values()], draws.sampler),
         evppi=(),
     )
+    return decision, warnings
 
 
-def _importance(model: RiskModel, sampler: Sampler) -> tuple[EventImportance, ...]:
-    if model.tree is None:
-        return ()
-    return model.tree.importance(lambda name: sampler.values(name, sampler.rows))
+def _with_single_inputs(
+    draws: ModelDraws, outputs: list[Output], decision: Decision | None
+) -> tuple[list[Output], Decision | None]:
+    """Add the shares and the values of single inputs, which come from independent picks.
 
-
-def _check_shared_rows(model: RiskModel, sampler: Sampler) -> list[str]:
-    """Cells of one row are elicited apart, so their far tails may sum to more than one."""
-    warnings = []
-    for row in model.shared_rows:
-        totals = np.sum([sampler.values(name, sampler.rows) for name in row], axis=0)
-        if share := float(np.mean(totals > 1 + 1e-12)):
-            cause = f"{' + '.join(row)} is over 1 in {percent(share)} of the draws"
-            if share > MAX_OVERFULL_SHARE:
-                raise BadInput(f"risk.cells: {cause}, though they fill one row.")
-            warnings.append(f"{cause}; there the row is scaled down to 1.")
-    return warnings
-
-
-def _precision_warnings(outputs: list[Output], decision: Decision | None) -> list[str]:
-    warnings = [
-        f"The mean of {output.name} is rough: its Monte Carlo error is over "
-        f"{percent(_ROUGH_MEAN)} of it. Raise risk.draws."
-        for output in outputs
-        if output.mc_error > _ROUGH_MEAN * abs(output.mean)
+    With one expert for a whole draw, an input would get credit for what that expert says about the
+    others.
+    """
+    model, graph, count = draws.model, draws.graph, draws.model.section.draws
+    if not model.quantities:
+        return outputs, decision
+    affordable = max(count * _INPUTS_RANKED_IN_FULL // len(model.quantities), _LEAST_DRAWS_RANKED)
+    sampler = model.sampler(draws.inputs, "per_input", min(count, affordable))
+    steps = [
+        each.careful.step if each.has_rare_events else model.outputs[name]
+        for name, each in draws.outputs.items()
     ]
-    warnings += [
-        f"{output.name} was {output.mean:g} in every draw; a rarer outcome may have been missed."
-        for output in outputs
-        if output.label == "outcomes, with chance events" and not output.exceedance
-    ]
-    if decision is not None and decision.margin <= 1.96 * decision.margin_mc_error:
-        warnings.append(f"{decision.best} and the next best option are too close to tell apart.")
-    return warnings
+    rankings = rank_inputs(graph, steps, sampler, model.roots)
+    if decision is not None:
+        losses = [each.careful.step for each in draws.options.values()]
+        decision = replace(decision, evppi=partial_information(graph, losses, sampler, model.roots))
+    return [replace(o, ranking=r) for o, r in zip(outputs, rankings, strict=True)], decision
+
+
+def _precision_warnings(outputs: Sequence[Output]) -> Iterator[str]:
+    for output in outputs:
+        if output.rare_events:
+            yield (
+                f"The mean of {output.name} may be far off: the draws hardly ever show "
+                f"{_named(output.rare_events)}. Raise risk.draws, or give the event a probability "
+                "of its own and write it as bernoulli(p), outside any cost that is capped."
+            )
+        elif output.mc_error > ROUGH * abs(output.mean):
+            yield (
+                f"The mean of {output.name} is rough: its Monte Carlo error is over "
+                f"{percent(ROUGH)} of it. Raise risk.draws."
+            )
+        elif output.label == "outcomes, with chance events" and not (
+            output.exceedance or output.is_beyond_draws
+        ):
+            yield (
+                f"{output.name} was {output.mean:g} in every draw; a rarer outcome may have been "
+                "missed."
+            )
+
+
+def _named(events: Sequence[str]) -> str:
+    return ", ".join(abridged(list(dict.fromkeys(events)), _MOST_NAMED))

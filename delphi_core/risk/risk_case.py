@@ -9,8 +9,10 @@ from typing import Any
 from delphi_core.engine.plan import binding_conflict
 from delphi_core.errors import BadInput
 from delphi_core.estimates.judge import Judge
+from delphi_core.hashing import text_hash
 from delphi_core.providers.model import model_warnings
-from delphi_core.risk.propagation import check_draws, propagate
+from delphi_core.risk.draws import ModelDraws, draw
+from delphi_core.risk.propagation import describe
 from delphi_core.risk.risk_model import (
     RiskModel,
     file_section,
@@ -19,6 +21,7 @@ from delphi_core.risk.risk_model import (
     with_observations,
 )
 from delphi_core.risk.risk_result import RiskResult
+from delphi_core.risk.snapshot import RISK_METHOD, Snapshot, take_snapshot
 from delphi_core.risk.study_inputs import (
     MODEL_KEY,
     StudyEstimates,
@@ -43,18 +46,19 @@ def _blamed_on(study: Study | None) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class RiskCase:
-    """A model with its estimates. A tree or a network alone has no study."""
+    """A model, drawn with its estimates. A tree or a network alone has no study."""
 
     name: str
     study: Study | None
-    model: RiskModel
+    draws: ModelDraws
     estimates: StudyEstimates
+    snapshot: Snapshot
     # Stored as the analysis's `inputs`.
     provenance: dict[str, Any]
 
     def solve(self) -> RiskResult:
         with _blamed_on(self.study):
-            result = propagate(self.model, self.estimates.inputs)
+            result = describe(self.draws)
         used = self.estimates.used
         small = model_warnings(self.estimates.models)
         own = self.study.warnings if self.study else ()
@@ -83,11 +87,14 @@ def study_case(study: Study, model: RiskModel, warehouse: Path) -> RiskCase:
         judge = Judge(study, journal)
         with _blamed_on(study):
             estimates = read_estimates(judge, model.quantities)
+    model = model.with_constants(study.by_id, _constants(judge))
     with _blamed_on(study):
-        check_draws(model, estimates.inputs)
+        draws = draw(model, estimates.inputs)
     inputs = provenance(judge.standings[name] for name in model.quantities)
-    inputs[MODEL_KEY] = {"fingerprint": section_fingerprint(model.section)}
-    return RiskCase(study.name, study, model, estimates, inputs)
+    result_ids = {name: used["result_id"] for name, used in inputs.items()}
+    snapshot = take_snapshot(model, study.quantities, estimates.inputs, estimates.used, result_ids)
+    inputs[MODEL_KEY] = _model_entry(model, snapshot)
+    return RiskCase(study.name, study, draws, estimates, snapshot, inputs)
 
 
 def file_case(
@@ -96,6 +103,21 @@ def file_case(
     section = with_observations(file_section(*paths), observations)
     model = load_model(with_mission_time(section, mission_time))
     name = ", ".join(path.name for path in paths)
-    check_draws(model, {})
-    inputs = {MODEL_KEY: {"fingerprint": section_fingerprint(model.section), "file": name}}
-    return RiskCase(name, None, model, StudyEstimates({}, (), ()), inputs)
+    draws, snapshot = draw(model, {}), take_snapshot(model, (), {}, (), {})
+    inputs = {MODEL_KEY: _model_entry(model, snapshot) | {"file": name}}
+    return RiskCase(name, None, draws, StudyEstimates({}, (), ()), snapshot, inputs)
+
+
+def _constants(judge: Judge) -> set[str]:
+    """The baselines to which a panel or an override gives a single value."""
+    baselines = {quantity.relative_to for quantity in judge.study.quantities}
+    results = (judge.standings[name].result for name in filter(None, baselines))
+    return {one.quantity for one in results if one and one.in_force.p05 == one.in_force.p95}
+
+
+def _model_entry(model: RiskModel, snapshot: Snapshot) -> dict[str, Any]:
+    return {
+        "fingerprint": section_fingerprint(model.section),
+        "method": RISK_METHOD,
+        "model": text_hash(snapshot.text),
+    }

@@ -2,21 +2,30 @@
 
 import math
 import operator
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from delphi_core.errors import BadInput
+from delphi_core.errors import BadInput, suggestion
+from delphi_core.grouping import grouped
 from delphi_core.risk.compiler import Compiler
 from delphi_core.risk.expectation import average_out_events
 from delphi_core.risk.fault_tree import TreeModel
 from delphi_core.risk.graph import Graph
+from delphi_core.risk.inputs import RiskInput
 from delphi_core.risk.network import NetworkModel
-from delphi_core.study.risk_section import RiskSection
+from delphi_core.risk.repeated_events import events_drawn_apart
+from delphi_core.risk.row_parts import Parts, split_by_row
+from delphi_core.risk.sampling import Sampler
+from delphi_core.study.risk_section import ExpertPick, RiskSection
+from delphi_core.study.row_sums import RegisterRow, columns_in, register_row
 from delphi_core.study.values import Quantity
 
-MAX_VALUES = 200_000_000
+# The draws of outputs are kept, so their limit is one of memory. That of inputs is one of time.
+MAX_OUTPUT_VALUES = 200_000_000
+MAX_INPUT_VALUES = 1_000_000_000
 
 
 @dataclass(frozen=True)
@@ -27,8 +36,12 @@ class RiskModel:
     graph: Graph
     outputs: dict[str, int]
     options: dict[str, int]
-    # The options' losses, averaged over events.
-    expected_losses: list[int]
+    # The rows' parts of the headline, if it is a sum over rows.
+    parts: Parts
+    # For each output, option and part, the step with its events averaged out.
+    averaged: dict[int, int]
+    # The row of each quantity used that has one.
+    rows: dict[str, RegisterRow]
     # For each quantity used, the first of its `relative_to` chain, whose percentile it shares.
     roots: dict[str, str]
     # The name of the panel of each quantity used, unless that is the default panel.
@@ -36,11 +49,46 @@ class RiskModel:
     tree: TreeModel | None
     # The quantities that fill each network row with more than one filled cell.
     shared_rows: list[list[str]]
+    warnings: tuple[str, ...]
 
     @property
     def quantities(self) -> tuple[str, ...]:
         """The ids of the quantities that the model needs, in the study's order."""
         return tuple(self.roots)
+
+    @property
+    def headline(self) -> str | None:
+        return self.section.headline.output if self.section.headline else None
+
+    def rows_behind(self, target: int) -> dict[RegisterRow, tuple[str, ...]]:
+        """The rows that a step's sums run through, each with its quantities that the step uses."""
+        steps = [self.graph.steps[index] for index in self.graph.reached([target])]
+        names = (step.name for step in steps if step.kind == "input")
+        own = grouped((self.rows.get(name), name) for name in names)
+        return {step.row: tuple(own.get(step.row, ())) for step in steps if step.row}
+
+    def sampler(
+        self,
+        inputs: Mapping[str, RiskInput],
+        experts: ExpertPick | None = None,
+        draws: int | None = None,
+        stretch: float = 1.0,
+    ) -> Sampler:
+        """By default with the section's own way of picking experts, and its number of draws."""
+        missing = [
+            name
+            for name in self.quantities
+            if not any(member.weight > 0 for member in inputs.get(name, {}).values())
+        ]
+        if missing:
+            raise BadInput(f"risk: there is no estimate for {', '.join(missing)}.")
+        section = self.section
+        experts, draws = experts or section.experts, draws or section.draws
+        return Sampler(inputs, self.roots, experts, section.seed, draws, self.panels, stretch)
+
+    def with_constants(self, by_id: Mapping[str, Quantity], names: Collection[str]) -> "RiskModel":
+        """The model, given that these quantities too have a single value."""
+        return replace(self, roots=_roots(self.quantities, by_id, names))
 
 
 def file_section(*paths: Path) -> RiskSection:
@@ -101,25 +149,62 @@ def load_model(section: RiskSection, quantities: Sequence[Quantity] = ()) -> Ris
         for name, text in (section.decision.options if section.decision else {}).items()
     }
     if not (outputs or options):
+        if section.outputs:
+            raise BadInput(
+                "risk.outputs: outputs for each row are not reported. Add their total, as in "
+                f"total: sum({next(iter(section.outputs))})."
+            )
         raise BadInput("observe: every variable is observed, so there is nothing to report.")
     used = graph.inputs_of([*outputs.values(), *options.values()])
-    series = len(used) + len(outputs) + len(options)
-    if (used or any(step.chance for step in graph.steps)) and series * section.draws > MAX_VALUES:
-        raise BadInput(
-            f"risk.draws: {series:,} inputs and outputs allow at most {MAX_VALUES // series:,} "
-            f"draws, within the limit of {MAX_VALUES:,} values."
+    if used or any(step.chance for step in graph.steps):
+        _limit_values(len(outputs) + len(options), "outputs", section.draws, MAX_OUTPUT_VALUES)
+        _limit_values(len(used), "inputs", section.draws, MAX_INPUT_VALUES)
+    graph.written = len(graph.steps)
+    headline = _headline(section, outputs)
+    parts = {} if headline is None else split_by_row(graph, headline)
+    targets = [*outputs.values(), *options.values(), *parts.values()]
+    averaged = dict(zip(targets, average_out_events(graph, targets), strict=True))
+    if headline is not None and parts and graph.steps[headline].chance:
+        # A part may shed events that the whole keeps, and the parts must sum to the whole.
+        averaged[headline] = graph.total(
+            [averaged[part] for part in parts.values()], "risk.headline"
         )
+    roots = _roots([name for name in by_id if name in used], by_id)
     return RiskModel(
         section=section,
         graph=graph,
         outputs=outputs,
         options=options,
-        expected_losses=average_out_events(graph, list(options.values())),
-        roots=_roots([name for name in by_id if name in used], by_id),
+        parts=parts,
+        averaged=averaged,
+        rows={name: register_row(by_id[name]) for name in used if by_id[name].family},
+        roots=roots,
         panels={name: panel for name in used if (panel := by_id[name].panel)},
         tree=tree,
         shared_rows=[row for row in shared_rows if used.keys() >= set(row)],
+        warnings=(*compiler.warnings, *events_drawn_apart(graph, options, roots)),
     )
+
+
+def _limit_values(series: int, noun: str, draws: int, limit: int) -> None:
+    if series * draws > limit:
+        raise BadInput(
+            f"risk.draws: {series:,} {noun} allow at most {limit // series:,} draws, within the "
+            f"limit of {limit:,} values."
+        )
+
+
+def _headline(section: RiskSection, outputs: Mapping[str, int]) -> int | None:
+    if section.headline is None:
+        return None
+    name = section.headline.output
+    if name in outputs:
+        return outputs[name]
+    if columns_in(name):
+        raise BadInput(
+            f"risk.headline: {name} stands for many rows. Name an output that sums them."
+        )
+    raise BadInput(f"risk.headline: there is no output named {name!r}.{suggestion(name, outputs)}")
 
 
 def _add_network(graph: Graph, compiler: Compiler, network: NetworkModel) -> dict[str, int]:
@@ -136,13 +221,26 @@ def _add_network(graph: Graph, compiler: Compiler, network: NetworkModel) -> dic
     return queried
 
 
-def _roots(names: Sequence[str], by_id: Mapping[str, Quantity]) -> dict[str, str]:
+def _roots(
+    names: Sequence[str], by_id: Mapping[str, Quantity], constants: Collection[str] = ()
+) -> dict[str, str]:
+    """A constant has no percentile to share, so it does not tie its followers together."""
+    followers = Counter(quantity.relative_to for quantity in by_id.values())
+
+    def ties(baseline: str) -> bool:
+        given = by_id[baseline].given
+        is_constant = baseline in constants or (given and len(set(given.values)) == 1)
+        # A lone follower is tied to nothing else, and keeps the random numbers it has always had.
+        return not is_constant or (followers[baseline] == 1 and not by_id[baseline].relative_to)
+
     roots: dict[str, str] = {}
     for name in names:
         chain, link = {name}, name
         while link not in roots and (baseline := by_id[link].relative_to) is not None:
             if baseline in chain or baseline not in by_id:
                 raise BadInput(f"quantity {link}: it cannot be relative to {baseline!r}.")
+            if not ties(baseline):
+                break
             chain.add(link := baseline)
         roots |= dict.fromkeys(chain, roots.get(link, link))
     return {name: roots[name] for name in names}

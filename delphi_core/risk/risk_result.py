@@ -1,9 +1,12 @@
 """What a risk model gives. `dataclasses.asdict` makes any of these ready for JSON."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import TypeAdapter
 
 from delphi_core.plain import data_frame
 from delphi_core.study.risk_section import ExpertPick
@@ -59,6 +62,8 @@ class Output:
     ranking: tuple[InputShare, ...] = ()
     # Events that the draws hardly ever show, and that could put the mean far off.
     rare_events: tuple[str, ...] = ()
+    # The mean and the ranking then allow for events that the percentiles and the curve miss.
+    is_beyond_draws: bool = False
 
 
 @dataclass(frozen=True)
@@ -194,3 +199,7 @@ class RiskResult:
         """A row for each output."""
         numbers = dict.fromkeys(("mean", "mc_error", "p05", "p50", "p95", "p99"), float)
         return data_frame(self.outputs, {"name": str} | numbers | {"label": str})
+
+
+def stored_result(document: Mapping[str, Any]) -> RiskResult:
+    return TypeAdapter(RiskResult).validate_python(document)

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Self
+from functools import cached_property, lru_cache
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,13 @@ from scipy import special
 
 from delphi_core.risk.inputs import RiskInput
 from delphi_core.risk.streams import Ids, Indices, child_ids, draw_ids, uniforms
-from delphi_core.stats.distribution import Distribution, Floats, Pert
+from delphi_core.stats.distribution import Belief, Beliefs, Distribution, Floats, Pert
 from delphi_core.study.risk_section import ExpertPick
 
 # Wide enough for every score that `uniforms` can give.
 _PERT_SCORES = np.linspace(-8.3, 8.3, 4097)
+
+Picks = NDArray[np.unsignedinteger[Any]]
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,9 @@ class Rows:
     def __len__(self) -> int:
         return len(self.draw)
 
+    def part(self, chosen: slice | Indices) -> Self:
+        return type(self)(self.draw[chosen], self.inputs[chosen], self.chance[chosen])
+
     def repeats(self, parents: Indices, positions: Indices) -> Self:
         """Rows with their parents' inputs, in which the events fall anew."""
         chance = child_ids(self.chance[parents], positions, "repeat")
@@ -40,10 +45,34 @@ class Rows:
         return replace(self, draw=self.draw[parents], inputs=ids, chance=ids)
 
 
+class Mixture:
+    """An input's experts that have any weight, in the order of their labels."""
+
+    def __init__(self, members: RiskInput) -> None:
+        counted = {label: each for label, each in sorted(members.items()) if each.weight > 0}
+        self.weights = tuple((label, each.weight) for label, each in counted.items())
+        self._distributions = [each.distribution for each in counted.values()]
+
+    @cached_property
+    def _together(self) -> Beliefs | None:
+        beliefs = [each for each in self._distributions if isinstance(each, Belief)]
+        return Beliefs.of(beliefs) if len(beliefs) == len(self._distributions) else None
+
+    def at_scores(self, picks: Picks, scores: Floats) -> Floats:
+        if self._together:
+            return self._together.at_scores(picks, scores)
+        values = np.empty(len(scores))
+        for index, distribution in enumerate(self._distributions):
+            chosen = np.flatnonzero(picks == index)
+            values[chosen] = _at_scores(distribution, scores[chosen])
+        return values
+
+
 class Sampler:
     """`roots` maps each input to the first quantity of its `relative_to` chain, or to itself.
 
-    `panels` maps an input to the name of its panel, unless that is the default panel.
+    `panels` maps an input to the name of its panel, unless that is the default panel. A `stretch`
+    above 1 draws too far into the tails, to see what is possible at all.
     """
 
     def __init__(
@@ -54,19 +83,18 @@ class Sampler:
         seed: int,
         draws: int,
         panels: Mapping[str, str],
+        stretch: float = 1.0,
     ) -> None:
-        self._inputs = {
-            name: {label: member for label, member in sorted(members.items()) if member.weight > 0}
-            for name, members in inputs.items()
-        }
+        self.mixtures = {name: Mixture(members) for name, members in inputs.items()}
+        self._stretch = stretch
         self._roots = roots
         self._panels = panels
         self._experts = experts
-        self._picks: dict[object, NDArray[np.int16]] = {}
+        self._picks: dict[object, Picks] = {}
         ids = draw_ids(seed, draws)
         self.rows = Rows(np.arange(draws), ids, ids)
 
-    def picks(self, name: str) -> NDArray[np.int16]:
+    def picks(self, name: str) -> Picks:
         """Which of the input's experts each draw uses.
 
         Every expert draws a waiting time T ~ Exp(1), and the least T / weight wins, which happens
@@ -77,9 +105,9 @@ class Sampler:
         race: tuple[str, ...] = (self._roots[name] if self._experts == "per_input" else "",)
         if name in self._panels:
             race += (self._panels[name],)
-        weights = tuple((label, member.weight) for label, member in self._inputs[name].items())
+        weights = self.mixtures[name].weights
         if (race, weights) not in self._picks:
-            winner = np.zeros(len(self.rows), np.int16)
+            winner = np.zeros(len(self.rows), np.min_scalar_type(len(weights)))
             soonest = np.full(len(self.rows), np.inf)
             for index, (label, weight) in enumerate(weights if len(weights) > 1 else ()):
                 wait = np.log(uniforms(self.rows.inputs, "expert", *race, label)) / -weight
@@ -90,15 +118,13 @@ class Sampler:
 
     def scores(self, name: str, rows: Rows) -> Floats:
         """The input's percentile in each row, as a standard normal score."""
-        return special.ndtri(uniforms(rows.inputs, "input", self._roots[name]))
+        scores: Floats = special.ndtri(uniforms(rows.inputs, "input", self._roots[name]))
+        return scores if self._stretch == 1 else np.clip(scores * self._stretch, -8.2, 8.2)
 
     def values(self, name: str, rows: Rows) -> Floats:
-        scores, picks = self.scores(name, rows), self.picks(name)[rows.draw]
-        values = np.empty(len(rows))
-        for index, member in enumerate(self._inputs[name].values()):
-            chosen = np.flatnonzero(picks == index)
-            values[chosen] = _at_scores(member.distribution, scores[chosen])
-        return values
+        return self.mixtures[name].at_scores(
+            self.picks(name).take(rows.draw), self.scores(name, rows)
+        )
 
 
 def _at_scores(distribution: Distribution, scores: Floats) -> Floats:

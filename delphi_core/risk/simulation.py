@@ -1,6 +1,7 @@
-"""Evaluates steps over all draws at once."""
+"""Evaluates steps over many draws at once."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,21 +19,62 @@ MAX_RATE = 1e9
 # Beyond this a variance could overflow.
 MAX_MAGNITUDE = 1e100
 _EVENTS_AT_ONCE = 1 << 16
+# 320 MB.
+VALUES_AT_ONCE = 40_000_000
 
 
 class Simulation:
-    """One pass through a model. `events` counts the costs that `sum_over` has drawn."""
+    """One pass through a model. The steps in `forced` take that value, whatever they would be."""
 
-    def __init__(self, graph: Graph, sampler: Sampler) -> None:
+    def __init__(
+        self, graph: Graph, sampler: Sampler, forced: Mapping[int, float] | None = None
+    ) -> None:
         self._graph = graph
         self._sampler = sampler
-        self.events = 0.0
+        self.forced = dict(forced or {})
+        # The costs that `sum_over` has drawn, and those of them that count toward the limit.
+        self.events = self.counted_events = 0.0
+        # For each event and comparison: how often it was tried, and should have come about.
+        self.trials, self.hits = Counter[int](), dict[int, float]()
 
     def run(self, targets: Sequence[int], rows: Rows | None = None) -> list[Floats]:
         """Each target's value in every row; by default a row is a draw."""
+        return self.run_with_means(targets, (), rows)[0]
+
+    def run_with_means(
+        self, targets: Sequence[int], others: Sequence[int], rows: Rows | None = None
+    ) -> tuple[list[Floats], list[float]]:
+        """As `run`, and the means of `others`, whose values are not kept."""
         rows = self._sampler.rows if rows is None else rows
-        with np.errstate(all="ignore"):
-            return self._evaluate(targets, rows, held=None)
+        kept, sums = [], np.zeros(len(others))
+        for values in self._blocks([*targets, *others], rows):
+            kept.append(values[: len(targets)])
+            sums += [each.sum() for each in values[len(targets) :]]
+            del values
+        whole = kept[0] if len(kept) == 1 else map(np.concatenate, zip(*kept, strict=True))
+        return list(whole), (sums / len(rows)).tolist()
+
+    def rarer_side(self, index: int) -> float:
+        """In how many trials an event or a comparison should have had its rarer outcome."""
+        hits = self.hits.get(index, 0.0)
+        is_count = self._graph.steps[index].kind == "poisson"
+        return hits if is_count else min(hits, self.trials[index] - hits)
+
+    def _blocks(self, targets: Sequence[int], rows: Rows) -> Iterator[list[Floats]]:
+        size = self._rows_at_once(targets)
+        for first in range(0, len(rows), size):
+            yield self._evaluate(targets, rows.part(slice(first, first + size)), held=None)
+
+    def _rows_at_once(self, targets: Sequence[int]) -> int:
+        """As many as fit in memory when the most values are waiting to be used."""
+        steps = {index: self._graph.steps[index] for index in self._graph.needed(targets)}
+        last_use, waiting, most = _last_uses(steps, targets), set[int](), 1
+        for index, step in steps.items():
+            if step.kind != "function" or not waiting.isdisjoint(step.arguments):
+                waiting.add(index)
+            most = max(most, len(waiting))
+            waiting -= {used for used in step.arguments if last_use[used] == index}
+        return max(VALUES_AT_ONCE // most, 1)
 
     def _evaluate(
         self, targets: Sequence[int], rows: Rows, held: Mapping[int, Floats] | None
@@ -40,23 +82,37 @@ class Simulation:
         values = dict(held or {})
         needed = self._graph.needed(targets, stop_at_same=held is not None)
         steps = {index: self._graph.steps[index] for index in needed if index not in values}
-        last_use = {used: index for index, step in steps.items() for used in step.arguments}
-        last_use |= dict.fromkeys(targets, -1)
+        last_use = _last_uses(steps, targets)
         for index, step in steps.items():
-            values[index] = self._value(step, [values[used] for used in step.arguments], rows)
-            what = f"{step.name!r}" if step.kind == "function" else "this"
-            finite = np.abs(values[index]) <= MAX_MAGNITUDE
-            require(finite, values[index], step.place, f"{what} must give a finite number")
+            values[index] = self.value(index, values, rows)
             for used in set(step.arguments):
                 if last_use[used] == index:
                     del values[used]
         return [np.broadcast_to(values[target], len(rows)) for target in targets]
 
-    def _value(self, step: GraphStep, arguments: list[Floats], rows: Rows) -> Floats:
+    def value(self, index: int, values: Mapping[int, Floats], rows: Rows) -> Floats:
+        """One step's value, given those of its arguments."""
+        if index in self.forced:
+            return np.array([self.forced[index]])
+        step = self._graph.steps[index]
+        arguments = [values[used] for used in step.arguments]
+        with np.errstate(all="ignore"):
+            value = self._value(index, step, arguments, rows)
+        if not (value.min() >= -MAX_MAGNITUDE and value.max() <= MAX_MAGNITUDE):
+            what = f"{step.name!r}" if step.kind == "function" else "this"
+            finite = np.abs(value) <= MAX_MAGNITUDE
+            require(finite, value, step.place, f"{what} must give a finite number")
+        if step.title:
+            share = float((arguments[0] if step.is_event else value).mean())
+            self.trials[index] += len(rows)
+            self.hits[index] = self.hits.get(index, 0.0) + share * len(rows)
+        return value
+
+    def _value(self, index: int, step: GraphStep, arguments: list[Floats], rows: Rows) -> Floats:
         if step.function is not None:
             return np.asarray(step.function(*arguments), dtype=float)
         if step.cost is not None:
-            return self._sum_over(step, step.cost, arguments, rows)
+            return self._sum_over(index, step.cost, arguments, rows)
         if step.kind == "input":
             return self._sampler.values(step.name, rows)
         (argument,) = arguments
@@ -70,12 +126,16 @@ class Simulation:
         require(valid, argument, step.place, f"poisson needs a rate from 0 to {MAX_RATE:,.0f}")
         return poisson_quantile(levels, np.broadcast_to(argument, len(rows)))
 
-    def _sum_over(self, step: GraphStep, cost: int, arguments: list[Floats], rows: Rows) -> Floats:
+    def _sum_over(self, index: int, cost: int, arguments: list[Floats], rows: Rows) -> Floats:
+        step = self._graph.steps[index]
         counts, *fixed = (np.broadcast_to(argument, len(rows)) for argument in arguments)
         whole = (counts >= 0) & (counts == np.floor(counts))
         require(whole, counts, step.place, "sum_over needs a whole count, such as poisson(rate)")
         self.events += float(counts.sum())
-        if self.events > MAX_EVENTS:
+        # A sum that finds a mean draws about as many again as the written one that it stands for.
+        is_written = self._graph.written is None or index < self._graph.written
+        self.counted_events += float(counts.sum()) if is_written else 0
+        if self.counted_events > MAX_EVENTS or counts.sum() > 3 * MAX_EVENTS:
             raise BadInput(
                 f"{step.place}: sum_over would draw more than the limit of {MAX_EVENTS:,} events. "
                 "Use fewer draws, or multiply the count by an average cost."
@@ -84,13 +144,19 @@ class Simulation:
         starts = ends - counts.astype(np.intp)
         held = dict(zip(self._graph.held(cost), fixed, strict=True))
         totals = np.zeros(len(rows))
-        for first in range(0, ends[-1], _EVENTS_AT_ONCE):
-            events = np.arange(first, min(first + _EVENTS_AT_ONCE, ends[-1]))
+        at_once = min(_EVENTS_AT_ONCE, self._rows_at_once([cost]))
+        for first in range(0, ends[-1], at_once):
+            events = np.arange(first, min(first + at_once, ends[-1]))
             parents = np.searchsorted(ends, events, side="right")
             event_rows = rows.events(parents, events - starts[parents], step.name)
-            inherited = {index: values[parents] for index, values in held.items()}
+            inherited = {same: values[parents] for same, values in held.items()}
             np.add.at(totals, parents, self._evaluate([cost], event_rows, inherited)[0])
         return totals
+
+
+def _last_uses(steps: Mapping[int, GraphStep], targets: Sequence[int]) -> dict[int, int]:
+    last_use = {used: index for index, step in steps.items() for used in step.arguments}
+    return last_use | dict.fromkeys(targets, -1)
 
 
 def poisson_quantile(levels: Floats, rates: Floats) -> Floats:

@@ -8,6 +8,7 @@ when other draws' counts change.
 
 import hashlib
 import json
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,7 @@ def _mix(bits: Ids) -> Ids:
     return bits
 
 
+@lru_cache(maxsize=1 << 16)
 def _key(name: tuple[str, ...]) -> np.uint64:
     return np.uint64(int.from_bytes(hashlib.sha256(json.dumps(name).encode()).digest()[:8]))
 

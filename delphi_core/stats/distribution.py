@@ -43,10 +43,13 @@ class _Segment:
     slope: float
 
     def at(self, scores: Floats | float) -> Any:
-        line = self.start + self.slope * (scores - self.score)
-        if self.scale == "linear":
-            return line
-        return special.expit(line) if self.scale == "logit" else np.exp(line)
+        return _from_scale(self.start + self.slope * (scores - self.score), self.scale)
+
+
+def _from_scale(line: Floats | float, scale: Scale) -> Any:
+    if scale == "linear":
+        return line
+    return special.expit(line) if scale == "logit" else np.exp(line)
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,36 @@ class Belief:
             return 0.0
         score = segment.score + (to_scale(value, segment.scale) - segment.start) / segment.slope
         return 0.5 * math.erfc(-score / _ROOT_TWO)
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """Beliefs of one shape, drawn from together: the values of `Belief.at_scores`, much faster."""
+
+    support: Support
+    scale: Scale
+    joins: tuple[float, ...]
+    # The score, start and slope of every segment, belief by belief.
+    lines: Floats
+
+    @classmethod
+    def of(cls, beliefs: Sequence[Belief]) -> "Beliefs | None":
+        """None if they differ in their levels, their support or the scale of any piece."""
+        segments = [segment for belief in beliefs for segment in belief._segments]
+        shapes = {(belief.support, belief.levels) for belief in beliefs}
+        if len(shapes) > 1 or len({segment.scale for segment in segments}) > 1:
+            return None
+        joins = tuple(segment.score for segment in beliefs[0]._segments[1:])
+        lines = np.array([(each.score, each.start, each.slope) for each in segments]).T.copy()
+        return cls(beliefs[0].support, segments[0].scale, joins, lines)
+
+    def at_scores(self, chosen: NDArray[Any], scores: Floats) -> Floats:
+        piece = chosen.astype(np.intp) * (len(self.joins) + 1)
+        for join in self.joins:
+            piece += scores >= join
+        score, start, slope = (column.take(piece) for column in self.lines)
+        values = _from_scale(start + slope * (scores - score), self.scale)
+        return np.asarray(np.clip(values, self.support.lower, self.support.upper))
 
 
 @dataclass(frozen=True)

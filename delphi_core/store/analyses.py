@@ -20,6 +20,7 @@ def store_analysis(
     verdict: str | None = None,
     inputs: Mapping[str, Any] | None = None,
     scores: Iterable[Mapping[str, Any]] = (),
+    texts: Iterable[str] = (),
     flow_run_id: str | None = None,
 ) -> list[str]:
     """Journal an outcome as its `--json` prints it, load the warehouse, and return any warning."""
@@ -37,5 +38,6 @@ def store_analysis(
         flow_run_id=flow_run_id,
     )
     with open_journal(warehouse, create=True) as journal:
+        journal.store_texts(texts)
         journal.append(analysis, *(ScoreRecord(analysis_id=analysis_id, **row) for row in scores))
         return catch_up(warehouse, journal)

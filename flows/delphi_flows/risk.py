@@ -5,7 +5,7 @@ from pathlib import Path
 
 from prefect.runtime import flow_run
 
-from delphi_core.formatting import count, number
+from delphi_core.formatting import apart, count, rounded, to_error
 from delphi_core.providers.model import model_warnings
 from delphi_core.risk.risk_case import RiskCase
 from delphi_core.risk.risk_result import Output, RiskResult
@@ -29,6 +29,7 @@ def risk(study: str, warehouse: str, handover: Handover[RiskCase, RiskResult]) -
             study=result.study,
             model=", ".join(case.study.model_names) if case.study else None,
             inputs=case.provenance,
+            texts=[case.snapshot.text],
             flow_run_id=flow_run.get_id(),
         )
 
@@ -38,8 +39,12 @@ def risk(study: str, warehouse: str, handover: Handover[RiskCase, RiskResult]) -
 
 
 def _row(name: str, output: Output) -> dict[str, str]:
-    numbers = ("mean", "mc_error", "p05", "p50", "p95", "p99")
-    cells = {field: number(getattr(output, field)) for field in numbers}
+    levels = ("p05", "p50", "p95", "p99")
+    cells = {
+        "mean": to_error(output.mean, output.mc_error),
+        "mc_error": rounded(output.mc_error, 2),
+    }
+    cells |= zip(levels, apart([getattr(output, level) for level in levels]), strict=True)
     return {"output": name} | cells | {"spread": output.label}
 
 

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from delphi_core.engine.locating import in_its_warehouse
 from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
+from delphi_core.export.destination import format_of
 from delphi_core.report.figure_files import require_folder, save_figures
+from delphi_core.risk.draws_file import write_draws
 from delphi_core.risk.risk_case import file_case, study_case, study_model
 from delphi_core.risk.risk_result import RiskResult
 from delphi_core.store.access import open_journal
@@ -23,6 +25,7 @@ def risk(
     warehouse: str | Path = DEFAULT_WAREHOUSE,
     model: str | None = None,
     figures: str | Path | None = None,
+    save_draws: str | Path | None = None,
     allow_path: Iterable[str | Path] = (),
     encoding: str = "utf-8",
     on_progress: Callable[[Progress], None] | None = None,
@@ -30,6 +33,7 @@ def risk(
     """Carry a study's estimates through its risk model, or solve a .xml tree or a .bif network.
 
     Calls no model. `observe` holds `VARIABLE=STATE` texts, and `figures` is a folder for plots.
+    `save_draws` names a Parquet file for the draws of the outputs and options.
     A tree may go on in `more_files`, and `mission_time` is its `system-mission-time`.
     Raises `BadInput` for a fault in the model, and for estimates that are missing or stale.
     """
@@ -37,6 +41,8 @@ def risk(
     observations = [observe] if isinstance(observe, str) else list(observe)
     if figures is not None:
         require_folder(Path(figures))
+    if save_draws is not None:
+        format_of(Path(save_draws), ["parquet"])
     if more_files or path.suffix.lower() in (".xml", ".bif"):
         case = file_case([path, *map(Path, more_files)], observations, mission_time)
     else:
@@ -50,6 +56,8 @@ def risk(
         case = study_case(study, study_model(study, observations, mission_time), store)
     with open_journal(store, create=True):
         pass  # refuses, before any work, files that cannot be used
+    if save_draws is not None:
+        write_draws(case.draws, Path(save_draws))
 
     from delphi_flows.risk import risk as flow
     from delphi_flows.runtime.handover import Handover, run_flow

@@ -31,6 +31,21 @@ def point(value):
     return Belief((value, value, value), Support())
 
 
+def family(pattern, rows):
+    return [Quantity(pattern.format(**row), "", family=pattern, attributes=row) for row in rows]
+
+
+def register(**rows):
+    """The inputs and quantities `p_{v}` and `cost_{v}`, from each row's probability and cost."""
+    cells = [{"v": name} for name in rows]
+    inputs = {
+        f"{column}_{name}": point(value) if isinstance(value, int | float) else value
+        for name, row in rows.items()
+        for column, value in zip(("p", "cost"), row, strict=True)
+    }
+    return inputs, family("p_{v}", cells) + family("cost_{v}", cells)
+
+
 def members(stated):
     """One distribution, or a dict of experts' distributions or members."""
     if isinstance(stated, Belief | Pert):

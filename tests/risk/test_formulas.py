@@ -7,7 +7,7 @@ from delphi_core.risk.propagation import propagate
 from delphi_core.risk.risk_model import load_model
 from delphi_core.study.risk_section import RiskSection
 from delphi_core.study.values import Quantity
-from tests.risk.models import draws, normal, point, run
+from tests.risk.models import draws, family, normal, point, run
 
 
 @pytest.mark.parametrize(
@@ -92,10 +92,6 @@ def test_a_model_says_what_it_needs_and_refuses_what_is_missing():
         propagate(model, {})
 
 
-def family(pattern, rows):
-    return [Quantity(pattern.format(**row), "", family=pattern, attributes=row) for row in rows]
-
-
 SUPPLIERS = [{"supplier": "acme ltd", "seats": "10"}, {"supplier": "b-2", "seats": "2,5"}]
 
 
@@ -131,6 +127,6 @@ def test_family_errors(formula, cause):
 
 
 def test_too_many_values_are_refused_with_the_draws_that_would_fit():
-    quantities = family("p_{n}", [{"n": str(n)} for n in range(399)])
+    quantities = family("p_{n}", [{"n": str(n)} for n in range(2000)])
     with pytest.raises(BadInput, match="at most 500,000 draws"):
         run({"y": "sum(p_{n})"}, {}, quantities, draws=1_000_000)

@@ -139,7 +139,8 @@ def test_a_stronger_control_never_raises_the_loss_in_any_draw(panel):
     assert (np.diff(np.mean(losses, axis=1)) < 0).all()
 
 
-def test_too_few_draws_for_a_rare_event_are_pointed_out():
-    warnings = run({"rare": "bernoulli(0.001)", "unseen": "bernoulli(1e-12)"}).warnings
-    assert "mean of rare is rough" in warnings[0]
-    assert "unseen was 0 in every draw" in warnings[1]
+def test_a_rough_mean_and_an_outcome_never_drawn_are_pointed_out():
+    outputs = {"wild": "cost", "excess": "max(poisson(1) - 30, 0)"}
+    warnings = run(outputs, {"cost": lognormal(1, 4)}).warnings
+    assert "mean of wild is rough" in warnings[0]
+    assert "excess was 0 in every draw" in warnings[1]
