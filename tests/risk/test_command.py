@@ -152,7 +152,7 @@ def test_bad_input_is_refused_before_prefect(folder, monkeypatch, model, options
 
 def test_a_network_alone_takes_observations():
     pytest.importorskip("pgmpy")
-    result = file_case(reference("bayesnets") / "asia.bif", ["smoke=yes"]).solve()
+    result = file_case([reference("bayesnets") / "asia.bif"], ["smoke=yes"], None).solve()
     assert outputs(result)["lung=yes"].mean == pytest.approx(0.1)
 
 
@@ -163,7 +163,7 @@ def test_a_tree_alone_is_exact(folder, capsys):
     )
     gate = '<define-gate name="top"><or><event name="x"/><event name="y"/></or></define-gate>'
     tree = f'<opsa-mef><define-fault-tree name="t">{gate}{events}</define-fault-tree></opsa-mef>'
-    risk(folder.write("tree.xml", tree), as_json=True)
+    risk([folder.write("tree.xml", tree)], as_json=True)
     (top,) = json.loads(capsys.readouterr().out)["outputs"]
     assert [top[key] for key in ("mean", "p05", "p50", "p95")] == pytest.approx([0.28] * 4)
     assert top["name"] == "top"
@@ -183,7 +183,7 @@ def test_an_example_goes_from_init_to_stress(project, capsys, example, scenario,
     study.write_text(f"{text}panel: {{size: 1, rounds: 1, model: '{MODEL}'}}\n")
     assert delphi.run(study).ok
 
-    risk(study, figures=Path("plots") if example == "pump-station" else None)
+    risk([study], figures=Path("plots") if example == "pump-station" else None)
     printed = capsys.readouterr().out
     assert output in printed
     assert heading in printed
