@@ -25,5 +25,6 @@ def without_prefect():
         patch.setattr(Task, "__call__", _call)
         patch.setattr("delphi_flows.runtime.handover.connected", nullcontext)
         patch.setattr("delphi_flows.elicit.PrefectTracker", Tracker)
+        patch.setattr("delphi_flows.elicit.progress_shown", lambda *_: nullcontext())
         patch.setattr("delphi_tasks.artifacts.create_table_artifact", lambda *_, **__: None)
         yield

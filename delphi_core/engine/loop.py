@@ -14,8 +14,9 @@ from delphi_core.engine.budget import Budget, Outlook, OverBudget, Purse
 from delphi_core.engine.caller import Caller
 from delphi_core.engine.interruption import Interruption, run_on_own_loop
 from delphi_core.engine.jobs import Job, advance
+from delphi_core.engine.remarks import on_reply, on_standing
 from delphi_core.engine.run import Run
-from delphi_core.engine.tracker import Tracker
+from delphi_core.engine.tracker import Remark, Tracker
 from delphi_core.engine.warm_up import warm_up
 from delphi_core.errors import DelphiError
 from delphi_core.protocol.adaptive import first_group
@@ -88,11 +89,13 @@ def _width(job: Job) -> float:
 async def _one_job(run: Run, venue: "Venue", budget: Budget, job: Job, queue: deque[Job]) -> None:
     """Hold a quantity's rounds, or have a batch read. The jobs that waited for it join `queue`."""
 
-    async def aggregate(quantity: str) -> None:
+    async def aggregate(quantity: str) -> Remark:
         queue.extend(run.conclude(job))
-        if problem := run.failure_of(job, quantity):
+        standing = run.standing_of(job, quantity)
+        if standing.stage == "failed":
             # Only for the tracker to show: the failure is already on record.
-            raise _NoResult(problem)
+            raise _NoResult(standing.problem)
+        return on_standing(standing)
 
     outlook = run.outlook(job) if budget.is_limited else Outlook()
     try:
@@ -158,11 +161,8 @@ class Venue:
                 return
 
     async def _call(self, job: Job, transcript: Transcript, turn: Turn, purse: Purse) -> None:
-        async def ask() -> str | None:
-            reply = await self.caller.ask(job, transcript, turn, purse)
-            if reply.status == "valid":
-                return None
-            return f"The reply is stored but not used: {reply.problem}"
+        async def ask() -> Remark | None:
+            return on_reply(await self.caller.ask(job, transcript, turn, purse))
 
         await self.tracker.track(turn.role, f"{job.name} · {turn.name}", ask)
 

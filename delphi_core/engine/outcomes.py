@@ -15,6 +15,10 @@ from delphi_core.stats.summary import NUMBERS
 if TYPE_CHECKING:
     import polars
 
+# The run stopped first; an outage; a failure that would happen again; or such a failure of an
+# earlier run, which this one did not try again.
+FailureKind = Literal["unfinished", "passing", "lasting", "earlier"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class QuantityResult:
@@ -53,6 +57,8 @@ class QuantityResult:
     warnings: list[str] = field(default_factory=list)
     # None for the default panel, and for a given value.
     panel: str | None = None
+    # None unless it failed.
+    failure: FailureKind | None = None
 
     def distribution(self) -> Any:
         """The family that best fits the panel's pool, as a frozen `scipy.stats` distribution."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from delphi_core.engine.jobs import Job, advance
-from delphi_core.engine.outcomes import QuantityResult, shown_result
+from delphi_core.engine.outcomes import FailureKind, QuantityResult, shown_result
 from delphi_core.estimates.judge import Judge
 from delphi_core.estimates.resolution import with_fits
 from delphi_core.estimates.result import MarkRecord, ResultRecord
@@ -259,9 +259,19 @@ class Recorder:
             unit=standing.quantity.unit,
             panel=standing.quantity.panel,
             reason=reason,
+            failure=self._failure_kind(root),
             previous_estimate=self._previous_estimate(standing),
             warnings=[caution.text for caution in standing.vetted.cautions],
         )
+
+    def _failure_kind(self, root: Standing) -> FailureKind | None:
+        if root.stage == "waiting":
+            return None
+        if root.needs_calls:
+            return "unfinished"
+        if root.failure and not root.failure.is_lasting:
+            return "passing"
+        return "earlier" if root.failure and root.failure.run_id != self._run_id else "lasting"
 
     def _shown(self, standing: Standing, result: ResultRecord) -> QuantityResult:
         is_changed = result.quantity in self._published

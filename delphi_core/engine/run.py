@@ -20,6 +20,7 @@ from delphi_core.engine.recorder import Recorder
 from delphi_core.engine.workload import count_calls, pending, require_room
 from delphi_core.errors import BadInput, DelphiError
 from delphi_core.estimates.reuse import Policy
+from delphi_core.estimates.standing import Standing
 from delphi_core.formatting import abridged, moment
 from delphi_core.protocol.brief import Brief, Reading
 from delphi_core.protocol.call_sizes import calls_of_job
@@ -255,9 +256,12 @@ class Run:
         calls = calls_of_job(job.brief, read_transcript(self.journal, job.elicitation_id))
         return outlook(calls, self._experience)
 
-    def failure_of(self, job: Job, quantity: str) -> str | None:
-        standing = self._owners[job.elicitation_id].judge.standings[quantity]
-        return standing.problem if standing.stage == "failed" else None
+    def standing_of(self, job: Job, quantity: str) -> Standing:
+        return self._owners[job.elicitation_id].judge.standings[quantity]
+
+    def standings(self) -> list[Standing]:
+        """Of every study, as they are now. Another thread may ask."""
+        return [standing for judge in self.judges for standing in judge.in_order()]
 
     def _owned(self, recorder: Recorder, jobs: list[Job]) -> list[Job]:
         self._owners |= dict.fromkeys((job.elicitation_id for job in jobs), recorder)

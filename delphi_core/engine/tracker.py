@@ -2,6 +2,18 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Remark:
+    """What a step came to, as a line for its log."""
+
+    text: str
+    is_warning: bool = False
+
+
+Work = Callable[[], Awaitable[Remark | None]]
 
 
 class Tracker:
@@ -12,6 +24,6 @@ class Tracker:
         """Surrounds all the tracked work of one event loop."""
         yield
 
-    async def track(self, kind: str, label: str, work: Callable[[], Awaitable[str | None]]) -> None:
-        """`kind` is a call's role, or `aggregate`. `work` may return a warning to show."""
+    async def track(self, kind: str, label: str, work: Work) -> None:
+        """`kind` is a call's role, or `aggregate`."""
         await work()

@@ -196,7 +196,11 @@ class Judge:
                 if self._stands(failure):
                     is_abandoned = failure.is_lasting
                     return replace(
-                        standing, stage="failed", problem=problem, is_abandoned=is_abandoned
+                        standing,
+                        stage="failed",
+                        problem=problem,
+                        failure=failure,
+                        is_abandoned=is_abandoned,
                     )
                 waiting = f"at the last try, {problem}"
         return replace(standing, stage="unread", problem=waiting)
@@ -263,7 +267,9 @@ class Judge:
         if failure := transcript.standing_failure:
             standing = replace(standing, problem=failure.problem)
             if self._stands(failure):
-                return replace(standing, stage="failed", is_abandoned=was_abandoned)
+                return replace(
+                    standing, stage="failed", failure=failure, is_abandoned=was_abandoned
+                )
             standing = replace(standing, problem=f"the last try failed: {failure.problem}")
         brief = standing.brief
         if standing.selection or policy.purpose != "look":

@@ -9,6 +9,7 @@ from delphi_core.estimates.reuse import Choice
 from delphi_core.estimates.sightings import Vetted
 from delphi_core.library.librarian import Selection
 from delphi_core.protocol.brief import Brief
+from delphi_core.protocol.transcript import FailureRecord
 from delphi_core.study.values import Quantity
 
 
@@ -46,6 +47,8 @@ class Standing:
     # What should be stored. It is `stored` itself if that needs no change.
     result: ResultRecord | None = None
     problem: str = ""
+    # What its `failed` stage rests on, if that was a call.
+    failure: FailureRecord | None = None
     blocker: str | None = None
     # It has failed for a reason that waiting will not cure, so others can go on without it.
     is_abandoned: bool = False

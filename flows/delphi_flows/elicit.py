@@ -5,7 +5,6 @@ from pathlib import Path
 from prefect.client.schemas.objects import State
 from prefect.exceptions import TerminationSignal
 from prefect.runtime import flow_run
-from prefect.states import Completed, Failed
 
 from delphi_core.engine.loop import Venue, run_panels
 from delphi_core.engine.options import RunOptions
@@ -20,8 +19,11 @@ from delphi_core.study.loader import load_study
 from delphi_core.study.values import Study
 from delphi_flows.runtime.deployed import is_deployed, require_absolute
 from delphi_flows.runtime.handover import Handover, delphi_flow
+from delphi_flows.runtime.labels import label_run, study_tag
 from delphi_flows.runtime.task_runs import PrefectTracker
+from delphi_flows.tally import Tally, shown_status
 from delphi_tasks.artifacts import publish_table
+from delphi_tasks.progress import progress_shown
 
 
 @delphi_flow(run_name="{study}")
@@ -47,30 +49,53 @@ def elicit(
 def _elicit(handover: Handover[Run, list[RunResult]]) -> State[None]:
     run = handover.given
     run.flow_run_id = flow_run.get_id()
+    label_run(run.name, tags=[study_tag(study.name) for study in run.studies])
     try:
-        run_panels(run, PrefectTracker(), _venue_type(run))
+        with progress_shown(run.name, lambda: (_percent_done(run), _summary(run))):
+            run_panels(run, PrefectTracker(), _venue_type(run))
     except KeyboardInterrupt as interruption:
         handover.interruption, run.stopped = interruption, "interrupted"
     except TerminationSignal:
-        # SIGTERM, or Cancel in the UI. Prefect sets the state; what is done still gets loaded.
+        # SIGTERM, or Cancel in the UI. Prefect sets the state; what is done still gets shown.
         run.stopped = "interrupted"
-        run.finish()
+        _publish(run, run.finish())
         raise
-    results = handover.outcome = run.finish()
-    rows = [
-        _row(quantity, study.experiment)
+    handover.outcome = run.finish()
+    return _publish(run, handover.outcome).final_state(_summary(run))
+
+
+def _percent_done(run: Run) -> float:
+    """By calls, which move steadily where quantities end in waves."""
+    if not any(standing.needs_calls for standing in run.standings()):
+        return 100
+    return min(100 * run.calls_done // max(run.calls_planned, 1), 99)
+
+
+def _summary(run: Run) -> str:
+    standings = run.standings()
+    done = sum(bool(each.result and not each.problem) for each in standings)
+    every = count(len(standings), "quantity", "quantities")
+    return (
+        f"{done:,} of {every} done, with {count(run.calls_done, 'call')}; "
+        f"cost {dollars(run.cost_usd)}."
+    )
+
+
+def _publish(run: Run, results: list[RunResult]) -> Tally:
+    tally = Tally(results)
+    label_run(run.name, tally.title, tags=tally.tags)
+    found = [
+        (quantity, study.experiment)
         for study, result in zip(run.studies, results, strict=True)
         for quantity in result.quantities
     ]
-    done = sum(row["status"] not in ("failed", "waiting") for row in rows)
-    summary = (
-        f"{done:,} of {count(len(rows), 'quantity', 'quantities')} done, with "
-        f"{count(run.calls_done, 'call')}; cost {dollars(run.cost_usd)}."
+    # A long table is cut, so what this run did comes first.
+    found.sort(
+        key=lambda pair: (pair[0].failure not in ("lasting", "passing"), not pair[0].changed)
     )
-    publish_table("estimates", run.name, rows, summary)
-    if all(result.ok for result in results):
-        return Completed(message=summary)
-    return Failed(message=f"{summary} {run.stopped or ''}")
+    stopped = " The run stopped early." if run.stopped else ""
+    publish_table("estimates", run.name, [_row(*pair) for pair in found], _summary(run) + stopped)
+    return tally
 
 
 def _venue_type(run: Run) -> type[Venue]:
@@ -95,14 +120,14 @@ def _study(file_or_name: str, models: list[str], warehouse: Path) -> Study:
 
 
 def _row(quantity: QuantityResult, experiment: str) -> dict[str, str]:
-    problem = quantity.reason if quantity.estimate is None else ""
+    problem = quantity.reason if quantity.status in ("failed", "waiting") else ""
     return ({"experiment": experiment} if experiment else {}) | {
         "quantity": quantity.quantity,
-        "status": quantity.status,
+        "status": shown_status(quantity),
         "estimate": number(quantity.estimate),
         "unit": quantity.unit,
-        "disagreement (95% CI)": interval(quantity.ci_low, quantity.ci_high),
         "uncertainty (p05 to p95)": interval(quantity.p05, quantity.p95),
+        "disagreement (95% CI)": interval(quantity.ci_low, quantity.ci_high),
         "experts": str(quantity.n_experts) + (f" ({quantity.panel})" if quantity.panel else ""),
         "notes": " ".join([problem, *quantity.warnings]).strip(),
     }

@@ -15,7 +15,7 @@ _MAX_ROWS = 1000
 _MARKUP = re.compile(r"[\\`*\[\]<&~]|(?<![^\W_])_|_(?![^\W_])|^[#>]|^[-+](?= )")
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", " ".join(cell.split()))
 
 
@@ -31,7 +31,7 @@ def publish_table(
     """`description` is Markdown, so it must hold no text from users or models."""
     if len(rows) > _MAX_ROWS:
         description += f" The first {_MAX_ROWS:,} of {len(rows):,} rows; the warehouse has all."
-    table = [{name: _as_text(cell) for name, cell in row.items()} for row in rows[:_MAX_ROWS]]
+    table = [{name: as_text(cell) for name, cell in row.items()} for row in rows[:_MAX_ROWS]]
     # A table only shows a result, which must not be lost with the server.
     with suppress(httpx.TransportError):
         create_table_artifact(table, key=f"{slug(subject)}-{kind}", description=description)

@@ -1,17 +1,24 @@
 """How work becomes a Prefect task."""
 
+import logging
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.logging import get_run_logger
+from prefect.logging.loggers import PrefectLogAdapter
 from prefect.runtime import flow_run
+
+from delphi_core.engine.tracker import Work
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+# A child of Prefect's logger for tasks, whose own lines are silenced.
+REMARKS = "remarks"
 
 # Task runs begun in this process, by flow run, to compare with those that the server has recorded.
 begun: Counter[str | None] = Counter()
@@ -57,8 +64,8 @@ def run_task(name: str, label: str, work: Callable[[], R]) -> R:
     return cast(R, _task_named(name, _step)(label, work))
 
 
-async def run_async_task(name: str, label: str, work: Callable[[], Awaitable[str | None]]) -> None:
-    """Run one step of a panel, and log the warning that it may return."""
+async def run_async_task(name: str, label: str, work: Work) -> None:
+    """Run one step of a panel, and log what it came to."""
     await _task_named(name, _async_step)(label, work)
 
 
@@ -71,6 +78,9 @@ def _step(label: str, work: Callable[[], R]) -> R:
     return work()
 
 
-async def _async_step(label: str, work: Callable[[], Awaitable[str | None]]) -> None:
-    if warning := await work():
-        get_run_logger().warning("%s", warning)
+async def _async_step(label: str, work: Work) -> None:
+    if remark := await work():
+        level = logging.WARNING if remark.is_warning else logging.INFO
+        cast(PrefectLogAdapter, get_run_logger()).getChild(REMARKS).log(
+            level, "%s: %s", label, remark.text
+        )

@@ -128,7 +128,12 @@ def test_a_check_stops_calling_when_serve_is_killed(project, server, prefect_api
         eventually(lambda: server.active == 2, 180)
         checks = psutil.Process(serving.pid).children()
         serving.kill()
-        logs = {"flow_runs": {"name": {"like_": project.root.name}}}
+        logs = {
+            "flow_runs": {
+                "tags": {"all_": ["study:orphan"]},
+                "parent_task_run_id": {"is_null_": True},
+            }
+        }
         [run] = prefect_post(prefect_api, "/flow_runs/filter", **logs)
         wanted = {"logs": {"flow_run_id": {"any_": [run["id"]]}}}
         eventually(lambda: "is gone" in str(prefect_post(prefect_api, "/logs/filter", **wanted)))

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("prefect_api")
 
 
 def task_runs(api, study):
-    found = prefect_post(api, "/task_runs/filter", flow_runs={"name": {"any_": [study]}})
+    found = prefect_post(api, "/task_runs/filter", flow_runs={"tags": {"all_": [f"study:{study}"]}})
     return sorted(run["name"] for run in found if run["state_type"] == "COMPLETED")
 
 
@@ -38,7 +38,24 @@ def test_each_call_is_a_named_task_and_the_result_an_artifact(project, prefect_a
     )
     [row] = json.loads(artifact["data"])
     assert (row["quantity"], row["estimate"]) == (r"a|\*\*b\*\*", f"{estimate:.3g}")
-    [run] = prefect_post(prefect_api, "/flow_runs/filter", flow_runs={"name": {"any_": ["named"]}})
+    [run] = prefect_post(prefect_api, "/flow_runs/filter", flow_runs={"name": {"like_": "named"}})
+    assert (run["name"], run["tags"]) == ("named · 1 changed", ["changed", "study:named"])
+    [progress] = prefect_post(
+        prefect_api, "/artifacts/filter", artifacts={"key": {"any_": ["named-progress"]}}
+    )
+    assert (progress["data"], progress["description"]) == (
+        100,
+        "1 of 1 quantity done, with 5 calls; cost unknown.",
+    )
+    logs = prefect_post(prefect_api, "/logs/filter", logs={"flow_run_id": {"any_": [run["id"]]}})
+    said = dict(log["message"].split(": ") for log in logs if log["task_run_id"])
+    [numbers] = project.rows(
+        "SELECT low, estimate, high FROM judgements WHERE round = 2 AND expert = 'B'"
+    )
+    assert said["a|**b** · round 2 · expert B"] == "low {:g}, estimate {:g}, high {:g}".format(
+        *numbers
+    )
+    assert said["a|**b** · aggregate"].startswith(f"estimate {estimate:.3g}, uncertainty")
     assert "secret" not in json.dumps(run)
     assert set(run["parameters"]) == {"study", "models", "warehouse"}
     assert project.rows("SELECT flow_run_id FROM runs") == [(run["id"],)]

@@ -3,13 +3,18 @@
 import asyncio
 import json
 import os
+import signal
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from prefect import get_client
+from prefect.exceptions import TerminationSignal
 
 import scalable_delphi as delphi
 from delphi_core.store.access import study_lock
 from delphi_flows.refresh import MOVED_EVENT, refresh
+from delphi_flows.runtime.labels import delete_old_idle_checks
 from tests.loopback import Failure, answer
 from tests.project import MODEL, eventually, prefect_post, question
 
@@ -115,6 +120,69 @@ def test_a_schedule_retries_an_outage_but_does_not_pay_again_for_bad_replies(pro
     for _ in range(2):
         assert "below the quorum" in check(project).message
         assert len(server.calls) == 10 + 3
+
+
+def test_a_new_failure_is_named_before_an_old_one_that_checks_leave_alone(project, server):
+    project.study(panel=ONE)
+    server.respond = lambda _: "No."
+    assert "1 quantity failed. a: below the quorum" in check(project).message
+    project.study([question("a"), question("b")], ONE)
+    server.respond = lambda _: Failure(503, headers={"retry-after-ms": "1"})
+    new, old = check(project).message.split("The next run tries again.")
+    assert "1 quantity got no answer. b: " in new
+    assert "1 quantity failed earlier. a: below the quorum" in old
+    assert "leave it alone until its inputs change or someone runs `delphi run`" in old
+
+
+def test_a_check_that_waits_for_people_says_for_whom(project):
+    project.study(panel=ONE | {"humans": "p.csv", "wait_for_humans": True})
+    project.write("p.csv", "quantity,expert,estimate\na,analyst-1,\n")
+    project.run()
+    state = check(project)
+    assert (state.name, state.is_completed()) == ("Waiting", True)
+    assert "1 quantity waiting for people. a: round 1 waits for analyst-1." in state.message
+
+
+def test_a_cancelled_check_shows_what_it_finished(project, monkeypatch):
+    tables = {}
+    monkeypatch.setattr(
+        "delphi_tasks.artifacts.create_table_artifact",
+        lambda table, key, description: tables.update({key: table}),
+    )
+
+    def cancel(*_):
+        raise TerminationSignal(signal.SIGTERM)
+
+    # The signal comes as the first of two quantities ends.
+    monkeypatch.setattr("delphi_flows.refresh._alert", cancel)
+    project.study([question("a"), question("b")], ONE | {"memory": "sequential"})
+    with pytest.raises(TerminationSignal):
+        check(project)
+    assert [row["status"] for row in tables["trial-estimates"]] == ["elicited", "unfinished"]
+    assert [row["quantity"] for row in tables["trial-changes"]] == ["a"]
+
+
+def test_only_the_deployments_own_old_idle_checks_are_deleted(prefect_api):
+    flow_id = prefect_post(prefect_api, "/flows/", name="tidy")["id"]
+    own, other = (
+        prefect_post(prefect_api, "/deployments/", name=name, flow_id=flow_id)["id"]
+        for name in ("own", "other")
+    )
+
+    def end_a_run(name, deployment, tag):
+        route = f"/deployments/{deployment}/create_flow_run"
+        run = prefect_post(prefect_api, route, name=name, tags=[tag], state={"type": "RUNNING"})
+        prefect_post(prefect_api, f"/flow_runs/{run['id']}/set_state", state={"type": "COMPLETED"})
+
+    end_a_run("old idle", own, "idle")
+    end_a_run("old change", own, "changed")
+    end_a_run("another's", other, "idle")
+    before = datetime.now(UTC)
+    end_a_run("recent idle", own, "idle")
+    with get_client(sync_client=True) as client:
+        delete_old_idle_checks(client, own, before)
+    kept = prefect_post(prefect_api, "/flow_runs/filter", flows={"id": {"any_": [flow_id]}})
+    assert {run["name"] for run in kept} == {"old change", "another's", "recent idle"}
 
 
 def test_a_result_is_marked_outdated_however_its_refresh_fails(project, server):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from prefect.exceptions import FailedRun
 
 from delphi_core.errors import DelphiError
+from delphi_tasks.base import REMARKS
 
 _TASK_RUNS = "prefect.task_runs"
 
@@ -21,7 +22,7 @@ def _is_not_prefects(record: logging.LogRecord) -> bool:
 
 
 def _is_not_a_tasks(record: logging.LogRecord) -> bool:
-    return record.name != _TASK_RUNS
+    return not record.name.startswith(_TASK_RUNS)
 
 
 def _is_not_a_foreseen_traceback(record: logging.LogRecord) -> bool:
@@ -31,9 +32,10 @@ def _is_not_a_foreseen_traceback(record: logging.LogRecord) -> bool:
 
 @contextmanager
 def quiet_tasks() -> Iterator[None]:
-    """Log no line for a task that ends well, and one for a task that fails in a foreseen way."""
+    """Log only what a task came to, or one line if it fails in a foreseen way."""
     logger = logging.getLogger(_TASK_RUNS)
-    level = logger.level
+    level, remarks = logger.level, logger.getChild(REMARKS)
+    remarks.setLevel(remarks.getEffectiveLevel())
     logger.setLevel(logging.WARNING)
     logger.addFilter(_is_not_a_foreseen_traceback)
     try:

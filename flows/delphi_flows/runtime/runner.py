@@ -20,11 +20,16 @@ from delphi_core.engine.interruption import Interruption, run_on_own_loop
 from delphi_core.engine.loop import GRACE_SECONDS
 from delphi_core.errors import BadInput
 from delphi_flows.runtime.connection import reachable_client
+from delphi_flows.runtime.labels import study_tag
 from delphi_flows.runtime.lifeline import holding_lifeline
 from delphi_flows.runtime.local_server import lease_server
-from delphi_tasks.artifacts import slug
+from delphi_tasks.artifacts import as_text, slug
 
 _MAX_POLL_SECONDS = 10
+_DESCRIPTION = (
+    "Checks the study {study}, and asks its panel about whatever is new or stale. It runs only "
+    "while `delphi serve` does. Each run's name says what it found."
+)
 
 
 def _is_prefect_server(address: str) -> bool:
@@ -73,6 +78,8 @@ def serve_refreshes(
                     slug(name),
                     schedules=[schedule],
                     parameters=given,
+                    tags=[study_tag(name)],
+                    description=_DESCRIPTION.format(study=as_text(name)),
                     entrypoint_type=EntrypointType.MODULE_PATH,
                 )
                 deployment_id = await runner.aadd_deployment(deployment)

@@ -6,7 +6,7 @@ drops those beyond a backlog of 10,000, or still queued when it stops.
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 
 import httpx
@@ -15,7 +15,7 @@ from prefect.client.schemas.objects import TERMINAL_STATES
 from prefect.context import AsyncClientContext
 from prefect.runtime import flow_run
 
-from delphi_core.engine.tracker import Tracker
+from delphi_core.engine.tracker import Tracker, Work
 from delphi_flows.runtime.queues import events_held_while
 from delphi_tasks.base import begun, run_async_task
 
@@ -41,7 +41,7 @@ class PrefectTracker(Tracker):
             with events_held_while(lambda: time.monotonic() - self._last_activity < _LULL_SECONDS):
                 yield
 
-    async def track(self, kind: str, label: str, work: Callable[[], Awaitable[str | None]]) -> None:
+    async def track(self, kind: str, label: str, work: Work) -> None:
         await self._keep_pace()
         self._last_activity = time.monotonic()
         await run_async_task(kind, label, work)
