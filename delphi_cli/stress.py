@@ -10,20 +10,23 @@ from delphi_cli import options
 from delphi_cli.progress import progress_bar
 from delphi_cli.run_output import report_failures, show_forecast
 from delphi_cli.terminal import print_json, print_table, say, tell, warn
-from delphi_core.formatting import count, dollars, number, signed
+from delphi_core.formatting import count, dollars, number, percent, rounded, signed
 from delphi_core.stress.defaults import DEFAULT_REPLICATES
 
 if TYPE_CHECKING:
     from delphi_core.stats.effects import Effect
     from delphi_core.stress.shifts import OutputShift
+    from delphi_core.stress.stress_result import ShiftedHeadline
     from scalable_delphi import StressResult
+
+_MOST_EFFECTS = 40
 
 
 def stress(
     study: options.StudyFile,
     quantities: Annotated[
         list[str] | None,
-        Option("--quantity", metavar="ID", help="Test only this quantity. Repeatable."),
+        Option("--quantity", metavar="ID", help="Test only this quantity or family. Repeatable."),
     ] = None,
     scenarios: Annotated[
         list[str] | None,
@@ -61,9 +64,11 @@ def stress(
 
 
 def _print_stress(result: "StressResult") -> None:
+    if result.headline and result.headline_shifts:
+        _print_headline(result.headline, result.headline_shifts)
     _print_effects(result.effects)
-    if result.risk_shifts:
-        _print_shifts(result.risk_shifts)
+    if others := [each for each in result.risk_shifts if each not in result.headline_shifts]:
+        _print_shifts(others)
     say(
         f"\n{count(result.replicates, 'panel run')} for each change; "
         f"{count(result.calls, 'call')}, cost {dollars(result.cost_usd)}."
@@ -71,7 +76,42 @@ def _print_stress(result: "StressResult") -> None:
     say(f"Wrote {result.figures[0]}." if result.figures else "For a plot, add --figures DIR.")
 
 
+def _print_headline(headline: "ShiftedHeadline", shifts: Sequence["OutputShift"]) -> None:
+    unit = f", in {headline.unit}" if headline.unit else ""
+    say(f"The scenarios' effects on {headline.output}{unit}", "bold")
+    numbers = [
+        "mean",
+        "with it",
+        "shift",
+        "noise",
+        "p",
+        "p95",
+        "p95 with it",
+        "chance over appetite",
+    ]
+    print_table(
+        ["scenario", *numbers],
+        (
+            [
+                each.change.partition(":")[2],
+                *map(rounded, (each.baseline, each.baseline + each.shift)),
+                "+" * (each.shift > 0) + rounded(each.shift),
+                rounded(each.noise),
+                number(each.p_value, 2),
+                *map(rounded, (each.baseline_p95, each.baseline_p95 + each.shift_p95)),
+                f"{percent(each.baseline_over_appetite, 2)} to {percent(each.over_appetite, 2)}",
+            ]
+            for each in shifts
+        ),
+        right=numbers,
+        omit=numbers[-1:] if shifts[0].over_appetite is None else (),
+    )
+    say()
+
+
 def _print_effects(effects: Sequence["Effect"]) -> None:
+    is_long = len(effects) > _MOST_EFFECTS
+    shown = [each for each in effects if not (is_long and each.load_bearing is False)]
     numbers = ["baseline", "shift", "noise", "detectable", "p"]
     print_table(
         ["quantity", "change", *numbers, "verdict"],
@@ -84,10 +124,12 @@ def _print_effects(effects: Sequence["Effect"]) -> None:
                 *(number(value, 2) for value in (each.noise, each.detectable, each.p_value)),
                 each.finding,
             ]
-            for each in effects
+            for each in shown
         ),
         right=numbers,
     )
+    if left := len(effects) - len(shown):
+        say(f"{count(left, 'change')} had no detectable effect; --json lists them.")
     say("\nnoise:      the standard deviation of one panel run", "dim")
     say("detectable: the smallest shift that would be found four times in five", "dim")
     say("p:          after Holm's correction within each quantity", "dim")

@@ -51,6 +51,8 @@ class Table:
     rows: list["Row"] = field(default_factory=list, repr=False)
     # None for a workbook.
     separator: str | None = None
+    # The columns' names as they are written.
+    headings: tuple[str, ...] = ()
 
     @cached_property
     def points_may_group(self) -> bool:
@@ -184,7 +186,8 @@ def read_table(
     for name, times in Counter(names).items():
         if name and times > 1:
             raise BadInput(f"{path}, row {start + 1}: {times} columns are named {quoted(name)}.")
-    table = Table(path, tuple(filter(None, names)), separator=separator)
+    headings = tuple(cell_text(cell) for cell, name in zip(grid[start], names, strict=True) if name)
+    table = Table(path, tuple(filter(None, names)), separator=separator, headings=headings)
     for position, cells in enumerate(grid[start + 1 :], start=start + 2):
         if len(cells) > len(names) and _extent(cells):
             raise BadInput(

@@ -39,7 +39,8 @@ def scenario_change(scenario: Scenario, quantities: Iterable[Quantity]) -> Stres
     edited = {
         quantity.id: changed
         for quantity in quantities
-        if (changed := _in_scenario(quantity, scenario)) != quantity
+        if (changed := _in_scenario(quantity, scenario.by_row.get(quantity.id, scenario)))
+        != quantity
     }
     return StressChange(SCENARIO + scenario.name, edited, scenario.expect)
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from delphi_core.errors import BadInput, require_among
+from delphi_core.formatting import abridged
 from delphi_core.grouping import grouped
 from delphi_core.stress.arms import Arms, Comparison, OwnResults
 from delphi_core.stress.changes import SCENARIO, evidence_removals, scenario_change
@@ -97,6 +98,11 @@ def affected_by(scenario: Scenario, study: Study) -> set[str]:
     return affected
 
 
+def some_of(ids: Sequence[str]) -> str:
+    """A family can have a thousand."""
+    return ", ".join(abridged(ids, 10))
+
+
 def _asked(study: Study) -> dict[str, Quantity]:
     return {quantity.id: quantity for quantity in study.quantities if quantity.given is None}
 
@@ -148,4 +154,4 @@ def _warnings(
     if any(quantity.people for quantity in tested):
         yield "People are left out, since they cannot forget evidence: models only."
     if overridden := [quantity.id for quantity in tested if quantity.override]:
-        yield f"Overrides are ignored, so effects describe the panel: {', '.join(overridden)}."
+        yield f"Overrides are ignored, so effects describe the panel: {some_of(overridden)}."

@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
 
@@ -11,7 +11,7 @@ import numpy as np
 from delphi_core.risk.inputs import RiskInput
 from delphi_core.risk.propagation import simulate
 from delphi_core.risk.risk_model import RiskModel
-from delphi_core.stats.effects import Effect, pooled_noise, quantity_effects
+from delphi_core.stats.effects import Effect, quantity_effects
 from delphi_core.stress.arms import Comparison, Question
 from delphi_core.stress.design import StressPlan
 
@@ -29,6 +29,11 @@ class OutputShift:
     noise: float | None
     baseline_p95: float
     shift_p95: float
+    # Student's test of the shift in the mean, with no correction. None if there is no noise.
+    p_value: float | None
+    # For the headline, the chance of a loss over `appetite.loss`, without and with the change.
+    baseline_over_appetite: float | None
+    over_appetite: float | None
 
 
 def stress_effects(
@@ -70,8 +75,9 @@ def scenario_shifts(
 
 @dataclass(frozen=True)
 class _OutputByRun:
-    means: list[float]
-    p95s: list[float]
+    means: list[float] = field(default_factory=list)
+    p95s: list[float] = field(default_factory=list)
+    over_appetite: list[float] = field(default_factory=list)
 
 
 def _replicated(
@@ -80,24 +86,37 @@ def _replicated(
     arm: Mapping[str, Mapping[int, RiskInput]],
     replicates: Sequence[int],
 ) -> dict[str, _OutputByRun]:
-    runs = {name: _OutputByRun([], []) for name in model.outputs}
+    runs = {name: _OutputByRun() for name in model.outputs}
+    headline, appetite = model.section.headline, model.section.appetite
     for n in replicates:
         replaced = {**inputs, **{quantity: results[n] for quantity, results in arm.items()}}
-        for name, draws in simulate(model, replaced).items():
-            runs[name].means.append(float(draws.mean()))
-            runs[name].p95s.append(float(np.quantile(draws, 0.95, method="inverted_cdf")))
+        drawn = simulate(model, replaced)
+        for name, run in runs.items():
+            values = drawn[name]
+            run.means.append(float(values.mean()))
+            run.p95s.append(float(np.quantile(values, 0.95, method="inverted_cdf")))
+            if appetite and headline and name == headline.output:
+                run.over_appetite.append(float(np.mean(values > appetite.loss)))
     return runs
 
 
 def _shift(change: str, output: str, before: _OutputByRun, after: _OutputByRun) -> OutputShift:
     baseline, baseline_p95 = statistics.fmean(before.means), statistics.fmean(before.p95s)
+    arms = {"before": before.means, "after": after.means}
+    (effect,) = quantity_effects(output, arms, {change: ("before", "after")})
+    old, new = (
+        statistics.fmean(s.over_appetite) if s.over_appetite else None for s in (before, after)
+    )
     return OutputShift(
         change=change,
         output=output,
         replicates=len(before.means),
         baseline=baseline,
         shift=statistics.fmean(after.means) - baseline,
-        noise=pooled_noise([before.means, after.means])[0],
+        noise=effect.noise,
         baseline_p95=baseline_p95,
         shift_p95=statistics.fmean(after.p95s) - baseline_p95,
+        p_value=effect.p_value,
+        baseline_over_appetite=old,
+        over_appetite=new,
     )

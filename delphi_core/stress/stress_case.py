@@ -11,6 +11,7 @@ from delphi_core.errors import BadInput
 from delphi_core.estimates.judge import Judge
 from delphi_core.estimates.resolution import baseline_of
 from delphi_core.estimates.result import ResultRecord
+from delphi_core.grouping import grouped
 from delphi_core.hashing import digest
 from delphi_core.risk.inputs import RiskInput
 from delphi_core.risk.risk_case import study_model
@@ -25,9 +26,9 @@ from delphi_core.stats.effects import Effect
 from delphi_core.store.journal import Journal
 from delphi_core.stress.arms import Comparison, Question
 from delphi_core.stress.changes import SCENARIO
-from delphi_core.stress.design import StressPlan, affected_by, plan_stress
+from delphi_core.stress.design import StressPlan, affected_by, plan_stress, some_of
 from delphi_core.stress.shifts import OutputShift, scenario_shifts, stress_effects
-from delphi_core.stress.stress_result import FailedRun, StressResult
+from delphi_core.stress.stress_result import FailedRun, ShiftedHeadline, StressResult
 from delphi_core.study.values import Study
 
 ResultsByRun = Mapping[Question, Mapping[int, ResultRecord]]
@@ -67,12 +68,14 @@ def stress_case(
         name: {member.label: member.weight for member in result.members}
         for name, result in own.items()
     }
+    families = grouped((each.family, each.id) for each in study.quantities)
+    tested = dict.fromkeys(id for name in quantities for id in families.get(name, [name]))
     plan = plan_stress(
-        _with_passages(judge, quantities),
+        _with_passages(judge, tested),
         baselines,
         weights,
         replicates,
-        quantities=quantities,
+        quantities=tested,
         scenarios=scenarios,
     )
     needed = model.quantities if model and model.outputs else ()
@@ -105,6 +108,9 @@ def _with_passages(judge: Judge, tested: Collection[str]) -> Study:
 def scenarios_fingerprint(study: Study, named: Collection[str]) -> str:
     """Covers the scenarios named, or else all, and the risk model that they are carried through."""
     asked = [asdict(each) for each in study.scenarios if each.name in named or not named]
+    for scenario in asked:
+        if not scenario["by_row"]:
+            del scenario["by_row"]
     return digest([asked, section_fingerprint(study.risk) if study.risk and asked else None])
 
 
@@ -119,9 +125,9 @@ def _carried(
             continue
         others, affected = [n for n in needed if n not in asked], affected_by(scenario, study)
         if unasked := [name for name in others if name in affected]:
-            warnings.append(_left_out(change, f"it also moves {', '.join(unasked)}."))
+            warnings.append(_left_out(change, f"it also moves {some_of(unasked)}."))
         elif lacking := [name for name in others if name not in own]:
-            cause = f"there is no current estimate of {', '.join(lacking)}. Run the study first."
+            cause = f"there is no current estimate of {some_of(lacking)}. Run the study first."
             warnings.append(_left_out(change, cause))
         else:
             carried[change] = [each for name, each in asked.items() if name in inputs]
@@ -148,11 +154,14 @@ def score_stress(case: StressCase, results: Sequence[RunResult], journal: Journa
         for effect in stress_effects(plan, estimates)
     ]
     shifts, warnings = _risk_shifts(case, runs, unfinished)
+    headline = case.model.section.headline if case.model else None
     thin = thin_runs(run.missing for arm in runs.values() for run in arm.values())
     return StressResult(
         study=case.study.name,
         effects=tuple(effects),
         risk_shifts=tuple(shifts),
+        headline=ShiftedHeadline(headline.output, headline.unit) if headline else None,
+        headline_shifts=tuple(s for s in shifts if headline and s.output == headline.output),
         replicates=plan.replicates,
         calls=session.calls,
         cost_usd=session.cost_usd,

@@ -23,6 +23,12 @@ class FailedRun:
 
 
 @dataclass(frozen=True)
+class ShiftedHeadline:
+    output: str
+    unit: str
+
+
+@dataclass(frozen=True)
 class StressResult:
     study: str
     effects: tuple[Effect, ...]
@@ -36,6 +42,9 @@ class StressResult:
     stopped: str | None
     warnings: tuple[str, ...]
     figures: tuple[Path, ...] = ()
+    headline: ShiftedHeadline | None = None
+    # Those of `risk_shifts` that are the headline's.
+    headline_shifts: tuple[OutputShift, ...] = ()
 
     @property
     def ok(self) -> bool:

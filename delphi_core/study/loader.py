@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from delphi_core.errors import BadInput, suggestion
 from delphi_core.files.kept import KeptTexts
-from delphi_core.files.tables import Table
+from delphi_core.files.tables import Row, Table
 from delphi_core.files.yaml_file import read_yaml
 from delphi_core.formatting import panel_title
 from delphi_core.grouping import grouped
@@ -39,12 +39,12 @@ from delphi_core.study.quantities import (
     table_drafts,
 )
 from delphi_core.study.risk_section import RiskSection
+from delphi_core.study.scenarios import ScenarioReader
 from delphi_core.study.schema import (
     MAX_QUANTITIES,
     CookeEntry,
     FileEntry,
     ModelChoice,
-    ScenarioEntry,
     faults_in,
     parse_study,
 )
@@ -123,6 +123,7 @@ class _Loader:
         # Tables that hold known values or people's names, which no prompt may.
         self._withheld: list[NamedFile] = []
         self._tables: dict[tuple[object, ...], Table] = {}
+        self._rows: dict[str, Row] = {}
 
     def study(self, model: Model | None) -> Study:
         entry, faults = self.entry, self.faults
@@ -173,6 +174,7 @@ class _Loader:
             with own.noted():
                 check_links(drafts, panels)
         quantities = {}
+        self._rows = {draft.entry.id: draft.row for draft in drafts if draft.row}
         common = self.evidence.library(
             self.entry.library, partial(self.document.error, ["library"])
         )
@@ -310,8 +312,8 @@ class _Loader:
             adaptive=entry.adaptive,
         )
 
-    def _blame(self, index: int, key: str, cause: str) -> BadInput:
-        return self.document.error(["quantities", index, key], cause)
+    def _blame(self, steps: Steps, key: str, cause: str) -> BadInput:
+        return self.document.error([*steps, key], cause)
 
     def _table(self, file: NamedFile, required: Sequence[str]) -> Table:
         if (file, *required) not in self._tables:
@@ -332,7 +334,7 @@ class _Loader:
                 has_panels = len(self.written_panels) > 1
                 yield from table_drafts(table, self.warnings, faults, has_panels=has_panels)
         for index, entry in enumerate(written.listed):
-            blame = partial(self._blame, index)
+            blame = partial(self._blame, ["quantities", index])
             if entry.for_each is None:
                 yield Draft(entry, blame)
                 continue
@@ -395,39 +397,17 @@ class _Loader:
         }
 
     def _scenarios(self, quantities: dict[str, Quantity]) -> tuple[Scenario, ...]:
+        reader = ScenarioReader(quantities, self._rows, self.evidence, self.faults)
         scenarios: dict[str, Scenario] = {}
         for index, entry in enumerate(self.entry.scenarios):
+            steps: Steps = ["scenarios", index]
             with self.faults.noted():
                 if entry.name in scenarios:
-                    raise self.document.error(
-                        ["scenarios", index], f"duplicate name {entry.name!r}"
-                    )
-                scenarios[entry.name] = self._scenario(["scenarios", index], entry, quantities)
+                    raise self.document.error(steps, f"duplicate name {entry.name!r}")
+                if not (entry.assume or entry.remove or entry.add):
+                    raise self.document.error(steps, "a scenario needs assume, remove or add")
+                scenarios[entry.name] = reader.read(entry, partial(self._blame, steps))
         return tuple(scenarios.values())
-
-    def _scenario(
-        self, steps: Steps, entry: ScenarioEntry, quantities: dict[str, Quantity]
-    ) -> Scenario:
-        asked = {name: quantity for name, quantity in quantities.items() if not quantity.given}
-        names = entry.quantities or list(asked)
-        for name in names:
-            if name not in asked:
-                cause = f"the panel is asked no quantity {name!r}.{suggestion(name, asked)}"
-                raise self.document.error([*steps, "quantities"], cause)
-        used = {item.id for name in names for item in asked[name].evidence}
-        holdings = {each.key: each for name in names for each in asked[name].library}
-        used |= {file for each in holdings.values() for file in each.files}
-        for name in entry.remove:
-            # Evidence that could not be read has a fault of its own.
-            if name not in used and not self.faults.found:
-                cause = f"its quantities use no evidence {name!r}.{suggestion(name, used)}"
-                raise self.document.error([*steps, "remove"], cause)
-        if not (entry.assume or entry.remove or entry.add):
-            raise self.document.error(steps, "a scenario needs assume, remove or add")
-        added = self.evidence.read(entry.add, partial(self.document.error, [*steps, "add"]))
-        return Scenario(
-            entry.name, tuple(names), tuple(entry.assume), tuple(entry.remove), added, entry.expect
-        )
 
     def _risk(self) -> RiskSection | None:
         section = self.entry.risk

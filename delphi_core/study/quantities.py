@@ -49,6 +49,7 @@ class Draft:
     blame: Blame
     family: str | None = None
     attributes: Mapping[str, str] = field(default_factory=dict)
+    row: Row | None = None
     # The panel's own name, once `entry.panel` is known to mean it.
     panel: str | None = None
 
@@ -102,14 +103,20 @@ def _pattern(entry: QuantityEntry) -> dict[str, Any]:
 
 def placeholders(entry: QuantityEntry) -> set[str]:
     """The columns that a `for_each` entry uses."""
+    return columns_in(_pattern(entry))
 
-    def names(value: Any) -> list[str]:
-        if isinstance(value, str):
-            return _PLACEHOLDER.findall(value)
-        items = value.values() if isinstance(value, dict) else value
-        return [name for item in items for name in names(item)]
 
-    return set(map(key_name, names(_pattern(entry))))
+def columns_in(written: Any) -> set[str]:
+    """Each `{column}` in a text, or in lists and mappings of texts."""
+    if isinstance(written, str):
+        return set(map(key_name, _PLACEHOLDER.findall(written)))
+    items = written.values() if isinstance(written, dict) else written
+    return {name for item in items for name in columns_in(item)}
+
+
+def filled_from(row: Row, written: Mapping[str, Any]) -> dict[str, Any]:
+    filler = _RowFiller(row, None, lambda _, shown: shown)
+    return {key: filler.filled(value, key) for key, value in written.items()}
 
 
 def family_drafts(
@@ -129,7 +136,7 @@ def family_drafts(
             filler = _RowFiller(row, entry.unit, wording)
             filled = {key: filler.filled(value, key) for key, value in pattern.items()}
             attributes = {column: row.text(column) for column in table.columns}
-            yield Draft(_validated(filled, blame_row), blame_row, entry.id, attributes)
+            yield Draft(_validated(filled, blame_row), blame_row, entry.id, attributes, row)
 
 
 @dataclass(frozen=True)
@@ -154,7 +161,7 @@ class _RowFiller:
         if key in _NUMBER_COLUMNS and (whole := _PLACEHOLDER.fullmatch(value)):
             unit = self.unit and self._with_cells(self.unit, "unit", self.row.text)
             return _number_text(self.row, key_name(whole[1]), unit)
-        if key not in ("question", "text") or not self.row.formats:
+        if key not in ("question", "text", "assume") or not self.row.formats:
             return stored
         shown = self._with_cells(value, key, self.row.shown)
         return shown if shown == stored else self.wording(tidy(stored), tidy(shown))

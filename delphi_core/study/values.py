@@ -205,6 +205,8 @@ class Scenario:
     # Added evidence replaces any with the same id.
     add: tuple[Evidence, ...] = ()
     expect: Literal["higher", "lower"] | None = None
+    # If it uses a `{column}`, its changes are here, filled in for each of its quantities.
+    by_row: Mapping[str, "Scenario"] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
