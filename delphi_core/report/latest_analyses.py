@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from delphi_core.audit.archive import StudyArchive
 from delphi_core.estimates.result import ResultRecord
+from delphi_core.evaluation import track_record
 from delphi_core.evaluation.request import EvaluationKind
 from delphi_core.risk.study_inputs import MODEL_KEY
 from delphi_core.store.catalogue import AnalysisRecord
@@ -67,6 +68,12 @@ def _is_same(
     return bool(used["fingerprint"] == result.fingerprint)
 
 
+def track_records(record: StudyArchive) -> list[AnalysisRecord]:
+    """The last scoring of each table of outcomes."""
+    own = (analysis for analysis in record.analyses if analysis.kind == track_record.KIND)
+    return list({analysis.document["table"]: analysis for analysis in own}.values())
+
+
 def models_in(evaluation: AnalysisRecord) -> list[str]:
     return list(evaluation.document["models"])
 
@@ -80,6 +87,7 @@ def evaluations_of(record: StudyArchive, models: Collection[str]) -> list[Analys
     for analysis in record.select(AnalysisRecord, _EVALUATIONS):
         if analysis.study in (None, record.name) and any(m in models for m in models_in(analysis)):
             document = analysis.document
-            data = [one["benchmark"] for one in document.get("verdicts") or [document]]
+            parts = document.get("verdicts") or document.get("results") or [document]
+            data = [one["benchmark"] for one in parts]
             latest[analysis.kind, analysis.model, *data] = analysis
     return list(latest.values())

@@ -11,7 +11,10 @@ from typing import Any
 import jinja2
 
 from delphi_core import formatting
+from delphi_core.audit.seal import seal_of
 from delphi_core.report.anchors import anchor
+from delphi_core.report.axis import axis_for
+from delphi_core.report.sign_off import sign_off
 from delphi_core.report.exceedance_plot import exceedance_plot
 from delphi_core.report.family_tables import family_key
 from delphi_core.report.formulas import linked_formula
@@ -60,10 +63,11 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {name: getattr(formatting, name) for name in formats}
     environment.globals |= {
         "anchor": anchor,
+        "axis_for": axis_for,
         "exceedance_plot": exceedance_plot,
         "PROBABILITY": formatting.PROBABILITY,
     }
-    writers = ("interval", "distribution", "count", "number", "apart", "to_error", "with_error")
+    writers = ("interval", "distribution", "count", "abridged", "number", "apart", "to_error", "with_error")
     environment.globals |= {name: getattr(formatting, name) for name in writers}
     return environment
 
@@ -74,6 +78,8 @@ def render(template: str, state: ReportState, notices: Sequence[Notice], **value
     return page.render(
         state=state,
         notices=notices,
+        sign_off=sign_off(state),
+        seal=seal_of(state.record),
         style=style,
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         written_at=now(),

@@ -10,7 +10,7 @@ from delphi_core.audit.archive import StudyArchive
 from delphi_core.audit.history import Change, timelines
 from delphi_core.estimates.result import CookeScores, ResultRecord
 from delphi_core.report.family_tables import FamilyTable, TableLine, family_tables
-from delphi_core.report.latest_analyses import Analysis, evaluations_of, latest_analyses
+from delphi_core.report.latest_analyses import Analysis, evaluations_of, latest_analyses, track_records
 from delphi_core.risk.risk_result import RiskResult
 from delphi_core.risk.study_inputs import section_fingerprint
 from delphi_core.store.catalogue import AnalysisRecord
@@ -128,6 +128,10 @@ class ReportState:
     @cached_property
     def stress_tests(self) -> list[Analysis]:
         return latest_analyses(self.record, "stress", self.results, self.stale)
+
+    @cached_property
+    def track_records(self) -> list[AnalysisRecord]:
+        return track_records(self.record)
 
     @cached_property
     def evaluations(self) -> list[AnalysisRecord]:

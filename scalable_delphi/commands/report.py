@@ -53,11 +53,9 @@ def report(
     """Write a study's audit dossier as one HTML file or, with `summary`, one page for a board.
 
     `study` is the study's file or its name. A bare day is in UTC: `as_of` means its end, and
-    `since` its start. Both pages show what changed `since`; without it, the dossier shows the last
+    `since` its start. Both pages show what changed `since`; without it, they show the last
     change. Unless `as_of` is given, the study's files say what is stale.
     """
-    if summary and since is None:
-        raise BadInput("--summary and --since DATE go together.")
     end, start = _moment("--as-of", as_of, time.max), _moment("--since", since, time.min)
     if output:
         format_of(Path(output), ("html", "htm"))
@@ -83,7 +81,7 @@ def report(
         if not state.results:
             raise DelphiError(f"{record.name} has no estimate as of {moment(record.time)}.")
         found, period = notices(state), period_of(state, start)
-        page = board_page(period, found) if summary and period else dossier(state, period, found)
+        page = (board_page if summary else dossier)(state, period, found)
     path = Path(output or default_file(record.name, "summary" if summary else "report", "html"))
     with replacing(path) as draft:
         draft.write_text(page, "utf-8")

@@ -174,7 +174,6 @@ def test_the_summary_says_what_moved_and_what_it_cannot_say(record):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"summary": True}, "go together"),
         ({"as_of": "01/02/2027"}, "--as-of: .* is ambiguous"),
         ({"as_of": "1 May 2027 14:30"}, "is not a time"),
         ({"summary": True, "since": "2999-01-01"}, "is after"),
