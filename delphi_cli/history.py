@@ -35,8 +35,13 @@ def history(
 
 
 def _print_changes(changes: "tuple[Change, ...]") -> None:
-    has_units = any(change.unit != PROBABILITY for change in changes)
-    headers = ["quantity", "from", "was", "estimate", "uncertainty", "unit", "status", "reason"]
+    from delphi_core.estimates.moves import move_label
+
+    is_telling = {
+        "unit": any(change.unit != PROBABILITY for change in changes),
+        "move": any(change.beyond_noise is not None for change in changes),
+    }
+    headers = ["quantity", "from", "was", "estimate", "uncertainty", "unit", "move", "status"]
     rows = (
         [
             c.quantity,
@@ -45,12 +50,16 @@ def _print_changes(changes: "tuple[Change, ...]") -> None:
             number(c.estimate),
             interval(c.p05, c.p95),
             c.unit,
+            move_label(c.beyond_noise),
             f"{c.status} (override)" if c.source == "override" else c.status,
             c.reason + (f"; outdated as {c.outdated_because}" if c.outdated_because else ""),
         ]
         for c in changes
     )
-    print_table(headers, rows, right=["was", "estimate"], omit=[] if has_units else ["unit"])
+    omitted = [column for column, tells in is_telling.items() if not tells]
+    print_table([*headers, "reason"], rows, right=["was", "estimate"], omit=omitted)
+    if any(change.beyond_noise is False for change in changes):
+        say("\nwithin noise: asking the same panel again could have moved it as far", "dim")
     # Shared evidence changes many quantities at once, and is shown once.
     first_seen = {item: c.valid_from for c in reversed(changes) for item in c.evidence if item.diff}
     for item, when in sorted(first_seen.items(), key=lambda pair: pair[1]):

@@ -7,10 +7,10 @@ from typer import Argument, Option
 
 import scalable_delphi as delphi
 from delphi_cli import options
-from delphi_cli.run_output import DISAGREEMENT
 from delphi_cli.terminal import print_json, print_table, say, warn
 from delphi_core.errors import DelphiError
 from delphi_core.formatting import MISSING, count, distribution, interval, number
+from delphi_core.stats.summary import DISAGREEMENT
 from delphi_core.study.values import PoolName
 
 if TYPE_CHECKING:
@@ -83,16 +83,19 @@ def _print_quantities(result: "PoolResult") -> None:
         return [
             *(pooled.quantity, pooled.unit, str(pooled.round), str(pooled.n_experts)),
             number(pooled.estimate),
-            interval(pooled.ci_low, pooled.ci_high),
             *(number(pooled.percentiles.get(level)) for level in levels),
+            interval(pooled.ci_low, pooled.ci_high),
             _describe(pooled.fits),
         ]
 
-    numbers = ["round", "experts", "estimate", "disagreement", *percentiles]
+    numbers = ["round", "experts", "estimate", *percentiles, "disagreement"]
     headers, rows = ["quantity", "unit", *numbers, "best fit"], map(cells, result.quantities)
     print_table(headers, rows, right=numbers, omit=[] if show_interval else ["disagreement"])
+    if percentiles:
+        ends = f"{percentiles[0]} to {percentiles[-1]}"
+        say(f"\n{ends}: the uncertainty about the quantity; quote this range", "dim")
     if show_interval:
-        say(f"\n{DISAGREEMENT}", "dim")
+        say(f"disagreement: {DISAGREEMENT}", "dim")
 
 
 def _print_expert_fits(result: "PoolResult") -> None:

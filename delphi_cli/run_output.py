@@ -1,12 +1,13 @@
 """How a run and a dry run read in the terminal."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from delphi_cli.terminal import print_json, print_table, say, tell, warn
+from delphi_core.estimates.cautions import Caution, about, summarised
 from delphi_core.formatting import (
     PROBABILITY,
-    abridged,
     count,
     distribution,
     dollars,
@@ -15,11 +16,11 @@ from delphi_core.formatting import (
     percent,
 )
 from delphi_core.grouping import grouped
+from delphi_core.stats.summary import DISAGREEMENT, UNCERTAINTY
 
 if TYPE_CHECKING:
     from scalable_delphi import Forecast, QuantityResult, RunResult
 
-DISAGREEMENT = "disagreement: the 95% interval of the mean across experts"
 STUDY_PRICE_HINT = "State the model's prices under models: in the study."
 _MOST_DETAILED = 20
 _MOST_NAMED = 5
@@ -28,7 +29,7 @@ _MOST_NAMED = 5
 def _note_lines(notes: Iterable[tuple[str, str]]) -> Iterator[str]:
     """One line for each distinct note, with the quantities that it is about."""
     for note, names in grouped((note, name) for name, note in notes).items():
-        yield f"{', '.join(abridged(names, _MOST_NAMED))}: {note}"
+        yield f"{about(names)}: {note}"
 
 
 def report_warnings(notes: Iterable[tuple[str, str]], general: Sequence[str]) -> None:
@@ -43,6 +44,11 @@ def report_failures(notes: Iterable[tuple[str, str]]) -> None:
 
 
 def _details(quantity: "QuantityResult") -> Iterator[str]:
+    from delphi_core.estimates.moves import move_label
+
+    if quantity.changed and quantity.previous_estimate is not None:
+        label = move_label(quantity.beyond_noise)
+        yield f"was {number(quantity.previous_estimate)}" + (label and f"; the move is {label}")
     for one in quantity.rounds:
         yield (
             f"round {one['round']}: mean {number(one['mean'])}, estimates from "
@@ -73,6 +79,17 @@ def _details(quantity: "QuantityResult") -> Iterator[str]:
         yield f"best fit: {best}, misfit {number(fit['misfit'], 2)}"
 
 
+def _print_objections(disputed: Sequence["QuantityResult"]) -> None:
+    for quantity in sorted(disputed, key=lambda q: -q.objections)[:_MOST_DETAILED]:
+        say(f"\n{count(quantity.objections, 'objection')} to {quantity.quantity}", "bold")
+        said = grouped((text, seat) for seat, text in quantity.objection_texts.items())
+        for text, seats in islice(said.items(), _MOST_NAMED):
+            say(f"  {', '.join(seats)}: {' '.join(text.split())}")
+    if others := disputed[_MOST_DETAILED:]:
+        more = count(len(others), "more question")
+        say(f"\nExperts object to {more}. The view judgements has every objection.")
+
+
 def _print_cooke(panel: str | None, report: dict[str, Any]) -> None:
     title = f"Cooke's scores: {panel}" if panel else "Cooke's scores"
     scores = report["experts"] | {
@@ -94,7 +111,7 @@ def print_run(result: "RunResult") -> None:
         "unit": any(quantity.unit != PROBABILITY for quantity in quantities),
         "panel": any(quantity.panel for quantity in quantities),
     }
-    headers = ["quantity", "status", "estimate", "disagreement", "uncertainty", "experts", "unit"]
+    headers = ["quantity", "status", "estimate", "uncertainty", "disagreement", "experts", "unit"]
     print_table(
         [*headers, "panel"],
         (
@@ -102,8 +119,8 @@ def print_run(result: "RunResult") -> None:
                 q.quantity,
                 q.status,
                 number(q.estimate),
-                interval(q.ci_low, q.ci_high),
                 interval(q.p05, q.p95),
+                interval(q.ci_low, q.ci_high),
                 str(q.n_experts) if q.n_experts else "",
                 q.unit,
                 q.panel or "",
@@ -113,8 +130,8 @@ def print_run(result: "RunResult") -> None:
         right=["estimate", "experts"],
         omit=[column for column, tells in is_telling.items() if not tells],
     )
-    say(f"\n{DISAGREEMENT}", "dim")
-    say("uncertainty:  the 5th to the 95th percentile of their pooled beliefs", "dim")
+    say(f"\nuncertainty:  {UNCERTAINTY}", "dim")
+    say(f"disagreement: {DISAGREEMENT}", "dim")
     detailed = [
         q for q in quantities if q.rounds and (q.changed or len(quantities) <= _MOST_DETAILED)
     ]
@@ -122,6 +139,7 @@ def print_run(result: "RunResult") -> None:
         say(f"\n{quantity.quantity}", "bold")
         for line in _details(quantity):
             say(f"  {line}")
+    _print_objections([q for q in quantities if q.objections])
     scored = {q.panel: report for q in quantities if (report := q.diagnostics.get("cooke"))}
     for panel, report in scored.items():
         _print_cooke(panel, report)
@@ -141,7 +159,9 @@ def print_run(result: "RunResult") -> None:
 def report_problems(result: "RunResult") -> None:
     """Warnings, waits and failures, on standard error."""
     quantities = result.quantities
-    report_warnings(((q.quantity, w) for q in quantities for w in q.warnings), result.warnings)
+    notes = ((q.quantity, c) for q in quantities for c in map(Caution, q.warning_kinds, q.warnings))
+    warn(summarised((name, c) for name, c in notes if c.text not in result.warnings))
+    warn(result.warnings)
     if waiting := [(q.quantity, q.reason) for q in quantities if q.status == "waiting"]:
         for line in _note_lines(waiting):
             tell(f"waiting: {line}")

@@ -10,6 +10,7 @@ from typing import Any
 
 from delphi_core.errors import BadInput, DelphiError, suggestion
 from delphi_core.estimates.approval import ApprovalRecord
+from delphi_core.estimates.moves import MoveRecord
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.files.text import key_name, tidy
 from delphi_core.files.yaml_file import read_yaml
@@ -101,6 +102,12 @@ class StudyArchive:
     def results(self) -> list[ResultRecord]:
         """Experiments' too."""
         return self.select(ResultRecord, _OF_STUDY, study=self.name)
+
+    @cached_property
+    def moves(self) -> dict[str, MoveRecord]:
+        """By the id of the later result."""
+        own = f"result_id IN (SELECT result_id FROM results WHERE {_OF_STUDY})"
+        return {move.result_id: move for move in self.select(MoveRecord, own, study=self.name)}
 
     @cached_property
     def elicitations(self) -> dict[str, ElicitationRecord]:

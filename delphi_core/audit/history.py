@@ -68,13 +68,16 @@ class Change:
     model: str | None
     evidence: tuple[EvidenceChange, ...]
     result_id: str
+    # Whether it moved by more than asking the same panel again would. None if that is unknown.
+    beyond_noise: bool | None = None
 
 
 def timelines(record: StudyArchive) -> dict[str, list[Change]]:
     """Each quantity's changes, oldest first, as they stood at the record's time."""
     with record.db.cursor() as db:
         db.execute("SET VARIABLE delphi_as_of = ?", [record.as_of and to_cell(record.as_of)])
-        query = "SELECT result_id, status, valid_to, reason FROM estimates WHERE study = ?"
+        query = """SELECT result_id, status, valid_to, reason, beyond_noise
+            FROM estimates WHERE study = ?"""
         rows = {name: row for name, *row in db.execute(query, [record.name]).fetchall()}
     own = grouped((r.quantity, r) for r in record.results if not r.experiment)
     passages = record.texts(
@@ -105,6 +108,7 @@ def _change(
     status: Status,
     valid_to: datetime | None,
     because: str,
+    beyond_noise: bool | None,
 ) -> Change:
     comparable = before if before and before.unit == result.unit else None
     return Change(
@@ -120,6 +124,7 @@ def _change(
         model=result.model,
         evidence=evidence,
         result_id=result.result_id,
+        beyond_noise=beyond_noise,
         **asdict(result.in_force),
     )
 

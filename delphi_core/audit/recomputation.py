@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from datetime import timedelta
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from delphi_core.audit.archive import StudyArchive
 from delphi_core.audit.differences import mismatches
 from delphi_core.estimates.aggregation import Aggregator, fits_of, given_aggregate
 from delphi_core.estimates.fingerprint import stored_support
+from delphi_core.estimates.moves import judge_move
 from delphi_core.estimates.result import RankedFit, ResultRecord, SignedOverride
 from delphi_core.estimates.sightings import SightingRecord, override_status, signature
 from delphi_core.grouping import grouped
@@ -29,7 +31,7 @@ class Recomputation:
     """`transcripts` hold the answers, as stored or as read again from the raw replies."""
 
     def __init__(self, record: StudyArchive, transcripts: Mapping[str, Transcript]) -> None:
-        self._record = record
+        self._record, self._transcripts = record, transcripts
         self._aggregator = Aggregator(lambda name: (record.elicitations[name], transcripts[name]))
 
     def problems(self, result: ResultRecord) -> Iterator[str]:
@@ -40,6 +42,7 @@ class Recomputation:
             yield from mismatches("fits", _rounded(result.fits), _rounded(fits), _FIT_TOLERANCE)
         if result.override:
             yield from self._override_problems(result, result.override)
+        yield from self._move_problems(result)
 
     def numbers(self, result: ResultRecord) -> dict[str, tuple[float | None, float | None]]:
         """The numbers that people quote, as stored and as recomputed."""
@@ -73,6 +76,19 @@ class Recomputation:
         # An experiment may share its study's answers, but never the other way round.
         fields["experiment"] = elicitation.experiment or result.experiment
         return vars(aggregate) | fields | {name: elicitation.inputs[name] for name in _FROM_INPUTS}
+
+    @cached_property
+    def _previous(self) -> dict[str, ResultRecord]:
+        own = grouped((r.quantity, r) for r in self._record.results if not r.experiment)
+        return {new.result_id: old for each in own.values() for old, new in pairwise(each)}
+
+    def _move_problems(self, result: ResultRecord) -> Iterator[str]:
+        name = result.result_id
+        move, before = self._record.moves.get(name), self._previous.get(name)
+        expected = judge_move(before, result, self._transcripts.__getitem__) if before else None
+        yield from mismatches("beyond_noise", move and move.beyond_noise, expected)
+        if move and before:
+            yield from mismatches("previous_id", move.previous_id, before.result_id)
 
     @cached_property
     def _sightings(self) -> dict[str, list[SightingRecord]]:

@@ -10,6 +10,7 @@ from delphi_core.audit.archive import StudyArchive
 from delphi_core.audit.copies import compare
 from delphi_core.audit.elicitations import place_of
 from delphi_core.audit.recomputation import TOLERANCE, Recomputation
+from delphi_core.audit.relations import relation_checks
 from delphi_core.audit.rules import (
     NAME,
     Suite,
@@ -132,7 +133,23 @@ def warehouse_suites(db: Connection, study: str | None) -> list[Suite]:
             [unique("elicitation_id is unique", "elicitation_id")],
         ),
         *result_suites(db, studies),
+        # A scheduled run has already warned of its study's broken relations, and must not fail.
+        *(_relations(db) if study is None else ()),
     ]
+
+
+def _relations(db: Connection) -> list[Suite]:
+    rows = [
+        (f"{study} · {check.text}", check.left, check.right, int(not check.holds))
+        for (study,) in db.sql("SELECT DISTINCT study FROM relations ORDER BY study").fetchall()
+        for check in relation_checks(StudyArchive(db, study))
+        if check.holds is not None
+    ]
+    schema = {NAME: str, "left": float, "right": float, "broken": int}
+    rule = between("the estimates meet the relation", "broken", 0, 0, shown=("left", "right"))
+    return (
+        [Suite("relations", polars.DataFrame(rows, schema, orient="row"), [rule])] if rows else []
+    )
 
 
 def result_suites(db: Connection, studies: list[str] | None) -> list[Suite]:

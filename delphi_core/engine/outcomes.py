@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from delphi_core.errors import DelphiError
-from delphi_core.estimates.cautions import Caution
+from delphi_core.estimates.cautions import Caution, CautionKind
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.estimates.standing import Ruling
 from delphi_core.plain import json_ready
@@ -59,6 +59,13 @@ class QuantityResult:
     panel: str | None = None
     # None unless it failed.
     failure: FailureKind | None = None
+    # Whether this run moved it by more than the panel's own noise. None if that cannot be judged.
+    beyond_noise: bool | None = None
+    # How many model experts objected to the question, and their words by seat.
+    objections: int = 0
+    objection_texts: dict[str, str] = field(default_factory=dict)
+    # The kind of each of `warnings`.
+    warning_kinds: list[CautionKind] = field(default_factory=list)
 
     def distribution(self) -> Any:
         """The family that best fits the panel's pool, as a frozen `scipy.stats` distribution."""
@@ -79,6 +86,7 @@ class RunResult:
     # Why the run ended before its work did.
     stopped: str | None = None
     warnings: tuple[str, ...] = ()
+    broken_relations: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -104,6 +112,11 @@ class RunStopped(DelphiError):
         self.result = result
 
 
+def warning_fields(cautions: Iterable[Caution]) -> dict[str, Any]:
+    kinds = {caution.text: caution.kind for caution in cautions}
+    return {"warnings": [*kinds], "warning_kinds": [*kinds.values()]}
+
+
 def shown_result(result: ResultRecord, cautions: Iterable[Caution]) -> QuantityResult:
     """A stored result in the public shape, with any `cautions` that have come up since."""
 
@@ -124,12 +137,14 @@ def shown_result(result: ResultRecord, cautions: Iterable[Caution]) -> QuantityR
         people_estimate=result.people_estimate,
         override=shown(result.override, "signature"),
         missing=result.missing,
+        objections=len(result.objections),
+        objection_texts=result.objections,
         asked=result.asked,
         early_stop=shown(result.early_stop),
         rounds=json_ready(result.rounds),
         fit=shown(next(iter(result.fits), None), "expert", "best"),
         diagnostics={} if result.given else shown(result.diagnostics, *unscored),
-        warnings=list(dict.fromkeys([*result.warnings, *(each.text for each in cautions)])),
+        **warning_fields([*result.cautions, *cautions]),
     )
 
 

@@ -8,8 +8,9 @@ from delphi_core.engine.options import RunOptions
 from delphi_core.engine.workload import pending
 from delphi_core.estimates.fingerprint import endpoints_of
 from delphi_core.estimates.judge import Judge
-from delphi_core.estimates.reuse import Policy
+from delphi_core.estimates.reuse import PinnedDate, Policy
 from delphi_core.formatting import abridged
+from delphi_core.grouping import grouped
 from delphi_core.protocol.transcript import ElicitationRecord, is_finished, read_transcript
 from delphi_core.store.catalogue import BindingRecord
 from delphi_core.store.journal import Journal
@@ -37,7 +38,9 @@ def judges_for(
 
         def judges(fresh_since: datetime | None) -> list[Judge]:
             since = replace(policy, fresh_since=fresh_since)
-            return [Judge(study, journal, since, endpoints) for study in studies]
+            return _with_shared_dates(
+                [Judge(s, journal, since, endpoints) for s in studies], journal
+            )
 
         if not options.fresh:
             return judges(None)
@@ -48,6 +51,26 @@ def judges_for(
             if any(choice and choice.record.elicitation_id in cut_short for choice in due):
                 return resumed
         return judges(policy.started_at)
+
+
+def _with_shared_dates(judges: list[Judge], journal: Journal) -> list[Judge]:
+    """Arms that are compared take the date of the first that has answers, the control if it has."""
+    stored = grouped(
+        (judge.study.date_group, standing.choice.record.told_date)
+        for judge in judges
+        if judge.study.date_group
+        for standing in judge.in_order()
+        if standing.choice and not standing.choice.is_blank
+    )
+
+    def dated(judge: Judge) -> Judge:
+        dates = stored.get(judge.study.date_group or "", [])
+        if all(date == judge.policy.today for date in dates):
+            return judge
+        policy = replace(judge.policy, pinned=PinnedDate(dates[0]))
+        return Judge(judge.study, journal, policy, judge.endpoints)
+
+    return list(map(dated, judges))
 
 
 def _cut_short(

@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from delphi_core.engine.jobs import Job, advance
-from delphi_core.engine.outcomes import FailureKind, QuantityResult, shown_result
+from delphi_core.engine.outcomes import FailureKind, QuantityResult, shown_result, warning_fields
 from delphi_core.estimates.judge import Judge
+from delphi_core.estimates.moves import MoveRecord, judge_move
 from delphi_core.estimates.resolution import with_fits
 from delphi_core.estimates.result import MarkRecord, ResultRecord
 from delphi_core.estimates.reuse import Policy
 from delphi_core.estimates.standing import Standing
 from delphi_core.library.readings import ReadingRecord
 from delphi_core.protocol.brief import Reading
+from delphi_core.protocol.transcript import read_transcript
 from delphi_core.store.codec import Record, now
 from delphi_core.store.journal import Journal
+from delphi_core.study.relations import RelationCheck, RelationsRecord, check_relation
 
 
 def _reason(judge: Judge, standing: Standing, problem: str) -> str:
@@ -38,6 +42,7 @@ class Recorder:
         self._stored: set[str] = set()
         self._worked_on: set[str] = set()
         self._published: dict[str, ResultRecord] = {}
+        self._beyond_noise: dict[str, bool] = {}
         self._unreported: list[QuantityResult] = []
 
     def start(self) -> list[Job]:
@@ -46,9 +51,24 @@ class Recorder:
             self._write(*self.judge.lineage.renames_of(self.judge.standings))
             if self._is_own:
                 self._mark_those_that_left()
+                self._store_relations()
             if self.judge.policy.named:
                 self._mark_others(self._onlooker())
             return self._absorb(self.judge.in_order())
+
+    def _store_relations(self) -> None:
+        study = self.judge.study
+        last = self._journal.last(RelationsRecord, study=study.name)
+        if list(study.relations) != (last.relations if last else []):
+            self._write(RelationsRecord(study=study.name, relations=list(study.relations)))
+
+    def relation_checks(self) -> list[RelationCheck]:
+        """After `finish`, on the estimates that then stand, be they this run's or not."""
+        relations, estimates = self.judge.study.relations if self._is_own else (), {}
+        for name in {name for relation in relations for name in relation.quantities}:
+            if (stored := self.judge.stored(name)) and not self._is_outdated(stored):
+                estimates[name] = stored.in_force.estimate
+        return [check_relation(relation, estimates) for relation in relations]
 
     def _mark_those_that_left(self) -> None:
         """A run of some quantities removes only their own former ids."""
@@ -87,9 +107,12 @@ class Recorder:
             if stored := self.judge.stored(other):
                 self._mark_unless_outdated(stored, f"it depends on {name}, which has changed")
 
-    def _mark_unless_outdated(self, result: ResultRecord, reason: str) -> None:
+    def _is_outdated(self, result: ResultRecord) -> bool:
         mark = self._journal.last(MarkRecord, result_id=result.result_id)
-        if not (mark and mark.status == "outdated"):
+        return mark is not None and mark.status == "outdated"
+
+    def _mark_unless_outdated(self, result: ResultRecord, reason: str) -> None:
+        if not self._is_outdated(result):
             self._mark(result, "outdated", reason)
 
     def conclude(self, job: Job) -> list[Job]:
@@ -174,13 +197,31 @@ class Recorder:
             if self._is_own and result.members:
                 result = with_fits(result)
             self._store_elicitation(standing)
-            self._write(result)
+            self._write(result, *self._move_to(result))
             if result.given:
                 self._journal.store_texts(item.text for item in standing.quantity.evidence)
             self._published[result.quantity] = result
             if self.judge.policy.named:
                 self._mark_dependants(result.quantity)
             self._unreported.append(self._shown(standing, result))
+
+    def _move_to(self, result: ResultRecord) -> list[MoveRecord]:
+        """From the last row of its history, if that move can be judged."""
+        own = {"study": result.study, "experiment": "", "quantity": result.quantity}
+        before = self._journal.last(ResultRecord, **own) if self._is_own else None
+        verdict = before and judge_move(before, result, partial(read_transcript, self._journal))
+        if before is None or verdict is None:
+            return []
+        name = result.result_id
+        self._beyond_noise[name] = verdict
+        return [
+            MoveRecord(
+                result_id=name,
+                previous_id=before.result_id,
+                beyond_noise=verdict,
+                recorded_at=result.recorded_at,
+            )
+        ]
 
     def take_changes(self) -> list[QuantityResult]:
         """Report the results that were stored since this was last called."""
@@ -261,7 +302,7 @@ class Recorder:
             reason=reason,
             failure=self._failure_kind(root),
             previous_estimate=self._previous_estimate(standing),
-            warnings=[caution.text for caution in standing.vetted.cautions],
+            **warning_fields(standing.vetted.cautions),
         )
 
     def _failure_kind(self, root: Standing) -> FailureKind | None:
@@ -282,6 +323,7 @@ class Recorder:
             status="given" if result.given else how,
             reason=result.reason if is_changed else "",
             changed=is_changed,
+            beyond_noise=self._beyond_noise.get(result.result_id),
             previous_estimate=self._previous_estimate(standing),
         )
 

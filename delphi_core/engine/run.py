@@ -38,6 +38,7 @@ from delphi_core.store.catalogue import BindingRecord, RunRecord
 from delphi_core.store.codec import now
 from delphi_core.store.journal import Journal
 from delphi_core.study.journal_texts import keep_texts
+from delphi_core.study.relations import relation_warnings
 from delphi_core.study.values import Study, models_on
 
 _VERSIONED = (
@@ -284,6 +285,10 @@ class Run:
                 f"This went on with the --fresh run of {moment(policy.fresh_since)}, and kept what "
                 "that had been answered. Once it is finished, --fresh asks everything again."
             )
+        broken = [
+            [check for check in recorder.relation_checks() if check.holds is False]
+            for recorder in self._recorders
+        ]
         return [
             RunResult(
                 study=study.name,
@@ -297,9 +302,11 @@ class Run:
                     *study.warnings,
                     *model_warnings(models_on(recorder.judge.panels.values())),
                     *warnings,
+                    *relation_warnings(checks),
                 ),
+                broken_relations=tuple(check.text for check in checks),
             )
-            for study, recorder, quantities in zip(
-                self.studies, self._recorders, reports, strict=True
+            for study, recorder, quantities, checks in zip(
+                self.studies, self._recorders, reports, broken, strict=True
             )
         ]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from delphi_core.errors import DelphiError
-from delphi_core.estimates.cautions import Caution
+from delphi_core.estimates.cautions import CARRIED, IDENTICAL, Caution
 from delphi_core.estimates.fingerprint import stored_support
 from delphi_core.estimates.pooling import Pool, cooke_item
 from delphi_core.estimates.result import (
@@ -20,7 +20,6 @@ from delphi_core.estimates.result import (
     RankedFit,
     RoundSummary,
 )
-from delphi_core.formatting import number
 from delphi_core.protocol.judgements import Assessment, round_judgements
 from delphi_core.protocol.steps import describe_missing
 from delphi_core.protocol.transcript import MEDIATOR, ElicitationRecord, Transcript, is_finished
@@ -85,6 +84,7 @@ class Aggregator:
                 for m in members
             ],
             missing=transcript.closings[-1].missing,
+            objections=_objections(transcript),
             early_stop=transcript.closings[-1].early_stop,
             rounds=[_summary(index + 1, judgements) for index, judgements in enumerate(rounds)],
             diagnostics=replace(_diagnostics(rounds, support), cooke=scores),
@@ -116,7 +116,10 @@ class Aggregator:
             )
             doubts = caveats(items)
             if held_out.verdict == "not_better":
-                doubts.append("On seeds left out, Cooke's weights did no better than equal.")
+                doubts.append(
+                    "On seeds left out, Cooke's weights did no better than equal. Add seeds, or "
+                    "use pool: mean."
+                )
             scores = CookeScores(dict(panel.experts), panel.decision_maker, panel.cutoff, held_out)
             self._scored[key] = panel, scores, doubts
         return self._scored[key]
@@ -171,6 +174,12 @@ def _alone(pool: Pool, labels: Sequence[str]) -> float | None:
         return None
 
 
+def _objections(transcript: Transcript) -> dict[str, str]:
+    """Silence in a later round withdraws nothing, since the question is still the same."""
+    replies = sorted(transcript.replies, key=lambda reply: (reply.seat, reply.round))
+    return {reply.seat: reply.objection for reply in replies if reply.objection}
+
+
 def _summary(round: int, judgements: Sequence[Assessment]) -> RoundSummary:
     estimates = [judgement.estimate for judgement in judgements]
     return RoundSummary(round, len(estimates), fmean(estimates), min(estimates), max(estimates))
@@ -191,12 +200,20 @@ def _diagnostics(rounds: Sequence[Sequence[Assessment]], support: Support) -> Di
 
 def _cautions(result: Aggregate, transcript: Transcript) -> Iterator[Caution]:
     if result.missing:
-        yield Caution("missing_experts", describe_missing(result.missing))
+        yield Caution("missing_experts", f"{describe_missing(result.missing)} --fresh asks again.")
+    if 2 * len(result.objections) > len(transcript.closings[0].seats):
+        yield Caution(
+            "objections",
+            "Most of the panel objects to the question. Read the objections, and reword it.",
+        )
     for closing in transcript.closings[:-1]:
         summary = transcript.answer(closing.round, MEDIATOR)
         if summary is None:
             text = f"The mediator gave no summary of round {closing.round}"
-            yield Caution("no_summary", f"{text}; experts saw its numbers alone.")
+            yield Caution(
+                "no_summary",
+                f"{text}; experts saw its numbers alone. If this recurs, change panel.mediator.",
+            )
         elif late := [
             reply.seat
             for seat in closing.seats
@@ -210,13 +227,8 @@ def _cautions(result: Aggregate, transcript: Transcript) -> Iterator[Caution]:
                 f"seen the feedback on round {closing.round}. --fresh asks them all together.",
             )
     if differ_threefold(result.estimate, result.p50):
-        yield Caution(
-            "carried",
-            f"The estimate ({number(result.estimate)}) and the panel's median belief "
-            f"({number(result.p50)}) differ threefold or more: one expert may be carrying the "
-            "mean.",
-        )
+        yield CARRIED
     # Agreement is what an early stop reports, and no news beside it.
-    if result.diagnostics.collapsed and not result.early_stop:
-        text = "The panel collapsed on one value, so its agreement is no sign of accuracy."
-        yield Caution("collapsed", text)
+    first_round = [one.values for one in round_judgements(transcript, 1)]
+    if diagnostics.identical(first_round) and not result.early_stop:
+        yield IDENTICAL

@@ -228,7 +228,8 @@ class Judge:
             inputs_hash = digest([inputs, self._panel_hashes[brief.quantity.panel]])
             inputs |= self._panel_inputs[brief.quantity.panel]
             choice = self._chooser.choose(brief, inputs, inputs_hash, policy, standing.stored)
-            chosen = replace(standing, brief=brief, choice=choice)
+            dated = replace(brief, told_date=choice.record.told_date)
+            chosen = replace(standing, brief=dated, choice=choice)
             if not choice.is_blank:
                 return chosen
             blank = blank or chosen

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from delphi_core.estimates.cautions import Caution
+from delphi_core.estimates.cautions import POOR_FIT, Caution
 from delphi_core.estimates.fingerprint import evidence_hashes, stored_support, support_inputs
 from delphi_core.estimates.result import Basis, MarkRecord, PoolSettings, ResultRecord, Seed
 from delphi_core.estimates.reuse import Chooser
@@ -84,6 +84,7 @@ class Resolver:
             aggregate, cautions = self._aggregator.aggregate(basis, quantity.id)
         if basis.seeds and (left_out := self.failed_seeds[quantity.panel]):
             failed = f"The weights leave out seeds that failed: {', '.join(left_out)}."
+            failed += " Run again to ask them, or reword them."
             cautions.append(Caution("weights", failed))
         identity = self._identity(quantity.id)
         identity.setdefault("replicate", elicitation.replicate if elicitation else 0)
@@ -105,7 +106,7 @@ class Resolver:
             run_id=self._run_id,
         )
         cautions += [Caution("small_model", text) for text in model_warnings(result.models)]
-        return _warned(result, [*cautions, *vetted.cautions])
+        return _warned(result, [*cautions, *result.slips(), *vetted.cautions])
 
     def _basis(self, vetted: Vetted, elicitation: ElicitationRecord | None) -> Basis:
         quantity = vetted.quantity
@@ -134,13 +135,7 @@ def with_fits(result: ResultRecord) -> ResultRecord:
     from delphi_core.estimates.aggregation import fits_of
 
     fits = fits_of(result, stored_support(result.support), result.basis, result.quantity)
-    poor = [
-        Caution(
-            "poor_fit", f"No standard distribution fits the pool well; the best is {fit.family}."
-        )
-        for fit in fits[:1]
-        if fit.poor
-    ]
+    poor = [POOR_FIT] if fits and fits[0].poor else []
     return _warned(replace(result, fits=fits), poor)
 
 

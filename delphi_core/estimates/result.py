@@ -4,11 +4,13 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from delphi_core.estimates.cautions import Caution, CautionKind, first_method_kind
+from delphi_core.estimates.slips import NEGATIVE, outliers, reaches_below_zero
 from delphi_core.protocol.judgements import Assessment
 from delphi_core.protocol.transcript import EarlyStop
 from delphi_core.providers.model import Model
 from delphi_core.stats.measures import Convergence, Fit, Score, Validation, VarianceShares
 from delphi_core.stats.summary import NUMBERS, Numbers
+from delphi_core.stats.support import Support
 from delphi_core.store.codec import Record
 from delphi_core.study.values import Given, Override, PoolName
 
@@ -109,6 +111,8 @@ class Aggregate(Numbers):
     people_estimate: float | None = None
     members: list[Member] = field(default_factory=list)
     missing: dict[str, str] = field(default_factory=dict)
+    # By seat, the latest words of each model expert who objected in any round.
+    objections: dict[str, str] = field(default_factory=dict)
     early_stop: EarlyStop | None = None
     rounds: list[RoundSummary] = field(default_factory=list)
     fits: list[RankedFit] = field(default_factory=list)
@@ -149,8 +153,20 @@ class ResultRecord(Record, Aggregate):
 
     @property
     def cautions(self) -> list[Caution]:
+        """Those to show today. `warnings` keeps what was said when it was stored."""
         kinds = self.warning_kinds or map(first_method_kind, self.warnings)
-        return list(map(Caution, kinds, self.warnings))
+        stored = [one for one in map(Caution, kinds, self.warnings) if one.kind != "collapsed"]
+        return [*stored, *self.slips()] if self.method == 1 else stored
+
+    def slips(self) -> list[Caution]:
+        support = Support(**{key: x for key, x in self.support.items() if x is not None})
+        people = {m.expert: m.three_points(support) for m in self.members if m.kind == "person"}
+        models = [member.values for member in self.members if member.kind == "model"]
+        numbers, ranges = self.in_force, [*models, *people.values()]
+        if self.source != "panel":
+            is_bounded = self.source == "given" and self.given and self.given.kind == "pert"
+            ranges = [] if is_bounded else [(numbers.p05, numbers.p50, numbers.p95)]
+        return [*outliers(people, models), *[NEGATIVE] * reaches_below_zero(ranges, support)]
 
     @property
     def models(self) -> list[Model]:

@@ -33,6 +33,12 @@ from delphi_core.study.values import Study
 
 
 @dataclass(frozen=True)
+class PinnedDate:
+    # None if the panels are to be told no date.
+    told_date: str | None
+
+
+@dataclass(frozen=True)
 class Policy:
     """How what is stored is treated. The default is how it stands for anyone who only looks."""
 
@@ -44,6 +50,13 @@ class Policy:
     fresh_since: datetime | None = None
     # The ids that a run is limited to, beside those that they depend on.
     named: frozenset[str] | None = None
+
+    # For the arms of an experiment, the date that its stored answers were told.
+    pinned: PinnedDate | None = None
+
+    @property
+    def today(self) -> str:
+        return self.started_at.date().isoformat()
 
     def toward(self, quantity: str) -> "Policy":
         """What is only depended on is not asked afresh."""
@@ -88,6 +101,8 @@ class Chooser:
         offers: list[Transcript] = []
         unfinished: list[tuple[ElicitationRecord, Transcript]] = []
         for record in self._alike(brief.quantity.id, inputs, inputs_hash):
+            if policy.pinned and record.told_date != policy.pinned.told_date:
+                continue
             name, is_own = record.elicitation_id, record.quantity == brief.quantity.id
             closings = self._journal.select(ClosingRecord, elicitation_id=name)
             was_complete = is_finished(closings, panel.rounds)
@@ -229,6 +244,7 @@ class Chooser:
             inputs_hash=inputs_hash,
             inputs=inputs,
             fresh_since=policy.fresh_since,
+            told_date=self._date_to_tell(policy, taken),
             run_id=policy.run_id,
         )
         inherited = Transcript(
@@ -241,6 +257,15 @@ class Chooser:
         if is_complete := is_finished(inherited.closings, brief.panel.rounds):
             self._unstored[name] = record, inherited
         return Choice(record, is_complete, inherited)
+
+    def _date_to_tell(self, policy: Policy, taken: Transcript) -> str | None:
+        if taken.replies:
+            return self.read(taken.replies[0].elicitation_id)[0].told_date
+        if policy.pinned:
+            return policy.pinned.told_date
+        # A benchmark must read the same on any day, or its scores could not be compared.
+        is_dated = self._study.date_group or not self._study.answers_scope["experiment"]
+        return policy.today if is_dated else None
 
 
 def _holds(closing: ClosingRecord, brief: Brief) -> bool:

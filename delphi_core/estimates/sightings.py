@@ -21,8 +21,9 @@ from delphi_core.study.values import Override, PersonJudgement, Quantity
 
 _Kind = Literal["person", "prior", "override"]
 _OVERRIDE_FLAGS = {
-    "expired": "expired after {}, and no longer applies.",
-    "evidence_changed": "still applies, but its evidence has changed.",
+    "expired": "expired after {}, and no longer applies. Renew it, or remove its row.",
+    "evidence_changed": "still applies, but its evidence has changed. Review it, and change its "
+    "reason to confirm it.",
     "question_changed": "was for another question or unit, and no longer applies. To sign it "
     "again, change its reason or its expiry.",
 }

@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from delphi_core.errors import BadInput
+from delphi_core.estimates.cautions import summarised
 from delphi_core.estimates.pool_result import ExpertScore, PooledQuantity, PoolResult
 from delphi_core.estimates.pooling import Pool, cooke_item
+from delphi_core.estimates.slips import outliers, reaches_below_zero
 from delphi_core.formatting import count
 from delphi_core.stats import cooke, diagnostics
 from delphi_core.stats.cooke_items import caveats
@@ -159,27 +161,58 @@ def pool_warnings(pooled: Sequence[PooledQuantity], panel: Sequence[Answers]) ->
     def where(holds: Callable[[PooledQuantity], object]) -> list[str]:
         return [each.quantity for each in pooled if holds(each)]
 
+    stated = {answers.quantity.id: _three_points(answers) for answers in panel}
     kinds = {
-        "pooled without someone who did not answer in that round": [
+        (
+            "pooled without someone who did not answer in that round",
+            "Add their answers, or choose another --round",
+        ): [
             f"{answers.quantity.id} ({', '.join(answers.absent)})"
             for answers in panel
             if answers.beliefs and answers.absent
         ],
-        "with point judgements only, so that p05 to p95 shows nothing but disagreement": [
+        (
+            "with point judgements only, so that p05 to p95 shows nothing but disagreement",
+            "Ask for a low and a high value too",
+        ): [
             answers.quantity.id
             for answers in panel
             if answers.beliefs
             and all(belief.values[0] == belief.values[-1] for belief in answers.beliefs.values())
         ],
-        "whose estimate differs threefold from p50, as a few experts carry it": where(
-            _far_from_median
+        (
+            "whose estimate differs threefold from p50, as a few experts carry it",
+            "Check their answers, or use --method median",
+        ): where(_far_from_median),
+        (
+            "on which the panel collapsed on one value, with the same answer from everyone",
+            "Check that they answered alone",
+        ): [
+            answers.quantity.id
+            for answers in panel
+            for first in [[*answers.earlier, answers.beliefs][0]]
+            if diagnostics.identical([belief.values for belief in first.values()])
+        ],
+        (
+            "with no stated value below zero, but over 1% of the distribution there",
+            "If that cannot be, give the table a column min with 0",
+        ): [
+            answers.quantity.id
+            for answers in panel
+            if reaches_below_zero([*stated[answers.quantity.id].values()], answers.quantity.support)
+        ],
+        ("that no family fits well", "Use the percentiles, and not the fit"): where(
+            lambda each: each.fits and each.fits[0].poor
         ),
-        "on which the panel collapsed on one value": where(lambda each: each.collapsed),
-        "that no family fits well": where(lambda each: each.fits and each.fits[0].poor),
     }
-    return [
+    far = ((name, caution) for name, people in stated.items() for caution in outliers(people))
+    return summarised(far) + [
         f"{count(len(cases), 'quantity', 'quantities')} {what}: "
-        f"{', '.join(cases[:3])}{', …' * (len(cases) > 3)}."
-        for what, cases in kinds.items()
+        f"{', '.join(cases[:3])}{', …' * (len(cases) > 3)}. {advice}."
+        for (what, advice), cases in kinds.items()
         if cases
     ]
+
+
+def _three_points(answers: Answers) -> dict[str, list[float]]:
+    return {name: [*map(one.quantile, THREE_LEVELS)] for name, one in answers.beliefs.items()}

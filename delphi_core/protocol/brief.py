@@ -28,6 +28,7 @@ class Brief:
     history: tuple[Earlier, ...] = ()
     # The people whom each round waits for. None if it waits for nobody.
     roster: tuple[str, ...] | None = None
+    told_date: str | None = None
 
     @cached_property
     def anonymise(self) -> Callable[[str], str]:

@@ -115,6 +115,7 @@ def opening_blocks(brief: Brief, seat: str) -> list[Block]:
         quantity=quantity,
         evidence=brief.evidence(quantity, shared=False),
         baseline=brief.baseline,
+        told_date=brief.told_date,
         prior=prior,
         prior_spread=spread(prior) if prior else None,
     )

@@ -15,12 +15,18 @@ from delphi_core.stats.support import Support
 from delphi_core.study.values import Evidence
 
 # Stored with each reply. Raise it when a check changes, and keep the old one in `read_again`.
-RULES = 3
+RULES = 4
 FIRST_RULES_WITH_QUOTATIONS = 3
+_FIRST_RULES_WITH_OBJECTIONS = 4
 SUMMARY_FIELDS = ("arguments_for_higher", "arguments_for_lower", "agreements", "disagreements")
 _NUMBER_FIELDS = ("low", "estimate", "high")
 _STRINGS = {"type": "array", "items": {"type": "string"}}
 _CODE_FENCE = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL)
+# What models write in a field that they were told to leave empty.
+_NO_OBJECTION = re.compile(
+    r"\W*(none|null|nil|false|empty|n/?a|not applicable|no|(i have )?no objections?)?\W*",
+    re.IGNORECASE,
+)
 # No server's context is shorter than 2,048 tokens, so shorter prompts are never cut.
 _UNCUT_TOKENS = 1500
 # Its square, which a variance needs, is still a float.
@@ -40,7 +46,7 @@ _QUOTATION = _strict_object({"evidence_id": {"type": "string"}, "text": {"type":
 # Reasons come before numbers, and bounds are checked here, as Anthropic refuses them in a schema.
 EXPERT_SCHEMA = _strict_object(
     {"quotations": {"type": "array", "items": _QUOTATION}}
-    | {"evidence_ids": _STRINGS, "rationale": {"type": "string"}}
+    | {"evidence_ids": _STRINGS, "objection": {"type": "string"}, "rationale": {"type": "string"}}
     | {name: {"type": "number"} for name in _NUMBER_FIELDS}
 )
 MEDIATOR_SCHEMA = _strict_object(dict.fromkeys(SUMMARY_FIELDS, _STRINGS))
@@ -102,7 +108,17 @@ def parse_answer(text: str, support: Support, rules: int = RULES) -> dict[str, A
     if not isinstance(rationale, str) or not rationale.strip():
         raise InvalidReply("the rationale is empty")
     ids = [storable(i) for i in cited if isinstance(i, str)] if isinstance(cited, list) else []
-    return {**numbers, "rationale": storable(rationale.strip()), "evidence_ids": ids}
+    fields = {**numbers, "rationale": storable(rationale.strip()), "evidence_ids": ids}
+    if rules >= _FIRST_RULES_WITH_OBJECTIONS:
+        fields["objection"] = _objection(content.get("objection"))
+    return fields
+
+
+def _objection(said: object) -> str | None:
+    """A badly formed objection never costs an answer."""
+    parts = said if isinstance(said, list) else [said]
+    text = " ".join(part.strip() for part in parts if isinstance(part, str))
+    return None if _NO_OBJECTION.fullmatch(text[:100]) else storable(text)
 
 
 def parse_quotations(text: str) -> list[tuple[str, str]]:

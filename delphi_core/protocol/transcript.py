@@ -31,6 +31,8 @@ class ElicitationRecord(Record):
     inputs_hash: str
     inputs: dict[str, Any]
     fresh_since: datetime | None
+    # The date that its experts are told is today, as YYYY-MM-DD. It is in no fingerprint.
+    told_date: str | None = None
     run_id: str
 
 
@@ -59,6 +61,7 @@ class ReplyRecord(Record):
     rationale: str | None = None
     evidence_ids: list[str] | None = None
     quotations: list[Quotation] | None = None
+    objection: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
     cache_read_tokens: int | None = None

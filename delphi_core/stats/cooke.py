@@ -56,12 +56,14 @@ class CookePanel:
         if self.effective_seeds < ENOUGH_SEEDS:
             doubts.append(
                 f"Too few seeds to tell experts apart: calibration needs about {ENOUGH_SEEDS}, and "
-                f"rests on {self.effective_seeds}, the fewest that anyone answered."
+                f"rests on {self.effective_seeds}, the fewest that anyone answered. Add seeds, "
+                "or use equal weights."
             )
         scored = {expert for expert, score in self.experts.items() if score.combined is not None}
         if unscored := {expert for item in items for expert in item.answers} - scored:
             doubts.append(
-                f"No weight, for want of a range on any seed: {', '.join(sorted(unscored))}."
+                f"No weight, for want of a range on any seed: {', '.join(sorted(unscored))}. "
+                "Have them answer the seeds."
             )
         return doubts
 

@@ -37,8 +37,8 @@ def convergence(rounds: Sequence[Mapping[str, float]]) -> Convergence | None:
 def collapsed(beliefs: Sequence[Belief]) -> bool | None:
     """Whether every median lies between every expert's own 45th and 55th percentiles.
 
-    The experts then differ by far less than they say they are unsure, on any scale, and their
-    agreement is no evidence of accuracy. None for one expert.
+    The experts then differ by far less than they say they are unsure, on any scale. That is no
+    sign of error, nor of accuracy. None for one expert.
     """
     if len(beliefs) < 2:
         return None
@@ -48,6 +48,11 @@ def collapsed(beliefs: Sequence[Belief]) -> bool | None:
     return least == greatest or all(
         belief.quantile(low) <= least and greatest <= belief.quantile(high) for belief in beliefs
     )
+
+
+def identical(answers: Sequence[tuple[float, ...]]) -> bool:
+    """Whether three experts or more all stated the very same percentiles."""
+    return len(answers) > 2 and len(set(answers)) == 1
 
 
 def variance_shares(

@@ -15,6 +15,8 @@ class Numbers:
     p95: float
 
 
+UNCERTAINTY = "the panel gives the true value 9 chances in 10 of lying here; quote this range"
+DISAGREEMENT = "how far the experts differ (the 95% interval of their mean); not an error bar"
 NUMBERS = tuple(field.name for field in fields(Numbers))
 
 

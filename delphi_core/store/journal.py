@@ -14,6 +14,7 @@ from delphi_core.errors import DelphiError
 from delphi_core.hashing import text_hash
 from delphi_core.store.catalogue import TextRecord
 from delphi_core.store.codec import R, Record, column_list, columns, from_row, to_cell, to_row
+from delphi_core.store.first_moves import judge_first_move
 from delphi_core.store.migrate import pending_migrations
 
 Cells = tuple[Any, ...]
@@ -104,6 +105,7 @@ class Journal:
         scripts = pending_migrations("journal", self.path or Path(), version, format)
         with self._explaining():
             self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+            self._db.create_function("judge_first_move", 2, judge_first_move)
             for number, script in scripts:
                 self._db.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
         self._tables = {}

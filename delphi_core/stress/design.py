@@ -75,6 +75,7 @@ def plan_stress(
         for experiment, arm in arms.needed_for(kept, own).items():
             _require_testable(study, arm)
             held = replace(plain, experiment=experiment, quantities=tuple(arm))
+            held = replace(held, date_group=chain[0].id)
             studies += (replace(held, replicate=n) for n in range(replicates))
     if not comparisons:
         subject = "what was chosen" if quantities or scenarios else "the study"

@@ -38,6 +38,7 @@ from delphi_core.study.quantities import (
     placeholders,
     table_drafts,
 )
+from delphi_core.study.relations import RelationReader
 from delphi_core.study.risk_section import RiskSection
 from delphi_core.study.scenarios import ScenarioReader
 from delphi_core.study.schema import (
@@ -56,6 +57,7 @@ from delphi_core.study.values import (
     Persona,
     PersonJudgement,
     Quantity,
+    Relation,
     Scenario,
     Study,
 )
@@ -136,6 +138,7 @@ class _Loader:
         if is_whole:
             quantities = self._with_people(quantities)
         scenarios = self._scenarios(quantities) if is_whole else ()
+        relations = self._relations(quantities) if is_whole else ()
         for file in filter(self.shelf.has_shown, self._withheld):
             cause = "it holds known values or people's names, so it cannot also be evidence"
             faults.add(BadInput(f"{file.path}: {cause}."))
@@ -154,6 +157,7 @@ class _Loader:
             max_age=entry.max_age,
             budget=entry.budget,
             alert_ratio=entry.alert_ratio,
+            relations=relations,
             scenarios=scenarios,
             risk=risk,
             warnings=tuple(self.warnings),
@@ -395,6 +399,13 @@ class _Loader:
             )
             for name in {*people, *prior, *overrides}
         }
+
+    def _relations(self, quantities: dict[str, Quantity]) -> tuple[Relation, ...]:
+        reader, relations = RelationReader(quantities), []
+        for index, text in enumerate(self.entry.relations):
+            with self.faults.noted():
+                relations += reader.read(text, self.document.place(["relations", index]))
+        return tuple(relations)
 
     def _scenarios(self, quantities: dict[str, Quantity]) -> tuple[Scenario, ...]:
         reader = ScenarioReader(quantities, self._rows, self.evidence, self.faults)

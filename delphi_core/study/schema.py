@@ -24,7 +24,7 @@ from delphi_core.providers.registry import check_effort, checked_model
 from delphi_core.study.durations import parse_duration
 from delphi_core.study.entry import Entry, as_list
 from delphi_core.study.faults import ManyFaults
-from delphi_core.study.risk_section import RiskSection
+from delphi_core.study.risk_section import MAX_FORMULA_CHARACTERS, RiskSection
 from delphi_core.study.values import Memory, PoolName
 
 MAX_QUANTITIES = 100_000
@@ -218,6 +218,7 @@ class StudyEntry(Entry):
     models: dict[ModelName, ModelEntry] = {}
     prior: FileEntry | None = None
     overrides: FileEntry | None = None
+    relations: OneOrMore[Annotated[Text, Field(max_length=MAX_FORMULA_CHARACTERS)]] = []
     scenarios: list[ScenarioEntry] = []
     risk: RiskSection | None = None
 

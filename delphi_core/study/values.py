@@ -210,6 +210,25 @@ class Scenario:
 
 
 @dataclass(frozen=True)
+class RelationTerm:
+    kind: Literal["number", "quantity", "operation"]
+    text: str
+    arity: int = 0
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A comparison of estimates, in postfix order, with every family's rows written out."""
+
+    text: str
+    terms: tuple[RelationTerm, ...]
+
+    @property
+    def quantities(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(term.text for term in self.terms if term.kind == "quantity"))
+
+
+@dataclass(frozen=True)
 class Study:
     name: str
     # The default, for the quantities that name none of `panels`. It may have none to answer.
@@ -229,6 +248,9 @@ class Study:
     replicate: int | None = None
     # An experiment that asks what its study asks can share those answers, and only pool them apart.
     shares_answers: bool = False
+    # The arms of an experiment that are compared have the same name here, and are told one date.
+    date_group: str | None = None
+    relations: tuple[Relation, ...] = ()
     max_age: timedelta | None = None
     budget: float | None = None
     alert_ratio: float | None = None

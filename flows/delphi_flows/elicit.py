@@ -11,6 +11,7 @@ from delphi_core.engine.options import RunOptions
 from delphi_core.engine.outcomes import QuantityResult, RunResult
 from delphi_core.engine.run import Run, open_run
 from delphi_core.errors import BadInput
+from delphi_core.estimates.moves import move_label
 from delphi_core.formatting import count, dollars, interval, number
 from delphi_core.store.access import open_journal
 from delphi_core.store.catalogue import BindingRecord
@@ -128,6 +129,7 @@ def _row(quantity: QuantityResult, experiment: str) -> dict[str, str]:
         "unit": quantity.unit,
         "uncertainty (p05 to p95)": interval(quantity.p05, quantity.p95),
         "disagreement (95% CI)": interval(quantity.ci_low, quantity.ci_high),
+        "move": move_label(quantity.beyond_noise),
         "experts": str(quantity.n_experts) + (f" ({quantity.panel})" if quantity.panel else ""),
         "notes": " ".join([problem, *quantity.warnings]).strip(),
     }

@@ -15,6 +15,7 @@ from prefect.states import Completed, Failed
 from delphi_core.engine.options import RunOptions
 from delphi_core.engine.outcomes import QuantityResult, RunResult, RunStopped
 from delphi_core.errors import DelphiError
+from delphi_core.estimates.moves import move_label
 from delphi_core.formatting import count, dollars, interval, number
 from delphi_core.providers.registry import DEFAULT_CONCURRENCY
 from delphi_core.stats.summary import move_factor, moved_by_factor
@@ -152,6 +153,7 @@ def _row(quantity: QuantityResult) -> dict[str, str]:
         else number(quantity.estimate),
         "p05 to p95": interval(quantity.p05, quantity.p95),
         "unit": quantity.unit,
+        "move": move_label(quantity.beyond_noise),
         "why": quantity.reason,
         "notes": " ".join(quantity.warnings),
     }
@@ -161,7 +163,7 @@ def _alert(study: Study, quantity: QuantityResult) -> None:
     old, new = quantity.previous_estimate, quantity.estimate
     if old is None or new is None or not study.alert_ratio:
         return
-    if moved_by_factor(old, new, study.alert_ratio):
+    if moved_by_factor(old, new, study.alert_ratio) and quantity.beyond_noise is not False:
         emit_event(
             MOVED_EVENT,
             resource={
@@ -176,5 +178,6 @@ def _alert(study: Study, quantity: QuantityResult) -> None:
                 "new": new,
                 "unit": quantity.unit,
                 "reason": quantity.reason,
+                "beyond_noise": quantity.beyond_noise,
             },
         )

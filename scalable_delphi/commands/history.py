@@ -35,6 +35,7 @@ class History:
         schema = {"quantity": str, "valid_from": time, "valid_to": time, "status": str}
         schema |= dict.fromkeys(("previous_estimate", *NUMBERS), float)
         schema |= dict.fromkeys(("unit", "source", "model", "reason", "result_id"), str)
+        schema["beyond_noise"] = bool
         ids = [[item.id for item in change.evidence] for change in self.changes]
         evidence = polars.Series("evidence", ids, polars.List(str))
         return data_frame(self.changes, schema).with_columns(evidence)

@@ -11,6 +11,7 @@ from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.engine.outcomes import QuantityStatus, RunResult, shown_status
 from delphi_core.engine.plan import binding_conflict
 from delphi_core.engine.run import dry_run as forecast_run
+from delphi_core.estimates.cautions import summarised
 from delphi_core.estimates.judge import Judge
 from delphi_core.plain import data_frame
 from delphi_core.providers.model import model_warnings
@@ -126,11 +127,11 @@ def status(
         judge = Judge(loaded, journal)
         warnings = [*loaded.warnings, *model_warnings(loaded.models)]
         warnings += filter(None, [binding_conflict(loaded, journal)])
-        warnings += [
-            f"{name}: {caution.text}"
+        warnings += summarised(
+            (name, caution)
             for name in loaded.by_id
             for caution in judge.standings[name].vetted.cautions
-        ]
+        )
         if journal.path:
             warnings += catch_up(Path(warehouse), journal, patience=0)
         rulings = {name: judge.rule(name) for name in loaded.by_id}

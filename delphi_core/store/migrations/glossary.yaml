@@ -24,6 +24,8 @@ tables:
   failures: Each time that an elicitation stopped short.
   results: Every result computed, experiments included, before any override.
   marks: Changes in the standing of a result that bring no new number.
+  moves: Whether each result moved beyond noise from the one before it, where that can be judged.
+  relations: The relations of a study, each time that a run found them changed. The last row counts.
   renames: Each new id that took over the answers of one that had left the study.
   sightings: What was being asked when a run first saw a person's answer, a prior or an override.
   readings: Each batch of questions and passages that a reader was sent.
@@ -42,14 +44,15 @@ columns:
   attributes: The other columns of the quantity's table row, by lower-case name.
   basis: What the result was computed from. A change adds a result.
   best: Whether this family fits best.
+  beyond_noise: Whether the estimate moved by more than asking the same panel again would move it. Null where that cannot be judged.
   cache_read_tokens: The input tokens that came from the provider's cache.
   cache_write_tokens: The input tokens that were written to the provider's cache.
   cause: quorum, rejected or transport.
   change: without:EVIDENCE_ID, without_evidence or scenario:NAME.
   charged_usd: What the call counts for against a budget. Its worst case if its usage is unknown.
   chosen: The passages that bear on the question, with their files and places.
-  ci_high: Upper end of the 95% t interval of the mean across panelists. Measures disagreement.
-  ci_low: Lower end of the 95% t interval of the mean across panelists. Measures disagreement.
+  ci_high: Upper end of the 95% t interval of the mean across panelists. Measures disagreement, and is no error bar; for that use p95.
+  ci_low: Lower end of the 95% t interval of the mean across panelists. Measures disagreement, and is no error bar; for that use p05.
   cited_id: The id of the evidence that the expert named.
   collapsed: Whether the experts all but agreed on one value.
   condition: What the panel was shown, or null where there is one condition.
@@ -126,6 +129,8 @@ columns:
   noise: The standard deviation between whole panel runs.
   note: Why the result was approved, if the approver said.
   not_needed: The seats that an adaptive panel left unasked. They are not missing.
+  objection: Why the expert holds that the question cannot be answered as posed. Null without an objection.
+  objections: The latest objection of each model expert who made one in any round, by seat.
   output_tokens: All output tokens, reasoning included. Null when not reported.
   overall_verdict: The worst verdict over all the evaluation's data sets. For one data set, read the metric passed, which is 1 for pass, 0 for fail and null for too_little_data.
   override: A person's replacement for the result, and whether it holds.
@@ -153,6 +158,7 @@ columns:
   place: A passage's pages, sheet, slide or attachment, as of when it was last chosen.
   pool: mean, median, logodds or cooke.
   poor: Whether the misfit is over 0.04.
+  previous_id: The result that came before.
   problem: What went wrong.
   quantity: The quantity's id.
   question: The question that was asked.
@@ -164,6 +170,7 @@ columns:
   reason: Why this row came about or, for an outdated result, why it is outdated.
   received_at: When the reply came.
   recorded_at: When the row was written to the journal.
+  relations: Each comparison that must hold, with its terms in postfix order.
   replicate: Counts elicitations with the same fingerprint, from 0.
   request: The endpoint, the output cap, any effort, the templates' version, and the prompt as hashes of texts.
   result_id: Identifies a row of results and of estimates.
@@ -195,6 +202,7 @@ columns:
   support: The quantity's bounds and scale.
   text: The whole text.
   quotations.text: The words as the expert wrote them.
+  told_date: The date (UTC) that the experts were told is today, as YYYY-MM-DD. Null if they were told none.
   trial: How often the elicitation had fallen below its quorum before this reply.
   unit: The quantity's unit.
   unread: What in the file could not be read.

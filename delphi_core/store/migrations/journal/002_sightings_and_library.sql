@@ -107,3 +107,53 @@ CREATE TABLE approvals (
     approved_by TEXT NOT NULL,
     note TEXT
 );
+
+ALTER TABLE replies ADD COLUMN objection TEXT;
+ALTER TABLE results ADD COLUMN objections TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE elicitations ADD COLUMN told_date TEXT;
+
+CREATE TABLE relations (
+    seq INTEGER PRIMARY KEY,
+    recorded_at TEXT NOT NULL,
+    study TEXT NOT NULL,
+    relations TEXT NOT NULL
+);
+
+CREATE TABLE moves (
+    seq INTEGER PRIMARY KEY,
+    recorded_at TEXT NOT NULL,
+    result_id TEXT NOT NULL,
+    previous_id TEXT NOT NULL,
+    beyond_noise INTEGER NOT NULL
+);
+
+-- The moves that are already stored are judged from their replies, by store/first_moves.py.
+WITH draws AS (
+    SELECT
+        seq, recorded_at, study, quantity, result_id,
+        CASE WHEN given IS NULL AND coalesce(json_extract(override, '$.status'), 'expired') = 'expired'
+        THEN json_object(
+            'estimate', estimate, 'models_estimate', models_estimate, 'unit', unit,
+            'scale', json_extract(support, '$.scale'), 'pool', json_extract(basis, '$.pool'),
+            'members', json(members),
+            'first_answers', json((
+                SELECT json_group_array(json_array(
+                    seat, model, persona, estimate, coalesce(copied_from, elicitation_id)
+                ))
+                FROM replies
+                WHERE elicitation_id = results.elicitation_id
+                    AND round = 1 AND status = 'valid' AND seat <> 'mediator'
+            ))
+        ) END AS draw
+    FROM results WHERE experiment = ''
+)
+INSERT INTO moves (recorded_at, result_id, previous_id, beyond_noise)
+SELECT recorded_at, result_id, previous_id, verdict
+FROM (
+    SELECT
+        seq, recorded_at, result_id, lag(result_id) OVER own AS previous_id,
+        judge_first_move(lag(draw) OVER own, draw) AS verdict
+    FROM draws WINDOW own AS (PARTITION BY study, quantity ORDER BY seq)
+)
+WHERE verdict IS NOT NULL
+ORDER BY seq;

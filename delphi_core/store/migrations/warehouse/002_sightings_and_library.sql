@@ -86,6 +86,25 @@ ALTER TABLE closings ADD COLUMN early_stop JSON;
 ALTER TABLE results ADD COLUMN early_stop JSON;
 ALTER TABLE results ADD COLUMN panel VARCHAR;
 
+ALTER TABLE replies ADD COLUMN objection VARCHAR;
+ALTER TABLE results ADD COLUMN objections JSON DEFAULT '{}';
+ALTER TABLE elicitations ADD COLUMN told_date VARCHAR;
+
+CREATE TABLE relations (
+    seq BIGINT,
+    recorded_at TIMESTAMPTZ,
+    study VARCHAR,
+    relations JSON
+);
+
+CREATE TABLE moves (
+    seq BIGINT,
+    recorded_at TIMESTAMPTZ,
+    result_id VARCHAR,
+    previous_id VARCHAR,
+    beyond_noise BOOLEAN
+);
+
 -- With the variable delphi_as_of set to a time, these two show what they would have shown then.
 CREATE OR REPLACE VIEW estimates AS
 WITH last_marks AS (
@@ -110,6 +129,7 @@ WITH last_marks AS (
                 'UTC', least(getvariable('delphi_as_of')::TIMESTAMPTZ, now())
             )::DATE AS lapsed
     FROM results LEFT JOIN last_marks USING (result_id)
+    LEFT JOIN (SELECT result_id, beyond_noise FROM moves) USING (result_id)
     WHERE experiment = ''
         AND recorded_at <= coalesce(getvariable('delphi_as_of')::TIMESTAMPTZ, 'infinity')
 )
@@ -169,7 +189,8 @@ SELECT
     panel,
     approver AS approved_by,
     signed_at AS approved_at,
-    note AS approval_note
+    note AS approval_note,
+    beyond_noise
 FROM history AS h
 -- An approval does not hold while its result is outdated.
 LEFT JOIN last_approvals ON approved_id = h.result_id
@@ -232,3 +253,20 @@ SELECT
 FROM used JOIN texts USING (sha256) LEFT JOIN places
     ON places.study = used.study AND places.quantity = used.quantity
     AND places.sha256 = used.sha256 AND evidence_id = used.sha256[:16];
+
+CREATE OR REPLACE VIEW judgements AS
+WITH answers AS (
+    SELECT
+        elicitation_id, seat AS expert, 'model' AS kind, persona, round, model, low, estimate, high,
+        rationale, evidence_ids::VARCHAR[] AS evidence_ids, objection
+    FROM replies
+    WHERE status = 'valid' AND seat <> 'mediator'
+    UNION ALL
+    SELECT
+        elicitation_id, person ->> 'expert', 'person', NULL, round, NULL, (person ->> 'low')::DOUBLE,
+        (person ->> 'estimate')::DOUBLE, (person ->> 'high')::DOUBLE, person ->> 'rationale', NULL,
+        NULL
+    FROM (SELECT elicitation_id, round, unnest(people::JSON[]) AS person FROM closings)
+)
+SELECT study, experiment, quantity, replicate, answers.*
+FROM answers JOIN elicitations USING (elicitation_id);
