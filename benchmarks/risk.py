@@ -1,16 +1,26 @@
-"""Times the risk library: python benchmarks/risk.py [TREE.xml | NET.bif]…
+"""Times the risk model: python -m benchmarks.risk [fifty] [register] [TREE.xml | NET.bif]…
 
-Always times 100,000 draws of a 50-input model with its ranking (target: under 3 s). Each file is
-read and solved exactly (target for the Aralia tree das9601: under 2 s).
+`fifty` is 100,000 draws of a 50-input model with its ranking (target: under 3 s). `register` is the
+whole `delphi risk` command on 1,000 rows of two quantities, each from five stand-in experts, with
+100,000 draws and contributions (target: under 30 s and 2 GB); then with `--since`, after rows were
+removed and added and every estimate moved. Each file is read and solved exactly (target for the
+Aralia tree das9601: under 2 s).
 """
 
+import os
+import random
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Callable
+from contextlib import chdir
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+import scalable_delphi as delphi
+from benchmarks.scale import running_bench
 from delphi_core.risk.inputs import WeightedDistribution
 from delphi_core.risk.propagation import propagate
 from delphi_core.risk.risk_model import file_section, load_model
@@ -19,6 +29,9 @@ from delphi_core.stats.distribution import Belief
 from delphi_core.stats.support import PROBABILITY_SUPPORT, Support
 from delphi_core.study.risk_section import RiskSection
 from delphi_core.study.values import Quantity
+from tests.loopback import Call, answer
+from tests.project import Project
+from tests.without_prefect import without_prefect
 
 REPEATS = 3
 MONEY = Support(lower=0, scale="log")
@@ -37,6 +50,63 @@ def fifty_inputs(term: str) -> RiskResult:
     formula = " + ".join(term.format(n=threat) for threat in range(25))
     section = RiskSection(draws=100_000, outputs={"loss": formula})
     return propagate(load_model(section, [Quantity(name, "") for name in inputs]), inputs)
+
+
+def elicit_register(project: Project, rows: range, context: str) -> None:
+    """Write a study of a register, and have it estimated by the stand-in model."""
+    project.write("register.csv", "id\n" + "".join(f"V{row}\n" for row in rows))
+    each = {"for_each": "register.csv"}
+    money = {"unit": "USD", "min": 0, "scale": "log"}
+    project.study(
+        [
+            {"id": "breach_{id}", "question": "Will {id} be breached?", **each},
+            {"id": "loss_{id}", "question": "What would {id} cost?", **each, **money},
+        ],
+        {"rounds": 1},
+        context=context,
+        risk={
+            "outputs": {
+                "hit_{id}": "bernoulli(breach_{id})",
+                "annual_loss": "sum(hit_{id} * loss_{id})",
+            },
+            "headline": {"output": "annual_loss", "unit": "USD"},
+            "appetite": {"loss": 5e7, "chance": "5%"},
+        },
+    )
+    with chdir(project.root), without_prefect():
+        assert delphi.run("study.yaml", concurrency=100).ok
+
+
+def supplier_estimate(call: Call) -> dict:
+    """Probabilities from 0.001 to 0.1, and costs from 10,000 to a million."""
+    size = 10 ** random.Random(call.question).uniform(-1, 1)
+    view = random.Random(call.system + call.user).lognormvariate(0, 0.3)
+    middle = size * view * (0.01 if "breached" in call.question else 1e5)
+    return answer(middle, middle / 3, middle * 3 if middle > 1 else min(middle * 3, 0.99))
+
+
+def register() -> None:
+    with running_bench() as bench:
+        os.environ.update(bench.server.environment)
+        bench.server.respond = supplier_estimate
+        project = Project(Path(tempfile.mkdtemp(dir=bench.root)))
+        since: list[str] = []
+        for rows, context in ((range(1000), "This quarter."), (range(10, 1010), "The next.")):
+            elicit_register(project, rows, context)
+            bench.server.calls.clear()
+            timing = bench.timed(project, "risk", "study.yaml", *since)
+            print(
+                f"1,000 rows{', with --since' if since else ''}: {timing.seconds:.1f} s, "
+                f"{timing.peak_megabytes:,.0f} MB; {len(timing.output['contributions']):,} "
+                f"contributions, {len(timing.output['changes']):,} changes",
+                flush=True,
+            )
+            since = ["--since", datetime.now(UTC).isoformat()]
+
+
+def fifty() -> None:
+    report("50 inputs, expected loss", partial(fifty_inputs, "p{n} * cost{n}"))
+    report("50 inputs, 25 events", partial(fifty_inputs, "bernoulli(p{n}) * cost{n}"))
 
 
 def solve(path: Path) -> RiskResult:
@@ -58,7 +128,9 @@ def report(title: str, job: Callable[[], RiskResult]) -> None:
 
 
 if __name__ == "__main__":
-    report("50 inputs, expected loss", partial(fifty_inputs, "p{n} * cost{n}"))
-    report("50 inputs, 25 events", partial(fifty_inputs, "bernoulli(p{n}) * cost{n}"))
-    for argument in sys.argv[1:]:
-        report(Path(argument).name, partial(solve, Path(argument)))
+    cases = {"fifty": fifty, "register": register}
+    for argument in sys.argv[1:] or cases:
+        if argument in cases:
+            cases[argument]()
+        else:
+            report(Path(argument).name, partial(solve, Path(argument)))

@@ -109,8 +109,11 @@ class Sampler:
         if (race, weights) not in self._picks:
             winner = np.zeros(len(self.rows), np.min_scalar_type(len(weights)))
             soonest = np.full(len(self.rows), np.inf)
+            is_even = len({weight for _, weight in weights}) == 1
             for index, (label, weight) in enumerate(weights if len(weights) > 1 else ()):
-                wait = np.log(uniforms(self.rows.inputs, "expert", *race, label)) / -weight
+                levels = uniforms(self.rows.inputs, "expert", *race, label)
+                # With equal weights the logarithm, which is slow, does not change the order.
+                wait = -levels if is_even else np.log(levels) / -weight
                 np.putmask(winner, wait < soonest, index)
                 np.minimum(soonest, wait, out=soonest)
             self._picks[race, weights] = winner

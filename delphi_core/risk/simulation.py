@@ -1,7 +1,10 @@
 """Evaluates steps over many draws at once."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from threading import Lock
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +22,22 @@ MAX_RATE = 1e9
 # Beyond this a variance could overflow.
 MAX_MAGNITUDE = 1e100
 _EVENTS_AT_ONCE = 1 << 16
-# 320 MB.
+# 320 MB for each thread.
 VALUES_AT_ONCE = 40_000_000
+_THREADS = 2
+
+T = TypeVar("T")
+
+
+def in_blocks(work: Callable[[Rows], T], rows: Rows, size: int) -> list[T]:
+    """Work on at most `size` rows at a time. NumPy lets the threads run side by side."""
+    if size >= len(rows):
+        return [work(rows)]
+    blocks = _THREADS * math.ceil(len(rows) / size / _THREADS)
+    size = math.ceil(len(rows) / blocks)
+    parts = (rows.part(slice(first, first + size)) for first in range(0, len(rows), size))
+    with ThreadPoolExecutor(_THREADS) as threads:
+        return list(threads.map(work, parts))
 
 
 class Simulation:
@@ -34,8 +51,9 @@ class Simulation:
         self.forced = dict(forced or {})
         # The costs that `sum_over` has drawn, and those of them that count toward the limit.
         self.events = self.counted_events = 0.0
-        # For each event and comparison: how often it was tried, and should have come about.
-        self.trials, self.hits = Counter[int](), dict[int, float]()
+        self._counting = Lock()
+        # For each event and comparison, by block: its trials, and how many should have been hits.
+        self._tallies: dict[int, list[tuple[int, float]]] = {}
 
     def run(self, targets: Sequence[int], rows: Rows | None = None) -> list[Floats]:
         """Each target's value in every row; by default a row is a draw."""
@@ -46,24 +64,25 @@ class Simulation:
     ) -> tuple[list[Floats], list[float]]:
         """As `run`, and the means of `others`, whose values are not kept."""
         rows = self._sampler.rows if rows is None else rows
-        kept, sums = [], np.zeros(len(others))
-        for values in self._blocks([*targets, *others], rows):
-            kept.append(values[: len(targets)])
-            sums += [each.sum() for each in values[len(targets) :]]
-            del values
+
+        def work(block: Rows) -> tuple[list[Floats], list[float]]:
+            values = self._evaluate([*targets, *others], block, held=None)
+            return values[: len(targets)], [each.sum() for each in values[len(targets) :]]
+
+        kept, sums = zip(*in_blocks(work, rows, self._rows_at_once([*targets, *others])), strict=True)
         whole = kept[0] if len(kept) == 1 else map(np.concatenate, zip(*kept, strict=True))
-        return list(whole), (sums / len(rows)).tolist()
+        return list(whole), (np.sum(sums, axis=0) / len(rows)).tolist()
+
+    def trials(self, index: int) -> int:
+        return sum(trials for trials, _ in self._tallies.get(index, ()))
+
+    def hits(self, index: int) -> float:
+        return math.fsum(hits for _, hits in self._tallies.get(index, ()))
 
     def rarer_side(self, index: int) -> float:
         """In how many trials an event or a comparison should have had its rarer outcome."""
-        hits = self.hits.get(index, 0.0)
-        is_count = self._graph.steps[index].kind == "poisson"
-        return hits if is_count else min(hits, self.trials[index] - hits)
-
-    def _blocks(self, targets: Sequence[int], rows: Rows) -> Iterator[list[Floats]]:
-        size = self._rows_at_once(targets)
-        for first in range(0, len(rows), size):
-            yield self._evaluate(targets, rows.part(slice(first, first + size)), held=None)
+        hits, is_count = self.hits(index), self._graph.steps[index].kind == "poisson"
+        return hits if is_count else min(hits, self.trials(index) - hits)
 
     def _rows_at_once(self, targets: Sequence[int]) -> int:
         """As many as fit in memory when the most values are waiting to be used."""
@@ -104,8 +123,7 @@ class Simulation:
             require(finite, value, step.place, f"{what} must give a finite number")
         if step.title:
             share = float((arguments[0] if step.is_event else value).mean())
-            self.trials[index] += len(rows)
-            self.hits[index] = self.hits.get(index, 0.0) + share * len(rows)
+            self._tallies.setdefault(index, []).append((len(rows), share * len(rows)))
         return value
 
     def _value(self, index: int, step: GraphStep, arguments: list[Floats], rows: Rows) -> Floats:
@@ -131,10 +149,11 @@ class Simulation:
         counts, *fixed = (np.broadcast_to(argument, len(rows)) for argument in arguments)
         whole = (counts >= 0) & (counts == np.floor(counts))
         require(whole, counts, step.place, "sum_over needs a whole count, such as poisson(rate)")
-        self.events += float(counts.sum())
         # A sum that finds a mean draws about as many again as the written one that it stands for.
         is_written = self._graph.written is None or index < self._graph.written
-        self.counted_events += float(counts.sum()) if is_written else 0
+        with self._counting:
+            self.events += float(counts.sum())
+            self.counted_events += float(counts.sum()) if is_written else 0
         if self.counted_events > MAX_EVENTS or counts.sum() > 3 * MAX_EVENTS:
             raise BadInput(
                 f"{step.place}: sum_over would draw more than the limit of {MAX_EVENTS:,} events. "

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,8 +10,8 @@ import numpy as np
 from delphi_core.errors import BadInput
 from delphi_core.grouping import grouped
 from delphi_core.risk.graph import Graph
-from delphi_core.risk.sampling import Mixture, Sampler
-from delphi_core.risk.simulation import VALUES_AT_ONCE, Simulation
+from delphi_core.risk.sampling import Mixture, Rows, Sampler
+from delphi_core.risk.simulation import VALUES_AT_ONCE, Simulation, in_blocks
 from delphi_core.stats.distribution import Floats
 from delphi_core.study.row_sums import RegisterRow
 
@@ -56,17 +57,16 @@ def means_along(
         downstream([*map(inputs.__getitem__, each.inputs), *terms.get(each.row, ())])
         for each in alterations
     ]
-    first_inputs, sums = sampler.mixtures, np.zeros(len(alterations) + 1)
-    size = max(VALUES_AT_ONCE // len(needed), 1)
-    for first in range(0, len(sampler.rows), size):
-        rows = sampler.rows.part(slice(first, first + size))
-        sampler.mixtures = dict(first_inputs)
-        simulation = Simulation(graph, sampler, {i: 0.0 for row in left_out for i in terms[row]})
+
+    def sums_in(rows: Rows) -> Floats:
+        sums, altered = np.zeros(len(alterations) + 1), copy(sampler)
+        altered.mixtures = dict(sampler.mixtures)
+        simulation = Simulation(graph, altered, {i: 0.0 for row in left_out for i in terms[row]})
         values: dict[int, Floats] = {}
         stale: list[int] = []
         turns = zip([Alteration(), *alterations], [needed, *affected], strict=True)
         for turn, (alteration, indices) in enumerate(turns):
-            sampler.mixtures |= alteration.inputs
+            altered.mixtures |= alteration.inputs
             for index in terms.get(alteration.row, ()):
                 if simulation.forced.pop(index, None) is None:
                     simulation.forced[index] = 0.0
@@ -75,8 +75,11 @@ def means_along(
             try:
                 for index in stale:
                     values[index] = simulation.value(index, values, rows)
-                sums[turn] += values[target].mean() * len(rows)
+                sums[turn] = values[target].mean() * len(rows)
                 stale = []
             except BadInput:
                 sums[turn] = math.nan
-    return list((sums / len(sampler.rows)).tolist())
+        return sums
+
+    blocks = in_blocks(sums_in, sampler.rows, max(VALUES_AT_ONCE // len(needed), 1))
+    return list((np.sum(blocks, axis=0) / len(sampler.rows)).tolist())

@@ -25,7 +25,7 @@ def tilt(
     rates = {
         index: rate
         for index in needed
-        if graph.steps[index].is_event and (rate := pilot.rarer_side(index) / pilot.trials[index])
+        if graph.steps[index].is_event and (rate := pilot.rarer_side(index) / pilot.trials(index))
     }
     floor = _floor(np.array([*rates.values()]))
     if min(rates.values(), default=1) > floor / 2:

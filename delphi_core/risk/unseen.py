@@ -41,12 +41,12 @@ def doubts(
         index
         for index in graph.reached(targets)
         if (step := graph.steps[index]).title
-        and pilot.trials[index]
+        and pilot.trials(index)
         and pilot.rarer_side(index) < FEW_HITS
         and (pilot.rarer_side(index) or not step.is_event)
         and index not in settled
     ]
-    usual = {index: float(2 * pilot.hits[index] > pilot.trials[index]) for index in unseen}
+    usual = {index: float(2 * pilot.hits(index) > pilot.trials(index)) for index in unseen}
     possible = _possible(graph, usual, small_sampler(_STRETCH)) if unseen else []
     if not possible:
         return []
