@@ -69,7 +69,9 @@ class Simulation:
             values = self._evaluate([*targets, *others], block, held=None)
             return values[: len(targets)], [each.sum() for each in values[len(targets) :]]
 
-        kept, sums = zip(*in_blocks(work, rows, self._rows_at_once([*targets, *others])), strict=True)
+        kept, sums = zip(
+            *in_blocks(work, rows, self._rows_at_once([*targets, *others])), strict=True
+        )
         whole = kept[0] if len(kept) == 1 else map(np.concatenate, zip(*kept, strict=True))
         return list(whole), (np.sum(sums, axis=0) / len(rows)).tolist()
 

@@ -1,9 +1,8 @@
 """`delphi report`."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime, time
 from pathlib import Path
 
 from delphi_core.audit.archive import StudyArchive, study_file, study_name
@@ -12,7 +11,6 @@ from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.errors import BadInput, DelphiError
 from delphi_core.estimates.judge import Judge
 from delphi_core.export.destination import default_file, format_of, replacing
-from delphi_core.files.cells import parse_date
 from delphi_core.formatting import moment
 from delphi_core.report.board_page import board_page
 from delphi_core.report.dossier import dossier
@@ -22,6 +20,7 @@ from delphi_core.report.state import Files, ReportState
 from delphi_core.store.access import open_journal, read_warehouse
 from delphi_core.study.journal_texts import JournalTexts
 from delphi_core.study.loader import chosen_model, load_study
+from delphi_core.study.moments import read_moment
 from delphi_core.study.values import Study
 
 
@@ -56,7 +55,7 @@ def report(
     `since` its start. Both pages show what changed `since`; without it, they show the last
     change. Unless `as_of` is given, the study's files say what is stale.
     """
-    end, start = _moment("--as-of", as_of, time.max), _moment("--since", since, time.min)
+    end, start = read_moment("--as-of", as_of, time.max), read_moment("--since", since, time.min)
     if output:
         format_of(Path(output), ("html", "htm"))
     model = chosen_model(model).name if model else None
@@ -87,26 +86,6 @@ def report(
         draft.write_text(page, "utf-8")
     warnings = tuple(reading.warnings)
     return Report(record.name, path, record.time, start, len(state.results), (*found,), warnings)
-
-
-def _moment(option: str, written: str | date | None, time_of_day: time) -> datetime | None:
-    when = written
-    if isinstance(written, str):
-        try:
-            # `parse_date` would drop a time of day.
-            has_time = ":" in written
-            when = _time(written) if has_time else parse_date(written)
-        except ValueError as error:
-            raise BadInput(f"{option}: {error}.") from None
-    if isinstance(when, datetime):
-        return when.astimezone(UTC) if when.tzinfo else when.replace(tzinfo=UTC)
-    return datetime.combine(when, time_of_day, UTC) if isinstance(when, date) else None
-
-
-def _time(written: str) -> datetime:
-    with suppress(ValueError):
-        return datetime.fromisoformat(written.strip().removesuffix(" UTC"))
-    raise ValueError(f"{written!r} is not a time. Write it like 2027-01-31T14:30:00Z")
 
 
 def _compared(study: Study, name: str, warehouse: Path) -> Files:
