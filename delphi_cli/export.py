@@ -26,6 +26,9 @@ def export(
     panel: Annotated[
         str | None, Option(metavar="NAME", help="Write this panel's questionnaire.")
     ] = None,
+    register: Annotated[
+        bool, Option("--register", help="Write the for_each table, with each row's results.")
+    ] = False,
     model: options.ModelOption = None,
     warehouse: options.StudyWarehouse = None,
     allow_path: options.AllowPath = None,

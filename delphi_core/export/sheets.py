@@ -2,8 +2,8 @@
 
 import csv
 import json
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,8 @@ class Sheet:
     # A form wraps its text, and shades the empty cells in these columns of its first rows.
     to_fill: Collection[str] = ()
     rows_to_fill: int = 0
+    # Excel's number formats, by row and column from 0. A date with one is written as a date.
+    formats: Mapping[tuple[int, int], str] = field(default_factory=dict)
 
 
 def _plain(value: Any) -> Any:
@@ -75,33 +77,47 @@ def _require_fit(sheet: Sheet, rows: Sequence[Sequence[Any]]) -> None:
                 )
 
 
-def write_xlsx(path: Path, sheet: Sheet) -> None:
+def write_xlsx(path: Path, *sheets: Sheet) -> None:
     import xlsxwriter
 
+    with xlsxwriter.Workbook(path) as workbook:
+        for sheet in sheets:
+            _add_sheet(workbook, sheet)
+
+
+def _add_sheet(workbook: Any, sheet: Sheet) -> None:
     rows = [[_plain(value) for value in row] for row in sheet.rows]
     _require_fit(sheet, rows)
-    with xlsxwriter.Workbook(path) as workbook:
-        page = workbook.add_worksheet(sheet.name)
-        bold = workbook.add_format({"bold": True, "bottom": 1})
-        usual = workbook.add_format({"valign": "top", "text_wrap": bool(sheet.to_fill)})
-        shaded = workbook.add_format(
-            {"valign": "top", "text_wrap": True, "bg_color": "#FFF6D6", "border": 4}
-        )
-        page.freeze_panes(1, 0)
-        for index, column in enumerate(sheet.columns):
-            _write_cell(page, 0, index, column, bold)
-            is_asked = column in sheet.to_fill
-            for position, row in enumerate(rows, start=1):
-                is_open = is_asked and position <= sheet.rows_to_fill and not row[index]
-                _write_cell(page, position, index, row[index], shaded if is_open else usual)
-            longest = max(len(str(text or "")) for text in (column, *(r[index] for r in rows)))
-            least = 40 if is_asked and column == "rationale" else 10
-            page.set_column(index, index, min(max(longest + 2, least), _WIDEST_COLUMN))
+    page = workbook.add_worksheet(sheet.name)
+    bold = workbook.add_format({"bold": True, "bottom": 1})
+    usual = workbook.add_format({"valign": "top", "text_wrap": bool(sheet.to_fill)})
+    shaded = workbook.add_format(
+        {"valign": "top", "text_wrap": True, "bg_color": "#FFF6D6", "border": 4}
+    )
+    styles = {
+        format: workbook.add_format({"valign": "top", "num_format": format})
+        for format in set(sheet.formats.values())
+    }
+    page.freeze_panes(1, 0)
+    for index, column in enumerate(sheet.columns):
+        _write_cell(page, 0, index, column, bold)
+        is_asked = column in sheet.to_fill
+        for place, row in enumerate(rows):
+            if format := sheet.formats.get((place, index)):
+                _write_cell(page, place + 1, index, sheet.rows[place][index], styles[format])
+            else:
+                is_open = is_asked and place < sheet.rows_to_fill and not row[index]
+                _write_cell(page, place + 1, index, row[index], shaded if is_open else usual)
+        longest = max(len(str(text or "")) for text in (column, *(r[index] for r in rows)))
+        least = 40 if is_asked and column == "rationale" else 10
+        page.set_column(index, index, min(max(longest + 2, least), _WIDEST_COLUMN))
 
 
 def _write_cell(page: Any, row: int, column: int, value: Any, style: Any) -> None:
     if value is None or value == "":
         page.write_blank(row, column, None, style)
+    elif isinstance(value, date):
+        page.write_datetime(row, column, value, style)
     elif isinstance(value, bool):
         page.write_boolean(row, column, value, style)
     elif not isinstance(value, str):

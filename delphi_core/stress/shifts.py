@@ -8,8 +8,8 @@ from operator import attrgetter
 
 import numpy as np
 
+from delphi_core.risk.draws import draw
 from delphi_core.risk.inputs import RiskInput
-from delphi_core.risk.propagation import simulate
 from delphi_core.risk.risk_model import RiskModel
 from delphi_core.stats.effects import Effect, quantity_effects
 from delphi_core.stress.arms import Comparison, Question
@@ -90,10 +90,10 @@ def _replicated(
     headline, appetite = model.section.headline, model.section.appetite
     for n in replicates:
         replaced = {**inputs, **{quantity: results[n] for quantity, results in arm.items()}}
-        drawn = simulate(model, replaced)
+        drawn = draw(model, replaced)
         for name, run in runs.items():
-            values = drawn[name]
-            run.means.append(float(values.mean()))
+            values = drawn.values[name]
+            run.means.append(drawn.means[name].value)
             run.p95s.append(float(np.quantile(values, 0.95, method="inverted_cdf")))
             if appetite and headline and name == headline.output:
                 run.over_appetite.append(float(np.mean(values > appetite.loss)))

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from delphi_core.audit.archive import study_name
+from delphi_core.audit.archive import StudyArchive, study_name
+from delphi_core.audit.history import timelines
 from delphi_core.engine.locating import in_its_warehouse
 from delphi_core.engine.options import DEFAULT_WAREHOUSE
 from delphi_core.engine.plan import binding_conflict
-from delphi_core.errors import BadInput
+from delphi_core.errors import BadInput, DelphiError
 from delphi_core.estimates.judge import Judge
 from delphi_core.export import questionnaire as forms
 from delphi_core.export import views
@@ -18,6 +19,7 @@ from delphi_core.export.destination import (
     refuse_to_lose_answers,
     replacing,
 )
+from delphi_core.export.register_tables import Register, read_registers
 from delphi_core.export.sheets import write_csv, write_xlsx
 from delphi_core.providers.model import model_warnings
 from delphi_core.store.access import open_journal, read_warehouse
@@ -36,7 +38,7 @@ _NAMED_ANSWERS = (
 class Export:
     study: str
     path: Path
-    # A view's name, or `questionnaire`, whose `rows` counts those to fill in.
+    # A view's name, `register`, or `questionnaire`, whose `rows` counts those to fill in.
     view: str
     rows: int
     warnings: tuple[str, ...]
@@ -51,6 +53,7 @@ def export(
     format: str | None = None,
     questionnaire: bool = False,
     panel: str | None = None,
+    register: bool = False,
     warehouse: str | Path = DEFAULT_WAREHOUSE,
     model: str | None = None,
     allow_path: Iterable[str | Path] = (),
@@ -61,8 +64,20 @@ def export(
     `study` is the study's file or its name. With `questionnaire` it must be the file, and the
     table is the one that awaited people fill in. With no rows, raises and writes nothing.
     Where panels have `humans` tables of their own, `panel` says whose questionnaire it is.
+    With `register` it is the study's `for_each` table, with each row's results beside it.
     """
     path = Path(output) if output else None
+    if register:
+        if view or questionnaire or panel:
+            raise BadInput("--register is a table of its own. Name no other kind beside it.")
+        allowed = allowed_paths(allow_path)
+        loaded = load_study(
+            study, model=model, allow_path=allowed, encoding=encoding, kept=JournalTexts(warehouse)
+        )
+        registers = read_registers(loaded, Path(study), allowed, encoding)
+        format = _format(path, format, ("xlsx", "csv"))
+        path = path or default_file(loaded.name, "register", format)
+        return _register(loaded, registers, Path(warehouse), path, format)
     format = _format(path, format, forms.FORMATS if questionnaire else views.FORMATS)
     if questionnaire:
         if view:
@@ -93,6 +108,33 @@ def _format(path: Path | None, named: str | None, formats: tuple[str, ...]) -> s
         raise BadInput(f"--format: choose {' or '.join(formats)}, not {named!r}.")
     allowed = (named.casefold(),) if named else formats
     return format_of(path, allowed) if path else allowed[0]
+
+
+def _register(
+    study: Study, registers: list[Register], warehouse: Path, path: Path, format: str
+) -> Export:
+    # The risk model's libraries are slow to import, and no other export needs them.
+    from delphi_core.export.register import RegisterResults
+
+    if path.exists() and any(path.samefile(one.table.path) for one in registers):
+        raise BadInput(f"{path} is the study's own table, so it is kept. Name another with -o.")
+    if format == "csv" and len(registers) > 1:
+        raise BadInput(f"{path}: the study has several tables. Write XLSX, with a sheet for each.")
+    refuse_to_lose_answers(path, "utf-8")
+    with read_warehouse(warehouse) as reading:
+        changes = timelines(StudyArchive(reading.db, study.name))
+    with open_journal(warehouse, create=False) as journal:
+        if conflict := binding_conflict(study, journal):
+            raise BadInput(conflict)
+        if not changes:
+            raise DelphiError(f"{study.name} has no estimate yet, so nothing was exported.")
+        results = RegisterResults(Judge(study, journal), changes)
+        sheets = results.sheets(registers)
+        warnings = dict.fromkeys([*study.warnings, *results.warnings(registers), *reading.warnings])
+    with replacing(path) as draft:
+        write_csv(draft, sheets[0]) if format == "csv" else write_xlsx(draft, *sheets)
+    rows = sum(len(sheet.rows) for sheet in sheets)
+    return Export(study.name, path, "register", rows, tuple(warnings))
 
 
 def _questionnaire(

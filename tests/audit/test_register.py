@@ -1,0 +1,108 @@
+"""`export --register`: the user's own table, with results beside each row."""
+
+import csv
+from datetime import date
+
+import openpyxl
+import pytest
+
+import scalable_delphi as delphi
+from tests.loopback import answer
+from tests.project import question
+
+ALONE = {"size": 1, "rounds": 1}
+TABLE = "Vendor ID;Name;Spend;Code;Warnings\n007;=Acme;1000;1.10;none\n12;Globex;3000;2;\n"
+RISK = {
+    "draws": 2000,
+    "outputs": {"loss": "sum(breach_{Vendor ID} * {Spend})"},
+    "headline": {"output": "loss", "unit": "EUR"},
+}
+
+
+def families(table="register.csv"):
+    return [
+        {"id": "breach_{Vendor ID}", "for_each": table, "question": "Is {Name} breached?"},
+        {"id": "spend_{Vendor ID}", "for_each": table, "unit": "EUR", "given": "{Spend}"},
+    ]
+
+
+def exported(project):
+    result = delphi.export("study.yaml", "out.csv", register=True)
+    with (project.root / "out.csv").open(newline="") as file:
+        return list(csv.DictReader(file)), result.warnings
+
+
+def cells(path, sheet=0):
+    header, *rows = openpyxl.load_workbook(path).worksheets[sheet].iter_rows()
+    return [{head.value: cell for head, cell in zip(header, row, strict=True)} for row in rows]
+
+
+def test_each_row_comes_back_with_its_results(project, server):
+    server.respond = lambda call: answer(0.4 if "Initech" in call.user else 0.2)
+    project.write("register.csv", TABLE)
+    project.study(families(), ALONE, risk=RISK)
+    project.run()
+    project.write("register.csv", TABLE.replace("Globex", "Initech"))
+    (acme, renamed), warnings = exported(project)
+    assert (acme["breach_status"], renamed["breach_status"]) == ("current", "stale")
+    assert "breach: Not current" in renamed["delphi_warnings"]
+    assert (acme["contribution"], acme["Name"]) == ("", "'=Acme")
+    assert "needs a current estimate of breach_12" in warnings[1]
+
+    project.run()
+    project.write("register.csv", TABLE.replace("Globex;3000;2", "Initech;3000;3"))
+    project.run()
+    done = project.json("export", "study.yaml", "--register", "-o", "out.xlsx")
+    assert (done["rows"], done["warnings"]) == (2, [])
+    rows = cells(project.root / "out.xlsx")
+    acme, initech = ({name: cell.value for name, cell in row.items()} for row in rows)
+    assert list(acme.items())[:6] == [
+        ("Vendor ID", "007"),
+        ("Name", "=Acme"),
+        ("Spend", 1000),
+        ("Code", "1.10"),
+        ("Warnings", "none"),
+        ("breach_estimate", 0.2),
+    ]
+    assert rows[0]["Name"].data_type == "s"
+    assert (initech["breach_estimate"], initech["breach_previous_estimate"]) == (0.4, 0.2)
+    assert "question" in initech["breach_change_reason"]
+    assert rows[1]["breach_changed_on"].is_date
+    parts = {one.row: one.mean for one in delphi.risk("study.yaml").contributions}
+    assert parts == {"007": acme["contribution"], "12": initech["contribution"]}
+    assert acme["contribution_share"] + initech["contribution_share"] == pytest.approx(1)
+
+
+def test_a_workbook_keeps_its_types_and_each_table_gets_a_sheet(project):
+    book = openpyxl.Workbook()
+    book.active.append(["Our suppliers"])
+    book.active.append(["Vendor ID", "Name", "Spend", "Uptime", "Renewal"])
+    book.active.append(["5", "Acme", 1000, 0.995, date(2027, 1, 31)])
+    book.active["D3"].number_format = "0.0%"
+    book.save(project.root / "register.xlsx")
+    project.write("sites.csv", "site\nnorth\n")
+    sites = question("flood_{site}", for_each="sites.csv")
+    project.write("o.csv", "quantity,low,estimate,high,by,reason,expires\n")
+    project.study([*families("register.xlsx"), sites], ALONE, overrides="o.csv")
+    project.run()
+    with (project.root / "o.csv").open("a") as file:
+        file.write("flood_north,0.8,0.9,0.95,risk-lead,The dam is cracked.,2999-01-01\n")
+    result = delphi.export("study.yaml", register=True)
+    (row,), (site,) = cells(result.path), cells(result.path, 1)
+    assert (row["Vendor ID"].value, row["Renewal"].value.date()) == ("5", date(2027, 1, 31))
+    assert (row["Uptime"].value, row["Uptime"].number_format) == (0.995, "0.0%")
+    assert (site["flood_estimate"].value, site["flood_source"].value) == (0.9, "override")
+    assert "The dam is cracked." in site["warnings"].value
+    for output, cause in {
+        "register.xlsx": "own table",
+        "a.csv": "several",
+        "a.parquet": "xlsx",
+    }.items():
+        with pytest.raises(delphi.BadInput, match=cause):
+            delphi.export("study.yaml", output, register=True)
+
+
+def test_a_study_without_a_table_has_no_register(folder):
+    folder.study()
+    with pytest.raises(delphi.BadInput, match="no for_each table"):
+        delphi.export("study.yaml", register=True)
