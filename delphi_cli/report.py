@@ -17,9 +17,7 @@ def report(
     as_of: Annotated[
         str | None, Option(metavar="DATE", help="Show the state at the end of this day, or time.")
     ] = None,
-    summary: Annotated[
-        bool, Option("--summary", help="One page for a board.")
-    ] = False,
+    summary: Annotated[bool, Option("--summary", help="One page for a board.")] = False,
     since: Annotated[
         str | None, Option(metavar="DATE", help="Show what changed from this day, or time.")
     ] = None,

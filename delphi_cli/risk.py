@@ -54,6 +54,12 @@ def risk(
     ] = None,
     model: options.ModelOption = None,
     figures: options.FiguresOption = None,
+    since: Annotated[
+        str | None,
+        Option(
+            metavar="DATE", help="Explain the headline's change since the last run before then."
+        ),
+    ] = None,
     save_draws: Annotated[
         Path | None,
         Option(metavar="FILE.parquet", help="Write the draws of the outputs and options."),

@@ -148,7 +148,7 @@ class Audit:
                 ]
 
     def _check_analyses(self) -> None:
-        """Each must name results that exist. Its own numbers are not computed again."""
+        """Each must name results that exist. `RiskAudit` computes risk runs again."""
         fingerprints = {result.result_id: result.fingerprint for result in self._record.results}
         for analysis in self._record.analyses:
             with self._noting("analysis", f"{analysis.kind} {analysis.analysis_id}") as problems:

@@ -14,11 +14,11 @@ from delphi_core import formatting
 from delphi_core.audit.seal import seal_of
 from delphi_core.report.anchors import anchor
 from delphi_core.report.axis import axis_for
-from delphi_core.report.sign_off import sign_off
 from delphi_core.report.exceedance_plot import exceedance_plot
 from delphi_core.report.family_tables import family_key
 from delphi_core.report.formulas import linked_formula
 from delphi_core.report.notices import Notice, by_kind
+from delphi_core.report.sign_off import sign_off
 from delphi_core.report.state import ReportState
 from delphi_core.stats.effects import Effect
 from delphi_core.store.codec import now
@@ -67,7 +67,16 @@ def _environment() -> jinja2.Environment:
         "exceedance_plot": exceedance_plot,
         "PROBABILITY": formatting.PROBABILITY,
     }
-    writers = ("interval", "distribution", "count", "abridged", "number", "apart", "to_error", "with_error")
+    writers = (
+        "interval",
+        "distribution",
+        "count",
+        "abridged",
+        "number",
+        "apart",
+        "to_error",
+        "with_error",
+    )
     environment.globals |= {name: getattr(formatting, name) for name in writers}
     return environment
 

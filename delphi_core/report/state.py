@@ -10,7 +10,12 @@ from delphi_core.audit.archive import StudyArchive
 from delphi_core.audit.history import Change, timelines
 from delphi_core.estimates.result import CookeScores, ResultRecord
 from delphi_core.report.family_tables import FamilyTable, TableLine, family_tables
-from delphi_core.report.latest_analyses import Analysis, evaluations_of, latest_analyses, track_records
+from delphi_core.report.latest_analyses import (
+    Analysis,
+    evaluations_of,
+    latest_analyses,
+    track_records,
+)
 from delphi_core.risk.risk_result import RiskResult
 from delphi_core.risk.study_inputs import section_fingerprint
 from delphi_core.store.catalogue import AnalysisRecord

@@ -3,15 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from delphi_core.audit.archive import StudyArchive
 from delphi_core.engine.plan import binding_conflict
 from delphi_core.errors import BadInput
 from delphi_core.estimates.judge import Judge
 from delphi_core.hashing import text_hash
 from delphi_core.providers.model import model_warnings
 from delphi_core.risk.draws import ModelDraws, draw
+from delphi_core.risk.earlier_runs import StartingPoint, run_before, starting_point
 from delphi_core.risk.propagation import describe
 from delphi_core.risk.risk_model import (
     RiskModel,
@@ -29,7 +32,7 @@ from delphi_core.risk.study_inputs import (
     read_estimates,
     section_fingerprint,
 )
-from delphi_core.store.access import open_journal
+from delphi_core.store.access import open_journal, read_warehouse
 from delphi_core.study.values import Study
 
 
@@ -55,10 +58,14 @@ class RiskCase:
     snapshot: Snapshot
     # Stored as the analysis's `inputs`.
     provenance: dict[str, Any]
+    since: StartingPoint | None = None
 
     def solve(self) -> RiskResult:
         with _blamed_on(self.study):
             result = describe(self.draws)
+            if self.since:
+                comparison = self.since.compare(self.snapshot, self.draws)
+                result = replace(result, since=comparison.since, changes=comparison.changes)
         used = self.estimates.used
         small = model_warnings(self.estimates.models)
         own = self.study.warnings if self.study else ()
@@ -106,6 +113,18 @@ def file_case(
     draws, snapshot = draw(model, {}), take_snapshot(model, (), {}, (), {})
     inputs = {MODEL_KEY: _model_entry(model, snapshot) | {"file": name}}
     return RiskCase(name, None, draws, StudyEstimates({}, (), ()), snapshot, inputs)
+
+
+def compared_since(case: RiskCase, day: datetime, warehouse: Path) -> RiskCase:
+    """The case, to be compared with the last run before that day."""
+    if case.draws.model.headline is None:
+        raise BadInput(
+            "--since: it explains the change in a study's headline. Name one in the risk section, "
+            "as in headline: {output: annual_loss, unit: USD}."
+        )
+    with read_warehouse(warehouse) as reading:
+        record = StudyArchive(reading.db, case.name)
+        return replace(case, since=starting_point(record, run_before(record, day), case.snapshot))
 
 
 def _constants(judge: Judge) -> set[str]:

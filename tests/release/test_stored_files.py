@@ -51,6 +51,7 @@ def test_every_row_reads_as_it_did_and_verifies(upgraded, released):
         assert rows or name == "lost_calls"
         assert upgraded.rows(query) == rows, name
     assert_verified(STUDIES)
+    assert "1 risk run not recomputable" in delphi.verify("hospital.yaml").warnings[0]
 
 
 def test_only_the_failed_quantity_is_stale_and_a_run_makes_no_call(upgraded):

@@ -56,7 +56,7 @@ def members(stated):
     }
 
 
-def _prepare(outputs, inputs, quantities, settings):
+def prepare(outputs, inputs, quantities, settings):
     described = {quantity.id for quantity in quantities}
     plain = [Quantity(name, "") for name in inputs if name not in described]
     section = RiskSection(**{"draws": 40_000, "outputs": outputs, **settings})
@@ -65,8 +65,8 @@ def _prepare(outputs, inputs, quantities, settings):
 
 
 def run(outputs, inputs=None, quantities=(), **settings):
-    return propagate(*_prepare(outputs, inputs or {}, quantities, settings))
+    return propagate(*prepare(outputs, inputs or {}, quantities, settings))
 
 
 def draws(outputs, inputs=None, quantities=(), **settings):
-    return simulate(*_prepare(outputs, inputs or {}, quantities, settings))
+    return simulate(*prepare(outputs, inputs or {}, quantities, settings))
