@@ -6,7 +6,10 @@ import scalable_delphi as delphi
 from delphi_cli import options
 from delphi_cli.terminal import print_json, print_table, say, warn
 from delphi_core.engine.outcomes import QuantityStatus
-from delphi_core.formatting import count
+from delphi_core.formatting import abridged, count
+from delphi_core.grouping import grouped
+
+_MOST_NAMED = 10
 
 
 def status(
@@ -17,7 +20,7 @@ def status(
     encoding: options.Encoding = "utf-8",
     as_json: options.AsJson = False,
 ) -> None:
-    """Say what is stale and why, and what is approved. Calls nothing."""
+    """Say what is stale and why, what is approved, and who owes an answer. Calls nothing."""
     found = delphi.status(**options.passed_on(locals()))
     if as_json:
         print_json(found)
@@ -44,6 +47,11 @@ def _print_status(quantities: Sequence[QuantityStatus]) -> None:
             f"{len(signed) - lapsed:,} approved, {lapsed:,} changed since approval, "
             f"{len(quantities) - len(signed):,} never approved."
         )
+    owed = grouped(
+        ((who, q.waiting_round), q.quantity) for q in quantities for who in q.waiting_for
+    )
+    for (person, round), names in sorted(owed.items()):
+        say(f"{person} owes round {round} of {', '.join(abridged(names, _MOST_NAMED))}.")
 
 
 def _approval(quantity: QuantityStatus) -> str:

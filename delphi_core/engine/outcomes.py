@@ -157,6 +157,9 @@ class QuantityStatus:
     approved_by: str | None = None
     # The last approval, even a lapsed one: its `by`, `at` and `note`, and whether it `holds`.
     approval: dict[str, Any] | None = None
+    # The people who owe an answer, and the round that it is for.
+    waiting_for: tuple[str, ...] = ()
+    waiting_round: int | None = None
 
 
 def shown_status(quantity: str, ruling: Ruling) -> QuantityStatus:
@@ -164,9 +167,11 @@ def shown_status(quantity: str, ruling: Ruling) -> QuantityStatus:
     return QuantityStatus(
         quantity,
         stale=ruling.state != "current",
-        reason=ruling.reason or None,
+        reason=ruling.reason or ruling.meanwhile or None,
         approved_by=last.approved_by if last and holds else None,
         approval={"by": last.approved_by, "at": last.recorded_at, "note": last.note, "holds": holds}
         if last
         else None,
+        waiting_for=ruling.wait.people if ruling.wait else (),
+        waiting_round=ruling.wait.round if ruling.wait else None,
     )

@@ -9,6 +9,7 @@ from delphi_core.engine.jobs import Job, advance
 from delphi_core.engine.outcomes import FailureKind, QuantityResult, shown_result, warning_fields
 from delphi_core.estimates.judge import Judge
 from delphi_core.estimates.moves import MoveRecord, judge_move
+from delphi_core.estimates.reasons import meanwhile
 from delphi_core.estimates.resolution import with_fits
 from delphi_core.estimates.result import MarkRecord, ResultRecord
 from delphi_core.estimates.reuse import Policy
@@ -289,10 +290,16 @@ class Recorder:
 
     def _report(self, standing: Standing, unfinished: str) -> QuantityResult:
         if standing.result and not standing.problem:
-            return self._shown(standing, self._published.get(standing.quantity.id, standing.result))
+            result = self._published.get(standing.quantity.id, standing.result)
+            shown = self._shown(standing, result)
+            if not standing.wait:
+                return shown
+            reason = "; ".join(filter(None, [shown.reason, meanwhile(standing)]))
+            return replace(shown, status="waiting", reason=reason)
         root = self.judge.root_cause(standing)
         reason = unfinished if root.needs_calls else self.judge.obstacle(standing)
-        if root.is_second_try and self.judge.policy.fresh_since and standing.stored:
+        is_kept = standing.sitting or (root.is_second_try and self.judge.policy.fresh_since)
+        if is_kept and standing.stored:
             reason += "; the earlier result stays in force"
         return QuantityResult(
             quantity=standing.quantity.id,

@@ -13,7 +13,7 @@ from delphi_core.estimates.approval import ApprovalRecord, last_approvals
 from delphi_core.estimates.cautions import Caution
 from delphi_core.estimates.fingerprint import endpoints_of, panel_inputs, quantity_inputs
 from delphi_core.estimates.lineage import Lineage
-from delphi_core.estimates.reasons import describe_changes
+from delphi_core.estimates.reasons import describe_changes, meanwhile
 from delphi_core.estimates.resolution import Resolver
 from delphi_core.estimates.result import ResultRecord, Seed
 from delphi_core.estimates.reuse import Choice, Chooser, Policy
@@ -25,7 +25,7 @@ from delphi_core.library.librarian import Librarian, Selection
 from delphi_core.protocol.brief import Brief, Earlier, Reading
 from delphi_core.protocol.call_sizes import calls_of_job, overflow
 from delphi_core.protocol.judgements import round_judgements
-from delphi_core.protocol.steps import Wait, next_step
+from delphi_core.protocol.steps import Wait, late_wait, next_step, will_wait
 from delphi_core.protocol.transcript import FailureRecord, Transcript, read_transcript
 from delphi_core.store.journal import Journal
 from delphi_core.study.dependencies import Dependencies
@@ -79,13 +79,13 @@ class Judge:
 
     def rule(self, name: str) -> Ruling:
         approvals = (self._approvals.get(one) for one in self.lineage.ids(name))
-        ruling = self._ruling(self.standings[name])
-        return replace(ruling, approval=next(filter(None, approvals), None))
+        standing, approval = self.standings[name], next(filter(None, approvals), None)
+        return replace(self._ruling(standing), approval=approval, wait=standing.wait)
 
     def _ruling(self, standing: Standing) -> Ruling:
         stored, result = standing.stored, standing.result
         if standing.is_current:
-            return Ruling("current", "", stored)
+            return Ruling("current", "", stored, meanwhile=meanwhile(standing))
         stage = self.root_cause(standing).stage
         reason = "; ".join(filter(None, [self.changes(standing), self.obstacle(standing)]))
         if stage == "waiting" or stage == "failed":
@@ -144,7 +144,9 @@ class Judge:
             self._strays,
         )
         quantity, panel, roster = vetted.quantity, study.panel_named(written.panel), None
-        if panel.wait_for_humans:
+        if panel.wait_for_humans == "named":
+            roster = _people_on([quantity]) or None
+        elif panel.wait_for_humans:
             roster = _people_on([quantity]) or self._everyone.get(quantity.panel, ())
         brief = Brief(
             quantity,
@@ -181,11 +183,29 @@ class Judge:
             # A second opinion that fails takes nothing from the first.
             if first.is_answered:
                 standing = replace(first if standing.is_abandoned else standing, is_second_try=True)
+        if standing.brief.roster and standing.brief.panel.wait_for_humans == "named":
+            standing = self._joined(standing)
         if not standing.is_answered:
             return standing
         if blocker := self._unready_seed(standing):
             return replace(standing, stage="blocked", blocker=blocker)
         return self._resolved(standing)
+
+    def _joined(self, standing: Standing) -> Standing:
+        """A result stays in force for as long as people who were named have yet to answer."""
+        sitting, brief = standing.choice, standing.brief
+        assert sitting
+        transcript = self.transcript(sitting)
+        if sitting.is_complete:
+            return replace(standing, wait=late_wait(brief, len(transcript.closings)))
+        kept = self._chooser.kept(standing.stored, sitting.record.inputs, brief, self.policy)
+        if not (kept and will_wait(brief, transcript)):
+            return standing
+        standing = replace(standing, is_second_try=True)
+        if standing.stage == "open" and self.policy.purpose != "look":
+            return standing
+        problem = "" if standing.wait else standing.problem
+        return replace(standing, choice=kept, sitting=sitting, problem=problem, is_abandoned=False)
 
     def _unread(self, standing: Standing, selection: Selection) -> Standing:
         waiting = count(selection.unread, "new passage waits", "new passages wait") + " to be read"
@@ -262,8 +282,10 @@ class Judge:
         assert standing.choice
         policy, transcript = self.policy, self.transcript(standing.choice)
         step = next_step(standing.brief, transcript)
-        if isinstance(step, Wait) and standing.choice.inherited is None:
-            return replace(standing, stage="waiting", problem=step.reason)
+        if isinstance(step, Wait):
+            if standing.choice.inherited is None:
+                return replace(standing, stage="waiting", problem=step.reason, wait=step)
+            standing = replace(standing, wait=step)
         was_abandoned = any(failure.is_lasting for failure in transcript.failures)
         if failure := transcript.standing_failure:
             standing = replace(standing, problem=failure.problem)

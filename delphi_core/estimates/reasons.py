@@ -119,3 +119,11 @@ def _renewal(
     if old.closings[-1].early_stop and not brief.panel.adaptive:
         return "adaptive was turned off"
     return "asked afresh" if choice.record.fresh_since else "a later panel answered the same"
+
+
+def meanwhile(standing: Standing) -> str:
+    """What is under way, if a result is in force while people join its panel."""
+    if not (standing.wait or standing.sitting):
+        return ""
+    due = standing.problem or "people's answers wait for the next run"
+    return f"{standing.wait.reason if standing.wait else due}; the last result stays in force"

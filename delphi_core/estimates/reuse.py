@@ -134,6 +134,18 @@ class Chooser:
                 return Choice(record, is_complete=False)
         return self._new(brief, inputs, inputs_hash, policy, best)
 
+    def kept(
+        self, stored: ResultRecord | None, inputs: dict[str, Any], brief: Brief, policy: Policy
+    ) -> Choice | None:
+        """The elicitation of a stored result, if only people's answers have changed since."""
+        if not (stored and stored.elicitation_id):
+            return None
+        record, transcript = self.read(stored.elicitation_id)
+        is_sound = all(_is_enough(closing, brief) for closing in transcript.closings)
+        is_young = not self.is_past_max_age(transcript.closings[-1], policy)
+        stands = is_sound and is_young and self._asks_the_same(record, inputs)
+        return Choice(record, is_complete=True) if stands else None
+
     def _alike(
         self, quantity: str, inputs: dict[str, Any], inputs_hash: str
     ) -> Iterator[ElicitationRecord]:
@@ -268,10 +280,13 @@ class Chooser:
         return policy.today if is_dated else None
 
 
-def _holds(closing: ClosingRecord, brief: Brief) -> bool:
+def _is_enough(closing: ClosingRecord, brief: Brief) -> bool:
     is_quorate = len(closing.seats) >= brief.panel.quorum
-    is_enough = is_quorate and (brief.panel.adaptive or not closing.early_stop)
-    return is_enough and used_these_people(closing, brief.quantity.people)
+    return is_quorate and (brief.panel.adaptive or not closing.early_stop)
+
+
+def _holds(closing: ClosingRecord, brief: Brief) -> bool:
+    return _is_enough(closing, brief) and used_these_people(closing, brief.quantity.people)
 
 
 def _rounds_with_the_same_people(closings: Sequence[ClosingRecord], brief: Brief) -> int:

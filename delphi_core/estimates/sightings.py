@@ -3,7 +3,6 @@
 Their tables name a quantity by its id alone, and the question behind an id can change.
 """
 
-import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import date
@@ -14,9 +13,10 @@ from delphi_core.estimates.fingerprint import evidence_hashes
 from delphi_core.estimates.result import OverrideStatus, SignedOverride
 from delphi_core.hashing import digest
 from delphi_core.plain import json_ready
-from delphi_core.protocol.judgements import standing_answers, stated
+from delphi_core.protocol.judgements import stated
 from delphi_core.store.codec import Record, now
 from delphi_core.store.journal import Journal
+from delphi_core.study.form_stamp import form_stamp
 from delphi_core.study.values import Override, PersonJudgement, Quantity
 
 _Kind = Literal["person", "prior", "override"]
@@ -40,6 +40,7 @@ class SightingRecord(Record):
     unit: str
     # None while the library has passages unread. A second sighting then adds it.
     evidence: dict[str, str] | None
+    # None if the person saw another context or other evidence than this.
     context: str | None
 
 
@@ -104,7 +105,7 @@ class Vetted:
         if written.override:
             self.override = self._signed(written.override, today)
 
-    def _first(self, kind: _Kind, said: dict[str, Any]) -> SightingRecord:
+    def _first(self, kind: _Kind, said: dict[str, Any], *, saw_all: bool = True) -> SightingRecord:
         key, asked = (kind, digest(said)), (self.quantity.question, self.quantity.unit)
         if key not in self._firsts and (stray := self._strays.get(key)):
             self._firsts[key] = replace(stray, quantity=self.quantity.id, recorded_at=now())
@@ -120,7 +121,7 @@ class Vetted:
                 question=self.quantity.question,
                 unit=self.quantity.unit,
                 evidence=self._evidence,
-                context=self._context,
+                context=self._context if saw_all else None,
             )
             self.unrecorded.append(self._firsts[key])
         return self._firsts[key]
@@ -132,22 +133,33 @@ class Vetted:
 
     def _people(self) -> tuple[PersonJudgement, ...]:
         """Someone whose answer is set aside keeps their seat, and so can be waited for."""
-        quantity, rows = self.quantity, []
+        quantity, rows, last = self.quantity, [], {}
         for row in quantity.people:
-            seen = self._first("person", stated(row)) if row.values else None
+            if row.set_aside and Caution("people", row.set_aside) not in self.cautions:
+                self.cautions.append(Caution("people", row.set_aside))
+            seen = self._first_of_person(row) if row.values else None
             if seen and (seen.question, seen.unit) != (quantity.question, quantity.unit):
                 how = f"in {seen.unit}" if seen.unit != quantity.unit else "to another question"
                 self._warn(f"{row.expert}'s answer was given {how}, and is left out.")
                 row = replace(row, levels=(), values=())
+            elif seen:
+                last[row.expert, row.round] = seen
             rows.append(row)
-        for answer in standing_answers(rows, math.inf):
-            seen = self._first("person", stated(answer))
-            if self._evidence is not None and (seen.evidence, seen.context) != (
-                self._evidence,
-                self._context,
-            ):
-                self._warn(f"{answer.expert}'s answer still counts, but its evidence has changed.")
+        for person, seen in {person: last[person, r] for person, r in sorted(last)}.items():
+            is_as_seen = (seen.evidence, seen.context) == (self._evidence, self._context)
+            if self._evidence is not None and not is_as_seen:
+                self._warn(f"{person}'s answer still counts, but its evidence has changed.")
         return tuple(rows)
+
+    def _first_of_person(self, row: PersonJudgement) -> SightingRecord:
+        """The evidence may have changed while a form was out, before any run saw its answer."""
+        if not row.stamp:
+            return self._first("person", stated(row))
+        form = [row.expert, row.round, row.stamp]
+        known = (seen for seen in self._firsts.values() if seen.evidence is not None)
+        is_edited = any(seen.said.get("form") == form for seen in known)
+        saw_all = is_edited or row.stamp == form_stamp(self.quantity, self._context)
+        return self._first("person", stated(row) | {"form": form}, saw_all=saw_all)
 
     def _prior(self) -> tuple[PersonJudgement, ...]:
         """A prior is only a starting point, so it may come from a question that differs."""

@@ -10,6 +10,7 @@ from delphi_core.estimates.sightings import Vetted
 from delphi_core.library.librarian import Selection
 from delphi_core.protocol.brief import Brief
 from delphi_core.protocol.transcript import FailureRecord
+from delphi_core.protocol.steps import Wait
 from delphi_core.study.values import Quantity
 
 
@@ -22,6 +23,10 @@ class Ruling:
     result: ResultRecord | None
     # The quantity's last, whether or not it still holds.
     approval: ApprovalRecord | None = None
+    # The people whose answers are due.
+    wait: Wait | None = None
+    # For a result that stays in force while people join its panel, how far that has come.
+    meanwhile: str = ""
 
     @property
     def is_approved(self) -> bool:
@@ -54,6 +59,10 @@ class Standing:
     is_abandoned: bool = False
     # It is asked again, but nothing that is stored depends on the outcome unless it succeeds.
     is_second_try: bool = False
+    # The people whose answers are due. Under `wait_for_humans: named`, a settled one may have some.
+    wait: Wait | None = None
+    # The elicitation that those people are joining, while `choice` is that of the result in force.
+    sitting: Choice | None = None
 
     @property
     def quantity(self) -> Quantity:

@@ -52,6 +52,8 @@ class Assessment:
 @dataclass(frozen=True)
 class Judgement(Assessment):
     rationale: str
+    # A person did not answer this round, and their earlier answer stood.
+    carried_forward: bool = field(default=False, compare=False, kw_only=True)
 
 
 def model_judgement(reply: ReplyRecord) -> Judgement:
@@ -74,7 +76,14 @@ def standing_answers(rows: Iterable[PersonJudgement], round: float) -> list[Judg
     answered = sorted((row for row in rows if row.values and row.round <= round), key=_turn)
     latest = {row.expert: row for row in answered}
     return [
-        Judgement(row.expert, "person", row.levels, row.values, row.rationale)
+        Judgement(
+            row.expert,
+            "person",
+            row.levels,
+            row.values,
+            row.rationale,
+            carried_forward=row.round < round,
+        )
         for row in latest.values()
     ]
 
@@ -107,7 +116,12 @@ def round_judgements(transcript: Transcript, round: int) -> list[Judgement]:
                 f"{closing.elicitation_id}"
             )
         judgements.append(model_judgement(reply))
+    # Format 1 did not record it. There, an answer that is the last one word for word was carried.
+    before = transcript.closings[round - 2].people if round > 1 else []
     return judgements + [
-        Judgement(p["expert"], "person", tuple(p["levels"]), tuple(p["values"]), p["rationale"])
+        Judgement(
+            *(p["expert"], "person", tuple(p["levels"]), tuple(p["values"]), p["rationale"]),
+            carried_forward=p.get("carried_forward", p in before),
+        )
         for p in closing.people
     ]

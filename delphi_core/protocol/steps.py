@@ -197,10 +197,35 @@ def _wait(brief: Brief, round: int) -> Wait | None:
     return Wait(round, awaited) if awaited or not answered else None
 
 
+def late_wait(brief: Brief, closed: int) -> Wait | None:
+    """Whom an elicitation that ended after `closed` rounds waits for, as they have an empty row."""
+    rows = brief.quantity.people
+    last = dict(sorted((row.expert, row.round) for row in rows if row.values))
+    owed = {
+        (row.round if row.expert in last else 1, row.expert)
+        for row in rows
+        if row.expert not in last or last[row.expert] < row.round <= closed
+    }
+    if not owed:
+        return None
+    first = min(owed)[0]
+    return Wait(first, tuple(person for round, person in sorted(owed) if round == first))
+
+
+def will_wait(brief: Brief, transcript: Transcript) -> bool:
+    """Whether a person has yet to answer a round that is still to close."""
+    step = next_step(brief, transcript)
+    rounds = range(len(transcript.closings) + 1, brief.panel.rounds + 1)
+    is_ending = isinstance(step, Close) and step.early_stop
+    return not is_ending and any(_wait(brief, round) for round in rounds)
+
+
 def _people(brief: Brief, round: int) -> list[dict[str, Any]]:
     points = ("low", "estimate", "high")
     return [
-        stated(person) | dict(zip(points, person.three_points(brief.quantity.support), strict=True))
+        stated(person)
+        | dict(zip(points, person.three_points(brief.quantity.support), strict=True))
+        | {"carried_forward": person.carried_forward}
         for person in standing_answers(brief.quantity.people, round)
     ]
 

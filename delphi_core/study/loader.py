@@ -1,7 +1,7 @@
 """Loads a study file and every file that it names."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -39,6 +39,7 @@ from delphi_core.study.quantities import (
     table_drafts,
 )
 from delphi_core.study.relations import RelationReader
+from delphi_core.study.returns import read_returns, tables_among
 from delphi_core.study.risk_section import RiskSection
 from delphi_core.study.scenarios import ScenarioReader
 from delphi_core.study.schema import (
@@ -349,15 +350,36 @@ class _Loader:
                     self._withheld.append(file)
                 yield from family_drafts(entry, table, blame, self.shelf.wording(file), faults)
 
+    def _returns(
+        self, steps: Steps, written: FileEntry, quantities: dict[str, Quantity]
+    ) -> list[PersonJudgement]:
+        try:
+            files = self.folder.files(written)
+            if self.folder.find(written.file).is_dir():
+                files = tables_among(files, self.warnings)
+        except ValueError as error:
+            raise self.document.error(steps, str(error)) from None
+        self._withheld += files
+        return read_returns(files, quantities, self.warnings)
+
+    def _prior(
+        self, steps: Steps, written: FileEntry, quantities: dict[str, Quantity]
+    ) -> list[PersonJudgement]:
+        self._withheld.append(file := self._named(steps, written))
+        return read_judgements(file, quantities)
+
     def _judgements(
-        self, steps: Steps, written: FileEntry | None, quantities: dict[str, Quantity]
+        self,
+        read: Callable[[Steps, FileEntry, dict[str, Quantity]], list[PersonJudgement]],
+        steps: Steps,
+        written: FileEntry | None,
+        quantities: dict[str, Quantity],
     ) -> dict[str, list[PersonJudgement]]:
         rows: dict[str, list[PersonJudgement]] = defaultdict(list)
         if not written:
             return rows
         with self.faults.noted():
-            self._withheld.append(file := self._named(steps, written))
-            for row in read_judgements(file, quantities):
+            for row in read(steps, written, quantities):
                 if quantities[row.quantity].given:
                     cause = f"{row.quantity!r} is given, so it is not asked"
                     self.faults.add(self.document.error(steps, cause))
@@ -369,7 +391,7 @@ class _Loader:
         people: dict[str, list[PersonJudgement]] = {}
         for table, names in sharing_humans(self.written_panels).items():
             steps = self.written_panels[names[0]].steps("humans")
-            for name, rows in self._judgements(steps, table, quantities).items():
+            for name, rows in self._judgements(self._returns, steps, table, quantities).items():
                 panel = quantities[name].panel
                 if panel in names:
                     people[name] = rows
@@ -385,7 +407,7 @@ class _Loader:
 
     def _with_people(self, quantities: dict[str, Quantity]) -> dict[str, Quantity]:
         entry, people = self.entry, self._people(quantities)
-        prior = self._judgements(["prior"], entry.prior, quantities)
+        prior = self._judgements(self._prior, ["prior"], entry.prior, quantities)
         overrides = {}
         if entry.overrides:
             with self.faults.noted():

@@ -15,46 +15,59 @@ from delphi_core.study.units import number_in
 from delphi_core.study.values import Override, PersonJudgement, Quantity
 
 MEDIAN = 0.5
-_THREE_POINTS = {"low": 0.05, "estimate": MEDIAN, "high": 0.95}
+THREE_POINTS = {"low": 0.05, "estimate": MEDIAN, "high": 0.95}
 _PERCENTILE_COLUMN = re.compile(r"p_?([0-9]+(?:[.,][0-9]+)?)")
 _RANGE_LOOKALIKE = re.compile(
     r"(lo|low|lower|lowest|min|minimum|hi|high|higher|highest|upper|max|maximum|q[0-9]+)([_(].*)?"
 )
 
 
+class JudgementSet:
+    """One judgement for each quantity, person and round, in the order of the rows.
+
+    `allow_partial` keeps answers that lack the median or one side of it, for the classical model.
+    """
+
+    def __init__(self, quantities: Mapping[str, Quantity], *, allow_partial: bool = False) -> None:
+        self._quantities, self._allow_partial = quantities, allow_partial
+        self._spellings: dict[str, str] = {}
+        self._found: dict[tuple[str, str, int], tuple[Row, PersonJudgement]] = {}
+
+    def add(
+        self, row: Row, columns: Mapping[str, float], *, stamp: str = "", set_aside: str = ""
+    ) -> None:
+        quantity = quantity_of(row, self._quantities)
+        name = " ".join(row.filled("expert").split())
+        expert = self._spellings.setdefault(loose_spelling(name), name)
+        stated = _stated(row, columns, quantity)
+        if not self._allow_partial:
+            _check_whole(row, columns, stated)
+        levels, values = tuple(columns[column] for column in stated), tuple(stated.values())
+        key = (quantity.id, expert, _round(row))
+        judgement = PersonJudgement(*key, levels, values, row.text("rationale"), stamp, set_aside)
+        first = self._found.get(key)
+        self._found[key] = _merge(*first, row, judgement) if first else (row, judgement)
+
+    @property
+    def judgements(self) -> list[PersonJudgement]:
+        return [judgement for _, judgement in self._found.values()]
+
+
 def read_judgements(file: NamedFile, quantities: Mapping[str, Quantity]) -> list[PersonJudgement]:
-    """Read a study's `humans:` or `prior:` table. Units and bounds are the study's."""
-    table = file.table(("quantity", "expert"))
-    return judgements_in(table, quantities)
+    """Read a study's `prior:` table. Units and bounds are the study's."""
+    return judgements_in(file.table(("quantity", "expert")), quantities)
 
 
 def judgements_in(
     table: Table, quantities: Mapping[str, Quantity], *, allow_partial: bool = False
 ) -> list[PersonJudgement]:
-    """One judgement for each quantity, person and round, in the table's order.
-
-    `allow_partial` keeps answers that lack the median or one side of it, for the classical model.
-    """
-    columns = percentile_columns(table)
-    spellings: dict[str, str] = {}
-    found: dict[tuple[str, str, int], tuple[Row, PersonJudgement]] = {}
-    faults = Faults()
+    columns, faults = percentile_columns(table), Faults()
+    found = JudgementSet(quantities, allow_partial=allow_partial)
     for row in table.rows:
         with faults.noted():
-            quantity = quantity_of(row, quantities)
-            name = " ".join(row.filled("expert").split())
-            expert = spellings.setdefault(loose_spelling(name), name)
-            stated = _stated(row, columns, quantity)
-            if not allow_partial:
-                _check_whole(row, columns, stated)
-            levels, values = tuple(columns[column] for column in stated), tuple(stated.values())
-            judgement = PersonJudgement(
-                quantity.id, expert, _round(row), levels, values, row.text("rationale")
-            )
-            key = (quantity.id, expert, judgement.round)
-            found[key] = _merge(*found[key], row, judgement) if key in found else (row, judgement)
+            found.add(row, columns)
     faults.raise_any()
-    return [judgement for _, judgement in found.values()]
+    return found.judgements
 
 
 def read_overrides(file: NamedFile, quantities: Mapping[str, Quantity]) -> dict[str, Override]:
@@ -62,7 +75,7 @@ def read_overrides(file: NamedFile, quantities: Mapping[str, Quantity]) -> dict[
     required = ("quantity", "estimate", "by", "reason", "expires")
     table = file.table(required)
     columns = percentile_columns(table)
-    if not columns.keys() <= _THREE_POINTS.keys():
+    if not columns.keys() <= THREE_POINTS.keys():
         raise BadInput(
             f"{file.path}: an override takes low, estimate and high, not percentile columns."
         )
@@ -79,7 +92,7 @@ def read_overrides(file: NamedFile, quantities: Mapping[str, Quantity]) -> dict[
             if expires is None:
                 raise row.error("expires", "an override needs the date on which it ends")
             low, estimate, high = (
-                stated.get(column, stated["estimate"]) for column in _THREE_POINTS
+                stated.get(column, stated["estimate"]) for column in THREE_POINTS
             )
             override = Override(
                 low, estimate, high, row.filled("by"), row.filled("reason"), expires
@@ -100,7 +113,7 @@ def loose_spelling(name: str) -> str:
 
 def percentile_columns(table: Table) -> dict[str, float]:
     """The level of each column of numbers, in rising order."""
-    levels = {name: level for name, level in _THREE_POINTS.items() if name in table.columns}
+    levels = {name: level for name, level in THREE_POINTS.items() if name in table.columns}
     for name in table.columns:
         if match := _PERCENTILE_COLUMN.fullmatch(name):
             levels[name] = float(match[1].replace(",", ".") + "e-2")
@@ -131,9 +144,14 @@ def quantity_of(row: Row, quantities: Mapping[str, Quantity]) -> Quantity:
         hint = suggestion(name, quantities)
         raise row.error("quantity", f"there is no quantity {quoted(name)}.{hint}")
     quantity, unit = quantities[name], row.text("unit")
-    if unit and unit.casefold().split() != quantity.unit.casefold().split():
+    if not has_unit(row, quantity):
         raise row.error("unit", f"{name} is in {quoted(quantity.unit)}, not in {quoted(unit)}")
     return quantity
+
+
+def has_unit(row: Row, quantity: Quantity) -> bool:
+    """A row that names no unit has its quantity's."""
+    return row.text("unit").casefold().split() in ([], quantity.unit.casefold().split())
 
 
 def value_of(row: Row, column: str, quantity: Quantity) -> float | None:
@@ -184,16 +202,18 @@ def _check_whole(row: Row, columns: Mapping[str, float], stated: Mapping[str, fl
 def _merge(
     first_row: Row, first: PersonJudgement, row: Row, repeat: PersonJudgement
 ) -> tuple[Row, PersonJudgement]:
+    if not first.values and (repeat.values or repeat.set_aside):
+        return row, repeat
     if not repeat.values:
         return first_row, first
-    if not first.values:
-        return row, repeat
     rationale = first.rationale or repeat.rationale
     merged = replace(first, rationale=rationale)
     if merged != replace(repeat, rationale=repeat.rationale or rationale):
+        is_beside = first_row.table is row.table
         raise row.error(
             "expert",
-            f"{quoted(first.expert)} already answered {first.quantity} differently in row "
-            f"{first_row.position}, also for round {first.round}",
+            f"{quoted(first.expert)} already answered {first.quantity} differently in "
+            f"{f'row {first_row.position}' if is_beside else first_row.place}, also for round "
+            f"{first.round}{'' if is_beside else '. Keep the answer that counts, and remove the other'}",
         )
     return first_row, merged

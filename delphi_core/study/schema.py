@@ -10,6 +10,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     Field,
+    TypeAdapter,
     ValidationError,
     model_validator,
 )
@@ -25,7 +26,7 @@ from delphi_core.study.durations import parse_duration
 from delphi_core.study.entry import Entry, as_list
 from delphi_core.study.faults import ManyFaults
 from delphi_core.study.risk_section import MAX_FORMULA_CHARACTERS, RiskSection
-from delphi_core.study.values import Memory, PoolName
+from delphi_core.study.values import Memory, PoolName, Waiting
 
 MAX_QUANTITIES = 100_000
 MAX_EXPERTS = 1000
@@ -158,6 +159,13 @@ class ModelChoice(Entry):
         return Model(self.id, effort=self.effort)
 
 
+def _waiting(text: str) -> object:
+    try:
+        return "named" if text.lower() == "named" else TypeAdapter(bool).validate_python(text)
+    except ValidationError:
+        raise ValueError("write true, false or named") from None
+
+
 class PanelEntry(Entry):
     model: OneOrMore[ModelChoice] = []
     mediator: ModelChoice | None = None
@@ -174,7 +182,7 @@ class PanelEntry(Entry):
     weights: list[Annotated[Number, Field(ge=0)]] | None = None
     cooke: CookeEntry | None = None
     humans: FileEntry | None = None
-    wait_for_humans: bool = False
+    wait_for_humans: Annotated[Waiting, _from_text(_waiting)] = False
     human_share: Share | None = None
     adaptive: bool = False
 

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 PoolName = Literal["mean", "median", "logodds", "cooke"]
 Memory = Literal["independent", "sequential"]
+# `named` waits only on the quantities for which someone has a row, finished ones too.
+Waiting = Literal[False, True, "named"]
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class Panel:
     pool: PoolName = "mean"
     cooke_weights: Literal["global", "item"] = "global"
     cooke_optimise: bool = False
-    wait_for_humans: bool = False
+    wait_for_humans: Waiting = False
     human_share: float | None = None
     # Ask further experts, and hold further rounds, only where those who have answered differ.
     adaptive: bool = False
@@ -135,6 +137,9 @@ class PersonJudgement:
     levels: tuple[float, ...]
     values: tuple[float, ...]
     rationale: str = ""
+    # For a row of a form: what its person was shown, or else why their answer is not used.
+    stamp: str = field(default="", compare=False)
+    set_aside: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,8 @@ class Draft:
     # By quantity: the person's estimate and rationale in each round, from the first.
     answers: dict = field(default_factory=dict)
     overrides: dict = field(default_factory=dict)
+    # The quantities on which the person has no empty row.
+    unseated: set = field(default_factory=set)
 
     @property
     def is_adaptive(self):
@@ -126,7 +128,7 @@ class Draft:
             people += [
                 f"{ids[key]},{PERSON},{number},{estimate / 2},{estimate},{estimate * 2},{rationale}"
                 for number, (estimate, rationale) in self.rows(key)
-            ] or [f"{ids[key]},{PERSON},1,,,,"]
+            ] or [f"{ids[key]},{PERSON},1,,,,"] * (key not in self.unseated)
         project.write("people.csv", "\n".join(people))
         overrides = ["quantity,low,estimate,high,by,reason,expires"] + [
             f"{ids[key]},1,{one.estimate},999,risk owner,{one.reason},{one.expires}"

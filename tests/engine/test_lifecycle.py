@@ -45,7 +45,7 @@ PANEL_CHOICES = {
     "memory": ("independent", "sequential"),
     "quorum": (2, 3, 1),
     "max_tokens": (3000, 900),
-    "wait_for_humans": (False, True),
+    "wait_for_humans": (False, "named", True),
     "adaptive": (False, True),
 }
 USUAL_PANEL = {setting: choices[0] for setting, choices in PANEL_CHOICES.items()}
@@ -94,6 +94,10 @@ class Lifecycle(RuleBasedStateMachine):
         self.in_force, self.last_run = {}, None
         # As the last check found them: what is current, and the numbers that `risk` accepts.
         self.current, self.usable = set(), {}
+        # Current again, although the last run found them stale.
+        self.revived = set()
+        # By quantity: the id of the result that was last approved.
+        self.approved = {}
 
     def teardown(self):
         self.patch.undo()
@@ -102,9 +106,11 @@ class Lifecycle(RuleBasedStateMachine):
         panel=st.fixed_dictionaries({k: st.sampled_from(v) for k, v in PANEL_CHOICES.items()}),
         expires=st.booleans(),
         refusals=st.dictionaries(asked_keys, st.integers(1, 2), max_size=1),
+        unseated=st.sampled_from([ASKED, ()]),
     )
-    def start(self, panel, expires=False, refusals=()):
+    def start(self, panel, expires=False, refusals=(), unseated=()):
         self.draft = Draft(USUAL_PANEL | panel, MAX_AGE_DAYS if expires else None)
+        self.draft.unseated.update(unseated)
         self.panel.refusals.update(refusals)
         self.run()
 
@@ -175,6 +181,23 @@ class Lifecycle(RuleBasedStateMachine):
         self.edit().answers |= dict.fromkeys(keys, (row,) * rounds)
         self.go_on(then)
 
+    @rule(key=asked_keys, then=runs)
+    def seat_or_unseat(self, key, then="plain"):
+        self.edit().unseated ^= {key}
+        self.go_on(then)
+
+    @rule(keys=st.just(QUANTITIES) | st.tuples(asked_keys))
+    def approve(self, keys):
+        self.write()
+        names = [self.ids[key] for key in keys]
+        if {*keys} <= self.current | self.revived:
+            signed = delphi.approve("study.yaml", names, by="risk owner").quantities
+            self.approved |= {key: one.result_id for key, one in zip(keys, signed, strict=True)}
+        else:
+            with pytest.raises(delphi.BadInput, match="only current results"):
+                delphi.approve("study.yaml", names, by="risk owner")
+        self.check()
+
     @rule(key=asked_keys, days=st.sampled_from([3, 30]), then=runs)
     def override(self, key, days=3, then="plain"):
         serial, expires = next(self.serial), self.clock.now().date() + timedelta(days)
@@ -224,12 +247,29 @@ class Lifecycle(RuleBasedStateMachine):
         self.current = {key for key in QUANTITIES if self.ids[key] not in stale}
         if self.is_as_last_run():
             assert self.current == self.in_force.keys(), f"SQL and status differ: {stale}"
-        for key in self.current:
-            assert key in self.in_force, f"{key} is current for status, but not in SQL"
-            if key != GIVEN:
-                self.check_answers_the_study(key)
+        self.check_approvals()
+        self.revived = self.current - self.in_force.keys()
+        self.current -= self.revived
+        for key in self.current - {GIVEN}:
+            self.check_answers_the_study(key)
         self.check_report(stale)
         self.check_risk()
+
+    def check_approvals(self):
+        """An approval holds just while the very result that was signed is current."""
+        query = "SELECT quantity, result_id, approved_by FROM latest_estimates"
+        latest = {name: row for name, *row in self.project.rows(query)}
+        shown = {q.quantity: q.approved_by for q in delphi.status("study.yaml").quantities}
+        for key, name in self.ids.items():
+            assert name in latest or key not in self.current, f"{key} is current with no result"
+            result_id, in_sql = latest.get(name, ("", None))
+            holds = key in self.current and self.approved.get(key) == result_id
+            assert shown[name] == ("risk owner" if holds else None), f"{key}: wrong approval"
+            assert in_sql == shown[name] or not self.is_as_last_run(), f"{key}: SQL's approval"
+
+    def is_joining(self, key):
+        """Whether the last result may stay in force while the person is awaited."""
+        return self.draft.panel["wait_for_humans"] == "named" and self.awaits_the_person(key)
 
     def check_answers_the_study(self, key):
         """A current result is of these inputs, young enough, and has the right people."""
@@ -243,7 +283,8 @@ class Lifecycle(RuleBasedStateMachine):
 
         rows = [row for row in self.draft.rows(key) if self.is_bound(key, row)]
         expected = pytest.approx(rows[-1][1][0]) if rows else None
-        assert result.people_estimate == expected, f"{key} has the wrong answer of the person"
+        is_right = result.people_estimate == expected or self.is_joining(key)
+        assert is_right, f"{key} has the wrong answer of the person"
 
         if override := self.override_in_force(key):
             assert result.override_status in ("holds", "evidence_changed")
@@ -267,7 +308,7 @@ class Lifecycle(RuleBasedStateMachine):
         assert self.usable[GIVEN][0] == self.draft.given
         for key in self.current:
             assert self.usable[key] == self.in_force[key].numbers, f"risk and SQL differ on {key}"
-        for key in sorted({*ASKED} - self.current):
+        for key in sorted({*ASKED} - self.current - self.revived):
             with suppress(delphi.BadInput):
                 self.usable |= self.risk([key])
         for key in self.usable.keys() - self.current - {GIVEN}:
@@ -332,7 +373,9 @@ class Lifecycle(RuleBasedStateMachine):
         """What `risk` accepted is what a plain run stores, unless it rests on something open."""
         for key, numbers in usable.items():
             if self.draft.upstream(key) <= usable.keys():
-                assert key not in called, f"{key} stood, and was asked again"
+                assert key not in called or self.is_joining(key), (
+                    f"{key} stood, and was asked again"
+                )
                 assert key in self.in_force, f"{key} stood until the run"
                 assert self.in_force[key].numbers == numbers
 
@@ -353,7 +396,10 @@ class Lifecycle(RuleBasedStateMachine):
         for key in QUANTITIES:
             outcome = outcomes[self.ids[key]]
             if outcome.status in ("failed", "waiting"):
-                assert fresh or key not in self.in_force, f"{key} is {outcome.status} and current"
+                may_stand = fresh or self.is_joining(key)
+                assert may_stand or key not in self.in_force, (
+                    f"{key} is {outcome.status} and current"
+                )
                 assert self.has_cause(key, outcome.status), f"{key}: {outcome.reason}"
             else:
                 assert key in self.in_force, f"{key} is {outcome.status}, but not current"
@@ -377,7 +423,9 @@ class Lifecycle(RuleBasedStateMachine):
 
     def awaits_the_person(self, key):
         answered = sum(self.is_bound(key, row) for row in self.draft.rows(key))
-        return self.draft.panel["wait_for_humans"] and answered < self.draft.panel["rounds"]
+        waiting = self.draft.panel["wait_for_humans"]
+        has_row = key != GIVEN and (self.draft.rows(key) or key not in self.draft.unseated)
+        return waiting and (has_row or waiting is True) and answered < self.draft.panel["rounds"]
 
     def check_warns(self, key, outcome):
         """Nothing that a person entered is set aside in silence."""
@@ -423,6 +471,18 @@ def test_a_persons_answer_belongs_to_its_question(study):
     assert study.current == {*QUANTITIES} - {"follower"}
     study.turn("wait_for_humans")
     assert study.in_force["follower"].people_estimate is None
+
+
+def test_a_result_stays_in_force_and_approved_until_the_named_person_is_done(study):
+    study.start({"wait_for_humans": "named", "rounds": 2, "pool": "cooke"}, unseated=ASKED)
+    study.approve(QUANTITIES)
+    before = study.in_force
+    study.seat_or_unseat("seed", then=None)
+    study.break_down("seed", from_round=2, then=None)
+    study.person_answers(["seed"], rounds=1)
+    assert study.in_force == before
+    study.person_answers(["seed"])
+    assert study.in_force["seed"].people_estimate == pytest.approx(70)
 
 
 def test_an_override_belongs_to_its_unit(study):

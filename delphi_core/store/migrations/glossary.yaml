@@ -47,6 +47,7 @@ columns:
   beyond_noise: Whether the estimate moved by more than asking the same panel again would move it. Null where that cannot be judged.
   cache_read_tokens: The input tokens that came from the provider's cache.
   cache_write_tokens: The input tokens that were written to the provider's cache.
+  carried_forward: Whether a person skipped this round, so that their earlier answer stood.
   cause: quorum, rejected or transport.
   change: without:EVIDENCE_ID, without_evidence or scenario:NAME.
   charged_usd: What the call counts for against a budget. Its worst case if its usage is unknown.

@@ -258,14 +258,20 @@ CREATE OR REPLACE VIEW judgements AS
 WITH answers AS (
     SELECT
         elicitation_id, seat AS expert, 'model' AS kind, persona, round, model, low, estimate, high,
-        rationale, evidence_ids::VARCHAR[] AS evidence_ids, objection
+        rationale, evidence_ids::VARCHAR[] AS evidence_ids, objection, false AS carried_forward
     FROM replies
     WHERE status = 'valid' AND seat <> 'mediator'
     UNION ALL
     SELECT
         elicitation_id, person ->> 'expert', 'person', NULL, round, NULL, (person ->> 'low')::DOUBLE,
         (person ->> 'estimate')::DOUBLE, (person ->> 'high')::DOUBLE, person ->> 'rationale', NULL,
-        NULL
+        NULL,
+        -- Format 1 did not record it. There, an answer that is the last one word for word was carried.
+        coalesce(
+            (person ->> 'carried_forward')::BOOLEAN,
+            person = lag(person) OVER (PARTITION BY elicitation_id, (person ->> 'expert') ORDER BY round),
+            false
+        )
     FROM (SELECT elicitation_id, round, unnest(people::JSON[]) AS person FROM closings)
 )
 SELECT study, experiment, quantity, replicate, answers.*
