@@ -1,5 +1,6 @@
 """`delphi export`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -23,8 +24,11 @@ def export(
     questionnaire: Annotated[
         bool, Option("--questionnaire", help="Write the table that awaited people fill in.")
     ] = False,
+    forms: Annotated[
+        Path | None, Option(metavar="DIR", help="Write a workbook for each awaited person.")
+    ] = None,
     panel: Annotated[
-        str | None, Option(metavar="NAME", help="Write this panel's questionnaire.")
+        str | None, Option(metavar="NAME", help="Write this panel's questionnaire or forms.")
     ] = None,
     register: Annotated[
         bool, Option("--register", help="Write the for_each table, with each row's results.")
@@ -35,10 +39,16 @@ def export(
     encoding: options.Encoding = "utf-8",
     as_json: options.AsJson = False,
 ) -> None:
-    """Write a study's results, or its questionnaire, as a table."""
+    """Write a study's results as a table, or the forms that people fill in."""
     written = delphi.export(**options.passed_on(locals()))
     if as_json:
         print_json(written)
+    elif forms:
+        for file in written.files:
+            say(f"Wrote {file}.")
+        say(
+            "Send each person their own. Put returned ones in the humans folder, and run again."
+        )
     elif questionnaire:
         say(f"Wrote {written.path}, with {count(written.rows, 'row')} to fill in.")
         say("Then name it as panel.humans, or add its rows to that table, and run again.")

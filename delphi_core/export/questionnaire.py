@@ -1,6 +1,5 @@
 """The table that awaited people fill in. It is also a whole `humans:` table, old rows included."""
 
-import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,20 +8,16 @@ from typing import Any
 from delphi_core.errors import BadInput, DelphiError
 from delphi_core.estimates.judge import Judge
 from delphi_core.estimates.standing import Standing
+from delphi_core.export.briefing import open_rounds
 from delphi_core.export.sheets import Sheet
 from delphi_core.files.tables import Row, Table, read_table
 from delphi_core.files.yaml_file import read_yaml
-from delphi_core.formatting import amount, count, interval
-from delphi_core.protocol.brief import Brief
-from delphi_core.protocol.feedback import Feedback, anonymous_views, round_feedback, spread
-from delphi_core.protocol.judgements import standing_answers
-from delphi_core.protocol.prompts import feedback_text
-from delphi_core.protocol.steps import Wait, next_step
-from delphi_core.protocol.transcript import Transcript
 from delphi_core.study.folder import StudyFolder
+from delphi_core.study.form_stamp import STAMP_COLUMN
 from delphi_core.study.panel_entries import panel_called, sharing_humans, written_panels
-from delphi_core.study.people import judgements_in, loose_spelling, percentile_columns
-from delphi_core.study.schema import parse_study
+from delphi_core.study.people import THREE_POINTS, judgements_in, loose_spelling
+from delphi_core.study.returns import answer_columns
+from delphi_core.study.schema import FileEntry, parse_study
 from delphi_core.study.units import number_in
 from delphi_core.study.values import Study
 
@@ -30,12 +25,11 @@ FORMATS = ("xlsx", "csv")
 _REQUIRED = ("quantity", "expert")
 _READ_BACK = (*_REQUIRED, "round", "unit", "rationale")
 _BRIEFING = ("question", "how_to_answer", "background", "evidence", "your_last_answer", "feedback")
-# Characters of evidence in one cell. Each awaited person's row repeats them.
-_EVIDENCE_ROOM = 4000
 
 
 @dataclass(frozen=True)
 class HumansTable:
+    # Empty for a folder, whose files stay as they are.
     table: Table
     # The names of the panels whose people it holds.
     panels: Collection[str | None]
@@ -56,13 +50,18 @@ def humans_tables(
         raise BadInput(f"--panel: {error}") from None
     waiting = {name for name in wanted if study.panel_named(name).wait_for_humans}
     if not waiting:
-        raise BadInput(f"{file}: a questionnaire needs panel.wait_for_humans.")
+        raise BadInput(f"{file}: asking people needs panel.wait_for_humans.")
     folder = StudyFolder(file, allowed, encoding)
     return [
-        HumansTable(folder.named(table).table(_REQUIRED), names)
+        HumansTable(_table(folder, table), names)
         for table, names in sharing_humans(written).items()
         if waiting.intersection(names)
     ]
+
+
+def _table(folder: StudyFolder, entry: FileEntry) -> Table:
+    path = folder.find(entry.file)
+    return Table(path, _REQUIRED) if path.is_dir() else folder.named(entry).table(_REQUIRED)
 
 
 def first_awaited(judge: Judge, tables: Sequence[HumansTable]) -> tuple[HumansTable, list[str]]:
@@ -70,7 +69,7 @@ def first_awaited(judge: Judge, tables: Sequence[HumansTable]) -> tuple[HumansTa
     awaited = [
         (humans, waiting[0].quantity.panel)
         for humans in tables
-        if (waiting := [each for each in humans.standings(judge) if each.stage == "waiting"])
+        if (waiting := [each for each in humans.standings(judge) if each.wait])
     ]
     if not awaited:
         raise DelphiError(
@@ -88,12 +87,13 @@ def first_awaited(judge: Judge, tables: Sequence[HumansTable]) -> tuple[HumansTa
 def questionnaire(judge: Judge, humans: HumansTable) -> Sheet:
     """The open rows come first. The table's columns keep their order, so rows paste into it."""
     table = humans.table
-    levels = percentile_columns(table)
+    levels = answer_columns(table) or THREE_POINTS
     if len(levels) == 1:
         levels = {"low": 0.05, **levels, "high": 0.95}
     asked = {_turn(cells): cells for cells in _open_rows(judge, humans, levels)}
     carried = []
-    for cells in (_carried(row, judge.study, levels) for row in table.rows):
+    rows = (row for row in table.rows if row.text("quantity") in judge.study.by_id)
+    for cells in (_carried(row, judge.study, levels) for row in rows):
         if (turn := _turn(cells)) in asked:
             # The open row takes this one's place and its notes, but no answer to another question.
             is_answer = any(cells[column] is not None for column in levels)
@@ -130,69 +130,21 @@ def _carried(row: Row, study: Study, levels: dict[str, float]) -> dict[str, Any]
 def _open_rows(
     judge: Judge, humans: HumansTable, levels: dict[str, float]
 ) -> Iterator[dict[str, Any]]:
-    percentiles = ", ".join(f"{name} = {100 * level:g}%" for name, level in levels.items())
-    for standing in humans.standings(judge):
-        if standing.stage != "waiting" or not standing.choice:
-            continue
-        brief, transcript = standing.brief, judge.transcript(standing.choice)
-        quantity, step = brief.quantity, next_step(brief, transcript)
-        assert isinstance(step, Wait)
-        last = {one.expert: one for one in standing_answers(quantity.people, step.round - 1)}
+    for asked in open_rounds(judge, humans.panels):
         common = {
-            "quantity": quantity.id,
-            "round": step.round,
-            "unit": quantity.unit,
-            "question": quantity.question,
-            "how_to_answer": "Give the values that the truth falls below with these chances: "
-            f"{percentiles}. Each is {quantity.support.describe()}. Give your rationale too.",
-            "background": "\n\n".join(_background(brief)),
-            "evidence": "\n\n".join(_evidence(brief)),
-            "feedback": "\n\n".join(_feedback(brief, transcript)),
+            "background": "\n\n".join(asked.background()),
+            "evidence": "\n\n".join(asked.short_evidence()),
+            "feedback": "\n\n".join(asked.feedback()),
+            STAMP_COLUMN: None,
         }
-        for person in step.people or [""]:
-            said = last.get(person)
-            own = said and _own_answer(said.levels, said.values, said.rationale)
-            yield common | {"expert": person, "your_last_answer": own}
-
-
-def _own_answer(levels: Sequence[float], values: Sequence[float], rationale: str) -> str:
-    stated = (f"{value:.15g} at {100 * at:g}%" for at, value in zip(levels, values, strict=True))
-    return f"You gave {', '.join(stated)}.\n{rationale}".strip()
-
-
-def _background(brief: Brief) -> Iterator[str]:
-    if brief.context:
-        yield brief.context
-    if baseline := brief.baseline:
-        yield (
-            f"Judge this against a settled result. {baseline.question} The estimate is "
-            f"{amount(baseline.estimate, baseline.unit)} ({interval(baseline.p05, baseline.p95)})."
-        )
-    if prior := anonymous_views(brief, standing_answers(brief.quantity.prior, math.inf), "prior"):
-        figures = feedback_text(Feedback(0, spread(prior), None))
-        yield f"An earlier panel of people answered this question. {figures}"
-
-
-def _evidence(brief: Brief) -> Iterator[str]:
-    room = _EVIDENCE_ROOM
-    for item in brief.quantity.evidence:
-        if len(item.text) <= room:
-            room -= len(item.text)
-            yield f"[{item.source}]\n{item.text.strip()}"
-        else:
-            length = count(len(item.text), "character")
-            yield f"[{item.source}] Too long to show here ({length}): read it in the study's files."
-
-
-def _feedback(brief: Brief, transcript: Transcript) -> Iterator[str]:
-    """Closed rounds alone: the models' answers to the open one would anchor the people."""
-    for closing in reversed(transcript.closings):
-        text = feedback_text(round_feedback(brief, transcript, closing.round))
-        yield f"Round {closing.round}. {text}"
+        for person in asked.wait.people or [""]:
+            yield common | asked.cells(person, levels)
 
 
 def require_same_answers(draft: Path, judge: Judge, humans: HumansTable, encoding: str) -> None:
     """A carried answer that read back changed would have its closed rounds paid for again."""
+    if humans.table.path.is_dir():
+        return
     table = read_table(draft, required=_REQUIRED, encoding=encoding)
     table.rows = [row for row in table.rows if row.text("expert")]
     written = {row for row in judgements_in(table, judge.study.by_id) if row.values}

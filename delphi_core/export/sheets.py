@@ -100,20 +100,20 @@ def _add_sheet(workbook: Any, sheet: Sheet) -> None:
     }
     page.freeze_panes(1, 0)
     for index, column in enumerate(sheet.columns):
-        _write_cell(page, 0, index, column, bold)
+        write_cell(page, 0, index, column, bold)
         is_asked = column in sheet.to_fill
         for place, row in enumerate(rows):
             if format := sheet.formats.get((place, index)):
-                _write_cell(page, place + 1, index, sheet.rows[place][index], styles[format])
+                write_cell(page, place + 1, index, sheet.rows[place][index], styles[format])
             else:
                 is_open = is_asked and place < sheet.rows_to_fill and not row[index]
-                _write_cell(page, place + 1, index, row[index], shaded if is_open else usual)
+                write_cell(page, place + 1, index, row[index], shaded if is_open else usual)
         longest = max(len(str(text or "")) for text in (column, *(r[index] for r in rows)))
         least = 40 if is_asked and column == "rationale" else 10
         page.set_column(index, index, min(max(longest + 2, least), _WIDEST_COLUMN))
 
 
-def _write_cell(page: Any, row: int, column: int, value: Any, style: Any) -> None:
+def write_cell(page: Any, row: int, column: int, value: Any, style: Any) -> None:
     if value is None or value == "":
         page.write_blank(row, column, None, style)
     elif isinstance(value, date):

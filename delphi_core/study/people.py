@@ -209,11 +209,10 @@ def _merge(
     rationale = first.rationale or repeat.rationale
     merged = replace(first, rationale=rationale)
     if merged != replace(repeat, rationale=repeat.rationale or rationale):
-        is_beside = first_row.table is row.table
+        place = f"row {first_row.position}" if first_row.table is row.table else first_row.place
         raise row.error(
             "expert",
-            f"{quoted(first.expert)} already answered {first.quantity} differently in "
-            f"{f'row {first_row.position}' if is_beside else first_row.place}, also for round "
-            f"{first.round}{'' if is_beside else '. Keep the answer that counts, and remove the other'}",
+            f"{quoted(first.expert)} already answered {first.quantity} differently in {place}, "
+            f"also for round {first.round}. Keep only the answer that counts",
         )
     return first_row, merged

@@ -45,28 +45,36 @@ def read_returns(
     found, faults = JudgementSet(quantities), Faults()
     for file in files:
         with faults.noted():
-            table, gone = file.table(("quantity", "expert")), []
-            columns = answer_columns(table)
-            for row in table.rows:
-                with faults.noted():
-                    stamp, quantity = row.text(STAMP_COLUMN), quantities.get(row.text("quantity"))
-                    is_answer = any(cell_text(row.cells.get(name, "")) for name in columns)
-                    if not stamp:
-                        found.add(row, columns)
-                    elif quantity is None or quantity.given:
-                        gone += [row.text("quantity")] if is_answer else []
-                    elif is_for_question(stamp, quantity):
-                        found.add(row, columns, stamp=stamp)
-                    else:
-                        why = _why_set_aside(file, row, quantity) if is_answer else ""
-                        found.add(_seat_alone(row), {}, set_aside=why)
-            if gone:
+            if gone := _add_rows(file, quantities, found, faults):
+                names = ", ".join(abridged(gone, _MOST_NAMED))
                 warnings.append(
-                    f"{file.name}: the study no longer asks {', '.join(abridged(gone, _MOST_NAMED))}"
-                    ", so those rows are set aside. After a change of id, change it in the form too."
+                    f"{file.name}: the study no longer asks {names}, so those rows are set aside. "
+                    "After a change of id, change it in the form too."
                 )
     faults.raise_any()
     return found.judgements
+
+
+def _add_rows(
+    file: NamedFile, quantities: Mapping[str, Quantity], found: JudgementSet, faults: Faults
+) -> list[str]:
+    """Return the ids that a form answers, but the study no longer asks."""
+    table, gone = file.table(("quantity", "expert")), []
+    columns = answer_columns(table)
+    for row in table.rows:
+        with faults.noted():
+            stamp, quantity = row.text(STAMP_COLUMN), quantities.get(row.text("quantity"))
+            is_answer = any(cell_text(row.cells.get(name, "")) for name in columns)
+            if not stamp:
+                found.add(row, columns)
+            elif quantity is None or quantity.given:
+                gone += [row.text("quantity")] if is_answer else []
+            elif is_for_question(stamp, quantity):
+                found.add(row, columns, stamp=stamp)
+            else:
+                why = _why_set_aside(file, row, quantity) if is_answer else ""
+                found.add(_seat_alone(row), {}, set_aside=why)
+    return gone
 
 
 def _seat_alone(row: Row) -> Row:
