@@ -15,6 +15,7 @@ definitions:
 
 deployments:
   - name: refresh
+    description: Checks the study, and asks its panel about whatever is new or stale.
     entrypoint: delphi_flows.refresh:refresh
     parameters:
       study: "{{ $DELPHI_STUDY }}"
@@ -24,6 +25,7 @@ deployments:
     work_pool: *pool
 
   - name: calibration
+    description: Scores the model's estimates against known values.
     entrypoint: delphi_flows.evaluate:evaluate
     parameters:
       evaluation: calibration
@@ -32,6 +34,7 @@ deployments:
     work_pool: *pool
 
   - name: sensitivity
+    description: Tests how the model's estimates respond to the evidence that it is shown.
     entrypoint: delphi_flows.evaluate:evaluate
     parameters:
       evaluation: sensitivity
@@ -40,6 +43,7 @@ deployments:
     work_pool: *pool
 
   - name: alignment
+    description: Compares the model's estimates with those of human panels.
     entrypoint: delphi_flows.evaluate:evaluate
     parameters:
       evaluation: alignment
@@ -48,6 +52,7 @@ deployments:
     work_pool: *pool
 
   - name: personas
+    description: Measures how much the experts' personas change the estimates.
     entrypoint: delphi_flows.evaluate:evaluate
     parameters:
       evaluation: personas

@@ -52,7 +52,7 @@ def _elicit(handover: Handover[Run, list[RunResult]]) -> State[None]:
     run.flow_run_id = flow_run.get_id()
     label_run(run.name, tags=[study_tag(study.name) for study in run.studies])
     try:
-        with progress_shown(run.name, lambda: (_percent_done(run), _summary(run))):
+        with progress_shown(run.name, lambda: _progress(run)):
             run_panels(run, PrefectTracker(), _venue_type(run))
     except KeyboardInterrupt as interruption:
         handover.interruption, run.stopped = interruption, "interrupted"
@@ -65,26 +65,30 @@ def _elicit(handover: Handover[Run, list[RunResult]]) -> State[None]:
     return _publish(run, handover.outcome).final_state(_summary(run))
 
 
-def _percent_done(run: Run) -> float:
-    """By calls, which move steadily where quantities end in waves."""
-    if not any(standing.needs_calls for standing in run.standings()):
-        return 100
-    return min(100 * run.calls_done // max(run.calls_planned, 1), 99)
+def _progress(run: Run) -> tuple[float, str]:
+    """The bar counts calls, which move steadily where quantities end in waves."""
+    is_over = not any(standing.needs_calls for standing in run.standings())
+    percent = 100 if is_over else min(100 * run.calls_done // max(run.calls_planned, 1), 99)
+    return percent, f"{_done(run)}; cost {dollars(run.cost_usd)} so far."
+
+
+def _done(run: Run) -> str:
+    standings = run.standings()
+    done = sum(bool(each.result and not each.problem) for each in standings)
+    return f"{done:,} of {count(len(standings), 'quantity', 'quantities')} done"
 
 
 def _summary(run: Run) -> str:
-    standings = run.standings()
-    done = sum(bool(each.result and not each.problem) for each in standings)
-    every = count(len(standings), "quantity", "quantities")
-    return (
-        f"{done:,} of {every} done, with {count(run.calls_done, 'call')}; "
-        f"cost {dollars(run.cost_usd)}."
-    )
+    return f"{_done(run)}, with {count(run.calls_done, 'call')}; cost {dollars(run.cost_usd)}."
 
 
 def _publish(run: Run, results: list[RunResult]) -> Tally:
     tally = Tally(results)
-    label_run(run.name, tally.title, tags=tally.tags)
+    if run.studies[0].experiment:
+        # Its answers change no estimate of the study.
+        label_run(run.name, "experiment", _done(run), tags=set(tally.tags) - {"changed"})
+    else:
+        label_run(run.name, tally.title, tags=tally.tags)
     found = [
         (quantity, study.experiment)
         for study, result in zip(run.studies, results, strict=True)

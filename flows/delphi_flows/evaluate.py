@@ -27,6 +27,7 @@ from delphi_core.study.journal_texts import JournalTexts
 from delphi_flows.launch import elicit_studies
 from delphi_flows.runtime.deployed import is_deployed, require_absolute
 from delphi_flows.runtime.handover import Handover, delphi_flow
+from delphi_flows.runtime.labels import label_run, study_tag
 from delphi_flows.runtime.logs import tidy_own_process
 from delphi_tasks.artifacts import publish_table
 from delphi_tasks.base import run_task
@@ -82,6 +83,8 @@ def evaluate(
     result = replace(result, figure=figure)
     behind = run_task("store", f"{evaluation} · store", lambda: _store(request, plan, result, path))
     _publish(evaluation, plan, result)
+    parts = filter(None, [evaluation, ", ".join(plan.datasets), _verdict(result)])
+    label_run(*parts, tags=[study_tag(plan.datasets[0])] if study else [])
     if require_pass and _verdict(result) != "pass":
         raise DelphiError(f"the verdict is {_verdict(result)}.")
     handover.outcome = replace(result, warnings=tuple(dict.fromkeys([*result.warnings, *behind])))

@@ -11,6 +11,7 @@ from delphi_core.risk.risk_case import RiskCase
 from delphi_core.risk.risk_result import Output, RiskResult
 from delphi_core.store.analyses import store_analysis
 from delphi_flows.runtime.handover import Handover, delphi_flow
+from delphi_flows.runtime.labels import label_run, study_tag
 from delphi_tasks.artifacts import publish_table
 from delphi_tasks.base import run_task
 
@@ -19,6 +20,7 @@ from delphi_tasks.base import run_task
 def risk(study: str, warehouse: str, handover: Handover[RiskCase, RiskResult]) -> None:
     """Carry the estimates through the risk model."""
     case = handover.given
+    label_run(study, tags=[study_tag(study)] if case.study else [])
     result = run_task("propagate", f"{study} · propagate", case.solve)
 
     def store() -> list[str]:
@@ -35,7 +37,14 @@ def risk(study: str, warehouse: str, handover: Handover[RiskCase, RiskResult]) -
 
     behind = run_task("store", f"{study} · store", store)
     _publish(case, result)
+    label_run(study, _title(result))
     handover.outcome = replace(result, warnings=(*result.warnings, *behind))
+
+
+def _title(result: RiskResult) -> str:
+    if not (headline := result.headline):
+        return count(len(result.outputs), "output")
+    return f"mean {headline.output} {rounded(headline.mean)} {headline.unit}".strip()
 
 
 def _row(name: str, output: Output) -> dict[str, str]:

@@ -18,6 +18,7 @@ from delphi_core.stress.stress_case import StressCase, score_stress
 from delphi_core.stress.stress_result import StressResult
 from delphi_flows.launch import elicit_studies
 from delphi_flows.runtime.handover import Handover, delphi_flow
+from delphi_flows.runtime.labels import label_run, study_tag
 from delphi_tasks.artifacts import publish_table
 from delphi_tasks.base import run_task
 
@@ -31,6 +32,7 @@ def stress(
 ) -> State[None]:
     """Ask the panel again with evidence removed or assumptions added."""
     case, options = handover.given
+    label_run(study, tags=[study_tag(study)])
     runs = elicit_studies(case.plan.studies, options)
     result = run_task("test effects", f"{study} · effects", lambda: _judged(case, runs, options))
     # A test that was cut short must not take the place of the last whole one.
@@ -40,6 +42,7 @@ def stress(
     rows = list(map(_row, result.effects))
     small = model_warnings(case.study.models)
     publish_table("stress", study, rows, " ".join([_summary(result), *small]))
+    label_run(study, _found(result), tags=[] if result.ok else ["failed"])
     handover.outcome = result
     return (Completed if result.ok else Failed)(message=_summary(result))
 
@@ -72,10 +75,14 @@ def _row(effect: Effect) -> dict[str, str]:
     }
 
 
-def _summary(result: StressResult) -> str:
+def _found(result: StressResult) -> str:
     found = sum(bool(effect.load_bearing) for effect in result.effects)
+    return f"{found:,} of {count(len(result.effects), 'change')} moved an estimate"
+
+
+def _summary(result: StressResult) -> str:
     failed = "" if result.ok else f" {count(len(result.failures), 'run')} gave no estimate."
     return (
-        f"{found:,} of {count(len(result.effects), 'change')} moved an estimate detectably, with "
+        f"{_found(result)} detectably, with "
         f"{count(result.calls, 'call')}; cost {dollars(result.cost_usd)}.{failed}"
     )

@@ -15,7 +15,7 @@ class Tally:
     """The quantities of a run, by what became of them."""
 
     def __init__(self, results: Sequence[RunResult]) -> None:
-        self.quantities = every = [each for result in results for each in result.quantities]
+        every = [each for result in results for each in result.quantities]
         self.changed = [each for each in every if each.changed]
         self.waiting = [each for each in every if each.status == "waiting"]
         self.lasting = [each for each in every if each.failure == "lasting"]
@@ -65,7 +65,7 @@ class Tally:
 
     def _setbacks(self) -> list[str]:
         sentences = []
-        if self._stopped:
+        if self._stopped and self.unfinished:
             sentences.append(f"The run stopped early: {self._stopped.rstrip('.')}.")
         if self.lasting:
             sentences += [_example(self.lasting, "failed"), _left_alone(self.lasting)]

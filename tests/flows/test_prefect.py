@@ -45,7 +45,7 @@ def test_each_call_is_a_named_task_and_the_result_an_artifact(project, prefect_a
     )
     assert (progress["data"], progress["description"]) == (
         100,
-        "1 of 1 quantity done, with 5 calls; cost unknown.",
+        "1 of 1 quantity done; cost unknown so far.",
     )
     logs = prefect_post(prefect_api, "/logs/filter", logs={"flow_run_id": {"any_": [run["id"]]}})
     said = dict(log["message"].split(": ") for log in logs if log["task_run_id"])
