@@ -7,6 +7,7 @@ from functools import cached_property
 
 from delphi_core.audit.archive import StudyArchive
 from delphi_core.audit.history import Change, EvidenceChange, diffs, evidence_between
+from delphi_core.estimates.result import MarkRecord, ResultRecord
 from delphi_core.report.state import ReportState
 from delphi_core.risk.risk_result import RiskResult
 from delphi_core.stats.summary import move_factor
@@ -29,6 +30,8 @@ class Move:
     after: Change
     reasons: list[str]
     beyond_noise: bool | None
+    # Whether more than the evidence changed, so that the new words may not be the cause.
+    has_other_reasons: bool
     words: NewWords | None
 
     @property
@@ -132,11 +135,22 @@ class Period:
                 question = self.end.results[name].question or name
                 reasons = list(dict.fromkeys(change.reason for change in changes))
                 verdict, words = self._beyond_noise(name), self._new_words(name)
-                moves.append(Move(question, before, after, reasons, verdict, words))
+                has_others = self._has_other_reasons(name)
+                moves.append(Move(question, before, after, reasons, verdict, has_others, words))
         return sorted(moves, key=lambda move: -(move.factor or 1))
 
     def _beyond_noise(self, name: str) -> bool | None:
         return None
+
+    def _has_other_reasons(self, name: str) -> bool:
+        def all_but_evidence(result: ResultRecord) -> object:
+            elicitation = self.end.record.elicitations.get(result.elicitation_id or "")
+            asked = elicitation and {**elicitation.inputs, "evidence": None}
+            people = [member for member in result.members if member.kind == "person"]
+            return asked, result.basis.pool, result.override, [one.values for one in people]
+
+        before, after = self.start.results[name], self.end.results[name]
+        return all_but_evidence(before) != all_but_evidence(after)
 
     def _new_words(self, name: str) -> NewWords | None:
         """From the line that the panel quoted most, or else from the quantity's own evidence."""
@@ -188,5 +202,6 @@ def _before_last_change(state: ReportState) -> datetime | None:
     last_run = own[-1].run_id
     if last_run == own[0].run_id:
         return None
-    times = [run.recorded_at for run in state.record.runs if run.run_id == last_run]
-    return min([*times, own[-1].recorded_at]) - timedelta(microseconds=1)
+    marks = state.record.select(MarkRecord, "run_id = $run", run=last_run)
+    began = next(result.recorded_at for result in own if result.run_id == last_run)
+    return min([began, *(mark.recorded_at for mark in marks)]) - timedelta(microseconds=1)
