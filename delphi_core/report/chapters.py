@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,7 @@ class Chapter:
     result: ResultRecord
     history: list[Change]
     inputs: Mapping[str, Any]
+    told_date: date | None
     experts: list[Expert]
     # The mediator's summary of each round that has one.
     feedback: dict[int, dict[str, list[str]]]
@@ -134,6 +136,7 @@ def chapter(
         result=result,
         history=history,
         inputs=elicitation.inputs if elicitation else {},
+        told_date=elicitation.told_date if elicitation else None,
         experts=[
             Expert(own, weights.get(own[0].judgement.label))
             for own in grouped((answer.judgement.label, answer) for answer in answers).values()

@@ -24,7 +24,8 @@ def history_figure(changes: Sequence[Change], until: datetime) -> Figure:
         [change for change in timeline if change.unit == timeline[-1].unit]
         for timeline in grouped((change.quantity, change) for change in changes).values()
     ]
-    title = "Estimates, with the 5th to the 95th percentile. Red: the evidence changed."
+    title = "Estimates, with their uncertainty: the 5th to the 95th percentile.\n"
+    title += "Red: the evidence changed. Hollow: the move is within noise."
     if len(timelines) > MAX_PANELS:
         title += f"\nThe {MAX_PANELS} of {len(timelines):,} quantities that moved most."
         timelines.sort(key=lambda one: -move_factor(one[0].estimate, one[-1].estimate))
@@ -47,7 +48,9 @@ def _draw(axes: Axes, timeline: Sequence[Change], until: datetime) -> None:
         span = [_day(change.valid_from), _day(change.valid_to or until)]
         axes.fill_between(span, change.p05, change.p95, color=BLUE, alpha=0.15, linewidth=0)
         axes.plot(span, [change.estimate] * 2, color=BLUE)
-        axes.plot(span[0], change.estimate, "o", color=RED if change.evidence else BLUE)
+        colour = RED if change.evidence else BLUE
+        face = "white" if change.beyond_noise is False else colour
+        axes.plot(span[0], change.estimate, "o", color=colour, markerfacecolor=face)
     least, most = min(c.p05 for c in timeline), max(c.p95 for c in timeline)
     if least > 0 and most > 100 * least:
         axes.set_yscale("log")

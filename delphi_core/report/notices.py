@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from delphi_core.estimates.cautions import CautionKind
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.formatting import amount, moment
 from delphi_core.grouping import grouped
@@ -19,6 +20,9 @@ KINDS = (
     "Stale",
     "No estimate",
     "Out of date",
+    "Broken relation",
+    "Objection",
+    "Outlying answer",
     "Overridden",
     "Missing experts",
     "Collapsed panel",
@@ -26,6 +30,12 @@ KINDS = (
     "Never evaluated",
     "Caution",
 )
+_HEADINGS: dict[CautionKind, str] = {
+    "objections": "Objection",
+    "outlier": "Outlying answer",
+    "missing_experts": "Missing experts",
+    "identical": "Collapsed panel",
+}
 
 
 @dataclass(frozen=True)
@@ -78,6 +88,9 @@ def _of_study(state: ReportState) -> Iterator[tuple[str, str, list[str]]]:
         yield "Not checked", f"{text} {problem}", []
     for kind, reasons in (("Stale", state.stale), ("No estimate", state.unanswered)):
         yield from ((kind, _sentence(reason), [name]) for name, reason in reasons.items())
+    for check in state.relations:
+        if check.holds is False:
+            yield "Broken relation", check.finding, list(check.quantities)
 
 
 def _of_models(state: ReportState) -> Iterator[tuple[str, str, list[str]]]:
@@ -122,8 +135,7 @@ def _of_result(result: ResultRecord) -> Iterator[tuple[str, str]]:
             f"{amount(result.estimate, result.unit)}, until {override.expires}. "
             f"Reason: {_sentence(override.reason)}",
         )
-    headings = {"missing_experts": "Missing experts", "collapsed": "Collapsed panel"}
     for caution in result.cautions:
         # That is said once, of the whole study.
         if caution.kind != "small_model":
-            yield headings.get(caution.kind, "Caution"), caution.text
+            yield _HEADINGS.get(caution.kind, "Caution"), caution.text

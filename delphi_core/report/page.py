@@ -21,6 +21,8 @@ from delphi_core.report.notices import Notice, by_kind
 from delphi_core.report.sign_off import sign_off
 from delphi_core.report.state import ReportState
 from delphi_core.stats.effects import Effect
+from delphi_core.estimates.moves import move_label
+from delphi_core.stats.summary import DISAGREEMENT, UNCERTAINTY
 from delphi_core.store.codec import now
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -63,6 +65,9 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {name: getattr(formatting, name) for name in formats}
     environment.globals |= {
         "anchor": anchor,
+        "move_label": move_label,
+        "UNCERTAINTY": UNCERTAINTY,
+        "DISAGREEMENT": DISAGREEMENT,
         "axis_for": axis_for,
         "exceedance_plot": exceedance_plot,
         "PROBABILITY": formatting.PROBABILITY,

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from delphi_core.audit.archive import StudyArchive
 from delphi_core.audit.history import Change, EvidenceChange, diffs, evidence_between
+from delphi_core.estimates.moves import judge_move
 from delphi_core.estimates.result import MarkRecord, ResultRecord
 from delphi_core.report.state import ReportState
 from delphi_core.risk.risk_result import RiskResult
@@ -140,7 +141,10 @@ class Period:
         return sorted(moves, key=lambda move: -(move.factor or 1))
 
     def _beyond_noise(self, name: str) -> bool | None:
-        return None
+        if len(self._recent[name]) == 1:
+            return self._recent[name][0].beyond_noise
+        before, after = self.start.results[name], self.end.results[name]
+        return judge_move(before, after, self.end.record.transcripts.__getitem__)
 
     def _has_other_reasons(self, name: str) -> bool:
         def all_but_evidence(result: ResultRecord) -> object:

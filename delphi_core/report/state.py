@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from delphi_core.audit.archive import StudyArchive
 from delphi_core.audit.history import Change, timelines
+from delphi_core.audit.relations import relation_checks
 from delphi_core.estimates.result import CookeScores, ResultRecord
 from delphi_core.report.family_tables import FamilyTable, TableLine, family_tables
 from delphi_core.report.latest_analyses import (
@@ -19,6 +20,7 @@ from delphi_core.report.latest_analyses import (
 from delphi_core.risk.risk_result import RiskResult
 from delphi_core.risk.study_inputs import section_fingerprint
 from delphi_core.store.catalogue import AnalysisRecord
+from delphi_core.study.relations import RelationCheck
 from delphi_core.study.values import Study
 
 
@@ -89,6 +91,11 @@ class ReportState:
 
     def row_name(self, quantity: str) -> str:
         return self.lines[quantity].name if quantity in self.lines else ""
+
+    @cached_property
+    def relations(self) -> list[RelationCheck]:
+        """The broken ones first."""
+        return sorted(relation_checks(self.record), key=lambda check: check.holds is not False)
 
     @cached_property
     def models(self) -> list[str]:
