@@ -10,7 +10,7 @@ from delphi_core.audit.archive import StudyArchive
 from delphi_core.audit.copies import compare
 from delphi_core.audit.elicitations import place_of
 from delphi_core.audit.recomputation import TOLERANCE, Recomputation
-from delphi_core.audit.relations import relation_checks
+from delphi_core.audit.relation_checks import relation_checks
 from delphi_core.audit.rules import (
     NAME,
     Suite,

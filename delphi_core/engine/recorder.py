@@ -210,7 +210,8 @@ class Recorder:
         """From the last row of its history, if that move can be judged."""
         own = {"study": result.study, "experiment": "", "quantity": result.quantity}
         before = self._journal.last(ResultRecord, **own) if self._is_own else None
-        verdict = before and judge_move(before, result, partial(read_transcript, self._journal))
+        transcript_of = partial(read_transcript, self._journal)
+        verdict = judge_move(before, result, transcript_of) if before else None
         if before is None or verdict is None:
             return []
         name = result.result_id

@@ -80,5 +80,5 @@ def summarised(notes: Iterable[tuple[str, Caution]]) -> list[str]:
         if rest := texts[shown:]:
             names = list(dict.fromkeys(name for _, names in rest for name in names))
             more = count(len(rest), "more warning")
-            lines.append(f"{about(names)}: {more} of the same kind. `run --json` lists them all.")
+            lines.append(f"{about(names)}: {more} of the same kind.")
     return lines

@@ -6,6 +6,7 @@ from statistics import NormalDist, fmean, median
 
 from delphi_core.estimates.cautions import Caution
 from delphi_core.formatting import number
+from delphi_core.stats.summary import move_factor
 from delphi_core.stats.support import Support
 
 # The 5th, 50th and 95th percentiles.
@@ -35,19 +36,22 @@ def reaches_below_zero(ranges: Sequence[Points], support: Support) -> bool:
 
 
 def outliers(people: Mapping[str, Points], models: Sequence[Points] = ()) -> Iterator[Caution]:
-    """People who are fiftyfold from the others' median, with a range that misses the others'."""
-    for name, (low, estimate, high) in people.items():
-        others = [*models, *(points for other, points in people.items() if other != name)]
-        if not others:
-            return
-        usual_low, usual, usual_high = (median(column) for column in zip(*others, strict=True))
-        if estimate * usual <= 0 or (low <= usual_high and usual_low <= high):
-            continue
-        factor = max(estimate / usual, usual / estimate)
-        if factor >= _FAR:
+    """People who are far from more than half of the others."""
+    for name, points in people.items():
+        others = [*models, *(theirs for other, theirs in people.items() if other != name)]
+        far = [theirs[1] for theirs in others if _are_far_apart(points, theirs)]
+        if 2 * len(far) > len(others):
+            estimate, usual = points[1], median(far)
+            factor = number(float(f"{move_factor(estimate, usual):.2g}"))
             way = "smaller" if abs(estimate) < abs(usual) else "larger"
             yield Caution(
                 "outlier",
-                f"{name}'s estimate, {number(estimate)}, is {number(float(f'{factor:.2g}'))} times "
-                f"{way} than the others' median, {number(usual)}, and it counts. Check its unit.",
+                f"{name}'s estimate, {number(estimate)}, is {factor} times {way} than the others', "
+                f"about {number(usual)}. It counts as it stands, so check its unit.",
             )
+
+
+def _are_far_apart(one: Points, other: Points) -> bool:
+    """Whether the estimates differ fiftyfold, and the ranges do not meet."""
+    do_meet = one[0] <= other[2] and other[0] <= one[2]
+    return not do_meet and _FAR <= move_factor(one[1], other[1]) < math.inf

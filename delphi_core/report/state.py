@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from delphi_core.audit.archive import StudyArchive
 from delphi_core.audit.history import Change, timelines
-from delphi_core.audit.relations import relation_checks
+from delphi_core.audit.relation_checks import relation_checks
 from delphi_core.estimates.result import CookeScores, ResultRecord
 from delphi_core.report.family_tables import FamilyTable, TableLine, family_tables
 from delphi_core.report.latest_analyses import (

@@ -110,11 +110,11 @@ def _other_pools(study: Study, pooled: Iterable[str]) -> Iterator[str]:
 
 
 def _estimate(result: ResultRecord) -> Estimate:
-    numbers, warnings = result.in_force, result.warnings
+    numbers, warnings = result.in_force, [each.text for each in result.cautions]
     if override := result.override_in_force:
         # The panel's warnings are about numbers that are not in use.
         warnings = [f"Overridden by {override.by} until {override.expires}: {override.reason}"]
-        warnings += [each.text for each in result.cautions if each.kind == "override"]
+        warnings += [each.text for each in result.cautions if each.kind in ("override", "negative")]
     return Estimate(
         quantity=result.quantity,
         source=result.source,

@@ -39,7 +39,7 @@ _OPERATIONS: dict[str, Callable[..., float]] = {
     "max": max,
     "sum": lambda *parts: math.fsum(parts),
 }
-_Row = Mapping[str, str | float]
+_Bindings = Mapping[str, str | float]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,7 +125,9 @@ class RelationReader:
     def _is_pattern(self, term: Term) -> bool:
         return "{" in term.text and term.text not in self._quantities
 
-    def _resolved(self, terms: Sequence[Term], row: _Row, place: str) -> Iterator[RelationTerm]:
+    def _resolved(
+        self, terms: Sequence[Term], row: _Bindings, place: str
+    ) -> Iterator[RelationTerm]:
         for term in terms:
             if term.kind == "sum":
                 rows = self._families.rows(names_in(term.body), place).values()
@@ -150,7 +152,7 @@ class RelationReader:
         return RelationTerm("quantity", name)
 
 
-def _filled(text: str, row: _Row) -> str:
+def _filled(text: str, row: _Bindings) -> str:
     def fill(found: re.Match[str]) -> str:
         value = row.get(found["quoted"] or found[0])
         if isinstance(value, str):

@@ -9,12 +9,14 @@ from delphi_core.files.extraction import BINARY_KINDS, READABLE, extract, kind_o
 from delphi_core.files.formats.first_release import read_as_first_released
 from delphi_core.files.kept import FileText, KeptTexts, TextKey
 from delphi_core.files.text import read_bytes
+from delphi_core.formatting import abridged
 from delphi_core.hashing import text_hash
 from delphi_core.study.faults import Faults
 from delphi_core.study.folder import NamedFile, NoSuchFile, StudyFolder
 from delphi_core.study.schema import FileEntry
 
 _MOST_NAMED = 20
+_MOST_ALIKE = 3
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -31,6 +33,7 @@ class Shelf:
         self.folder = folder
         self.faults = faults
         self.warnings: list[str] = []
+        self._paths_warned_of: dict[str, dict[Path, None]] = {}
         self.new_texts: list[FileText] = []
         self._kept = kept
         # A path may be given from the working directory, or as the study names it.
@@ -63,9 +66,9 @@ class Shelf:
                 raise
             texts = {}
         if not texts:
-            self._warn(
-                f"{self.folder.root / entry.file}: this library folder is missing or has no "
-                "documents. Add them, or check its name."
+            self._warn_of(
+                self.folder.root / entry.file,
+                "this library folder is missing or has no documents. Add them, or check its name",
             )
         return {file.name: text for file, text in texts.items() if text}
 
@@ -92,12 +95,22 @@ class Shelf:
         """Say what can only be said once every file has been read."""
         if unused := sorted(map(str, self._unused_reread)):
             raise BadInput(f"--reread: the study reads no document at {_listed(unused)}.")
+        for warning, paths in self._paths_warned_of.items():
+            if len(paths) > _MOST_ALIKE:
+                some = ", ".join(abridged([*map(str, paths)], _MOST_ALIKE))
+                self._warn(f"Each of {len(paths):,} paths ({some}): {warning}.")
+            else:
+                self.warnings += [f"{path}: {warning}." for path in paths]
         if self._from_first_release:
             self._warn(
                 f"The text of {_listed(self._from_first_release)} is kept as an earlier version "
                 "read it, so that its results stay current. `delphi run --reread FILE` gives "
                 "better text, and asks the panel again."
             )
+
+    def _warn_of(self, path: Path, warning: str) -> None:
+        """A register can have hundreds of folders alike, so `finish` says each thing once."""
+        self._paths_warned_of.setdefault(warning, {})[path] = None
 
     def _warn(self, warning: str) -> None:
         if warning not in self.warnings:
@@ -130,7 +143,8 @@ class Shelf:
             try:
                 with file.advising_on_encoding():
                     self._by_file[key] = text = self._text(file)
-                self.warnings.extend(f"{file.path}: {warning}." for warning in text.warnings)
+                for warning in text.warnings:
+                    self._warn_of(file.path, warning)
             except BadInput as fault:
                 self._by_file[key] = fault
         return self._by_file[key]

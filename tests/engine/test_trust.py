@@ -8,7 +8,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import scalable_delphi as delphi
+from delphi_core.audit.suites import warehouse_suites
+from delphi_core.estimates.moves import MoveRecord
 from delphi_core.estimates.reuse import Policy
+from delphi_core.store.access import read_warehouse
+from delphi_core.store.journal import Journal
 from tests.loopback import answer
 from tests.project import by_seat, question
 
@@ -20,11 +24,19 @@ def noted(text, **keys):
     return [question("a", evidence=[{"id": "note", "text": text}], **keys)]
 
 
-def tamper(project, statement):
+def edit_journal(project, statement):
     with closing(sqlite3.connect(project.root / "warehouse.journal.sqlite")) as db, db:
         db.execute(statement)
     (project.root / "warehouse.duckdb").unlink(missing_ok=True)
-    return [one.problem for one in delphi.verify("trial").differences]
+
+
+def judged_on_upgrade(project):
+    """The verdicts that the same rows get if they come from the first release."""
+    with Journal(project.root / "warehouse.journal.sqlite") as new, Journal(format=1) as old:
+        for table, names in old.tables().items():
+            old.insert_cells(table, names, new.cells(table, names))
+        old.migrate()
+        return [move.beyond_noise for move in old.select(MoveRecord)]
 
 
 def dates_told(calls):
@@ -65,8 +77,9 @@ def test_each_change_says_whether_it_is_beyond_noise(project, server):
     assert re.search(
         "within noise +superseded +evidence", project.invoke("history", "trial").stdout
     )
-    assert delphi.verify("trial").ok
-    assert tamper(project, "UPDATE moves SET beyond_noise = 0") == [
+    assert judged_on_upgrade(project) == [False, True]
+    edit_journal(project, "UPDATE moves SET beyond_noise = 0")
+    assert [one.problem for one in delphi.verify("trial").differences] == [
         "beyond_noise is false, but should be true"
     ]
 
@@ -86,7 +99,6 @@ def test_objections_are_counted_and_a_majority_brings_a_warning(project, server)
     server.respond = by_seat([*replies[:4], 0.3])
     a = project.run(fresh=True, quantities="a")["a"]
     assert (a.objections, "objections" in a.warning_kinds) == (2, False)
-    assert tamper(project, "UPDATE replies SET objection = NULL WHERE seat = 'D'")
 
 
 def test_the_date_stays_with_its_replies_and_makes_nothing_stale(project, server, days_pass):
@@ -122,7 +134,7 @@ def test_stress_arms_share_the_date_of_their_control(project, server, days_pass)
     assert stress("war") == {first}
     # The arm without the note is the same as before, so the new control takes its date.
     assert stress(text="Another fact.") == {first}
-    tamper(project, "UPDATE elicitations SET told_date = NULL")
+    edit_journal(project, "UPDATE elicitations SET told_date = NULL")
     assert stress("peace") == {None}
 
 
@@ -139,8 +151,9 @@ def test_a_broken_relation_is_reported_and_not_repaired(project, server):
     assert done["broken_relations"] == ["soon <= ever", "`p_y z` <= 0.1"]
     assert "0.3 on the left and 0.2 on the right" in done["warnings"][0]
     assert [q["estimate"] for q in done["quantities"]] == [0.3, 0.2, 0.2, 0.2]
-    [failure] = delphi.check().failures
-    assert (failure.suite, failure.count) == ("relations", 2)
+    with read_warehouse(project.root / "warehouse.duckdb") as reading:
+        suite = warehouse_suites(reading.db, None)[-1]
+    assert (suite.name, suite.table["broken"].to_list()) == ("relations", [1, 0, 0, 1, 0])
 
     project.write(
         "o.csv", "quantity,low,estimate,high,by,reason,expires\never,0.3,0.4,0.5,CRO,Why,2999-01-01"

@@ -12,8 +12,10 @@ from prefect import get_client
 from prefect.exceptions import TerminationSignal
 
 import scalable_delphi as delphi
+from delphi_core.engine.outcomes import QuantityResult
 from delphi_core.store.access import study_lock
-from delphi_flows.refresh import MOVED_EVENT, refresh
+from delphi_core.study.loader import load_study
+from delphi_flows.refresh import MOVED_EVENT, _alert, refresh
 from delphi_flows.runtime.labels import delete_old_idle_checks
 from tests.loopback import Failure, answer
 from tests.project import MODEL, eventually, prefect_post, question
@@ -242,3 +244,13 @@ def test_a_schedule_applies_the_budget_to_the_last_24_hours(project, server):
 def test_serve_refuses_a_bad_schedule(project, options, message):
     with pytest.raises(delphi.BadInput, match=message):
         delphi.serve(project.study(), **options)
+
+
+def test_an_alert_is_withheld_only_within_noise(project, server, monkeypatch):
+    sent = []
+    monkeypatch.setattr("delphi_flows.refresh.emit_event", lambda _, **event: sent.append(event))
+    study = load_study(project.study(alert_ratio=1.25))
+    moved = {"quantity": "a", "status": "elicited", "unit": "", "previous_estimate": 1}
+    for verdict in (True, False, None):
+        _alert(study, QuantityResult(**moved, estimate=2, beyond_noise=verdict))
+    assert [event["payload"]["beyond_noise"] for event in sent] == [True, None]
