@@ -46,9 +46,7 @@ def export(
     elif forms:
         for file in written.files:
             say(f"Wrote {file}.")
-        say(
-            "Send each person their own. Put returned ones in the humans folder, and run again."
-        )
+        say("Send each person their own. Put returned ones in the humans folder, and run again.")
     elif questionnaire:
         say(f"Wrote {written.path}, with {count(written.rows, 'row')} to fill in.")
         say("Then name it as panel.humans, or add its rows to that table, and run again.")

@@ -17,7 +17,7 @@ def number(value: float | None, digits: int = 3) -> str:
         return MISSING
     if 10**digits - 0.5 <= abs(value) < 1e15:
         return f"{value:,.0f}"
-    return f"{value + 0.0:.{_enough(digits, value)}g}"
+    return f"{value + 0.0:,.{_enough(digits, value)}g}"
 
 
 def _enough(digits: int, value: float) -> int:

@@ -55,9 +55,13 @@ def test_shares_shifts_correlations_and_fits():
 
 def test_digits_tell_ends_apart_and_none_is_noise():
     assert (interval(49.96, 50.04), interval(50, 50)) == ("49.96 to 50.04", "50 to 50")
-    assert interval(1000.2, 1000.4) == "1000.2 to 1000.4"
+    assert interval(1000.2, 1000.4) == "1,000.2 to 1,000.4"
     assert interval(0.3, 0.1 + 0.2) == "0.3 to 0.3"
     assert with_error(10_075_039, 72_006) == "10,075,000 ± 72,000"
     assert with_error(50.00012, 7.7e-5) == "50.00012 ± 7.7e-05"
     assert (rounded(10_075_039), rounded(0.99999)) == ("10,100,000", "0.99999")
     assert apart([10_010_400, 10_020_400, 10_020_400]) == ["10,010,000", "10,020,000", "10,020,000"]
+
+
+def test_thousands_are_grouped_however_many_digits_are_asked_for():
+    assert (number(2500, 6), to_error(2215.3, 15)) == ("2,500", "2,215")

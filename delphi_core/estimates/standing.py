@@ -9,8 +9,8 @@ from delphi_core.estimates.reuse import Choice
 from delphi_core.estimates.sightings import Vetted
 from delphi_core.library.librarian import Selection
 from delphi_core.protocol.brief import Brief
-from delphi_core.protocol.transcript import FailureRecord
 from delphi_core.protocol.steps import Wait
+from delphi_core.protocol.transcript import FailureRecord
 from delphi_core.study.values import Quantity
 
 

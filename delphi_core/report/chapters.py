@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
 from typing import Any
 
 import numpy as np
@@ -59,7 +58,7 @@ class Chapter:
     result: ResultRecord
     history: list[Change]
     inputs: Mapping[str, Any]
-    told_date: date | None
+    told_date: str | None
     experts: list[Expert]
     # The mediator's summary of each round that has one.
     feedback: dict[int, dict[str, list[str]]]
@@ -70,6 +69,10 @@ class Chapter:
     library: LibraryUse | None
     # What to call each piece of its evidence, by id.
     names: Mapping[str, str]
+
+    @property
+    def has_carried_answers(self) -> bool:
+        return any(one.judgement.carried_forward for each in self.experts for one in each.answers)
 
     @property
     def quotations(self) -> list[QuotationLink]:

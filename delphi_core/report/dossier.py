@@ -47,7 +47,10 @@ def dossier(state: ReportState, period: Period | None, notices: Sequence[Notice]
         is_folded=len(chapters) > _MOST_UNFOLDED,
         period=period,
         anchors=_anchors(state),
-        objected=sorted((one for one in results.values() if one.objections), key=lambda one: -len(one.objections)),
+        objected=sorted(
+            (one for one in results.values() if one.objections),
+            key=lambda one: -len(one.objections),
+        ),
         by_size=_by_size(state),
         notices_of=grouped((name, notice) for notice in faults for name in notice.quantities),
         contexts=list(contexts),

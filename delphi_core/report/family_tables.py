@@ -73,17 +73,17 @@ def _recognised(results: Mapping[str, ResultRecord]) -> dict[str, list[ResultRec
     )
 
 
-def _lines(family: str, columns: Sequence[Sequence[Quantity | ResultRecord]]) -> list[TableLine]:
+def _lines(family: str, members: Sequence[Sequence[Quantity | ResultRecord]]) -> list[TableLine]:
     keys = [key_name(column) for column in _COLUMN.findall(family)]
-    first = columns[0]
-    naming = next((c for c in first[0].attributes if c not in keys and _is_a_name(c, first)), "")
+    others = [column for column in members[0][0].attributes if column not in keys]
+    naming = next((c for c in others if any(_is_a_name(c, rows) for rows in members)), "")
     return [
         TableLine(
             " · ".join(row[0].attributes[key] for key in keys),
             row[0].attributes.get(naming, ""),
             tuple(one.id if isinstance(one, Quantity) else one.quantity for one in row),
         )
-        for row in zip(*columns, strict=True)
+        for row in zip(*members, strict=True)
     ]
 
 

@@ -24,6 +24,7 @@ KINDS = (
     "Objection",
     "Outlying answer",
     "Overridden",
+    "Waiting",
     "Missing experts",
     "Collapsed panel",
     "Failed evaluation",
@@ -86,7 +87,11 @@ def _of_study(state: ReportState) -> Iterator[tuple[str, str, list[str]]]:
     if problem := state.files.problem:
         text = "The study's files could not be compared with the record, so more may be stale."
         yield "Not checked", f"{text} {problem}", []
-    for kind, reasons in (("Stale", state.stale), ("No estimate", state.unanswered)):
+    for kind, reasons in (
+        ("Stale", state.stale),
+        ("No estimate", state.unanswered),
+        ("Waiting", state.files.waiting),
+    ):
         yield from ((kind, _sentence(reason), [name]) for name, reason in reasons.items())
     for check in state.relations:
         if check.holds is False:

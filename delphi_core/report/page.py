@@ -12,6 +12,7 @@ import jinja2
 
 from delphi_core import formatting
 from delphi_core.audit.seal import seal_of
+from delphi_core.estimates.moves import move_label
 from delphi_core.report.anchors import anchor
 from delphi_core.report.axis import axis_for
 from delphi_core.report.exceedance_plot import exceedance_plot
@@ -21,7 +22,6 @@ from delphi_core.report.notices import Notice, by_kind
 from delphi_core.report.sign_off import sign_off
 from delphi_core.report.state import ReportState
 from delphi_core.stats.effects import Effect
-from delphi_core.estimates.moves import move_label
 from delphi_core.stats.summary import DISAGREEMENT, UNCERTAINTY
 from delphi_core.store.codec import now
 

@@ -10,6 +10,7 @@ from delphi_core.audit.history import Change, EvidenceChange, diffs, evidence_be
 from delphi_core.estimates.moves import judge_move
 from delphi_core.estimates.result import MarkRecord, ResultRecord
 from delphi_core.report.state import ReportState
+from delphi_core.risk.earlier_runs import RunComparison, what_changed
 from delphi_core.risk.risk_result import RiskResult
 from delphi_core.stats.summary import move_factor
 
@@ -48,6 +49,8 @@ class Period:
 
     start: ReportState
     end: ReportState
+    # The change of the headline, by cause.
+    comparison: RunComparison | None
 
     @cached_property
     def added(self) -> list[str]:
@@ -76,11 +79,6 @@ class Period:
         before, after = self.start.risk, self.end.risk
         is_new = before and after and before.record.analysis_id != after.record.analysis_id
         return self.start.risk_result if is_new else None
-
-    @cached_property
-    def comparison(self) -> RiskResult | None:
-        result = self.end.risk_result
-        return result if result and result.since and self.earlier_risk else None
 
     @cached_property
     def noise(self) -> list[Move]:
@@ -194,11 +192,13 @@ def _line_with(words: str, lines: list[str]) -> int | None:
 
 def period_of(state: ReportState, since: datetime | None) -> Period | None:
     """Without `since`, the period of the last change. None if there has been none."""
-    since = since or _before_last_change(state)
-    record = state.record
-    return (
-        Period(ReportState(StudyArchive(record.db, record.name, since)), state) if since else None
-    )
+    record, run = state.record, state.risk.record if state.risk else None
+    is_in_period = run and (since is None or run.recorded_at > since)
+    comparison = what_changed(record, run, since) if run and is_in_period else None
+    since = since or (comparison.since.recorded_at if comparison else _before_last_change(state))
+    if since is None:
+        return None
+    return Period(ReportState(StudyArchive(record.db, record.name, since)), state, comparison)
 
 
 def _before_last_change(state: ReportState) -> datetime | None:

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from pydantic import TypeAdapter
-
 from delphi_core.audit.archive import StudyArchive
 from delphi_core.audit.history import Change, timelines
 from delphi_core.audit.relation_checks import relation_checks
@@ -17,7 +15,7 @@ from delphi_core.report.latest_analyses import (
     latest_analyses,
     track_records,
 )
-from delphi_core.risk.risk_result import RiskResult
+from delphi_core.risk.risk_result import RiskResult, stored_result
 from delphi_core.risk.study_inputs import section_fingerprint
 from delphi_core.store.catalogue import AnalysisRecord
 from delphi_core.study.relations import RelationCheck
@@ -32,6 +30,8 @@ class Files:
     # Why each stale quantity is.
     stale: Mapping[str, str] = field(default_factory=dict)
     problem: str | None = None
+    # For each result that stays in force while people join its panel, how far that has come.
+    waiting: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -118,10 +118,7 @@ class ReportState:
 
     @cached_property
     def risk_result(self) -> RiskResult | None:
-        """What an older run did not store has its default."""
-        if self.risk is None:
-            return None
-        return TypeAdapter(RiskResult).validate_python(self.risk.record.document)
+        return stored_result(self.risk.record.document) if self.risk else None
 
     @cached_property
     def has_risk_model_changed(self) -> bool:

@@ -95,5 +95,7 @@ def _compared(study: Study, name: str, warehouse: Path) -> Files:
         judge = Judge(study, journal)
         rulings = {quantity: judge.rule(quantity) for quantity in study.by_id}
     return Files(
-        study, {n: r.reason or "stale" for n, r in rulings.items() if r.state != "current"}
+        study,
+        {n: r.reason or "stale" for n, r in rulings.items() if r.state != "current"},
+        waiting={name: ruling.meanwhile for name, ruling in rulings.items() if ruling.meanwhile},
     )

@@ -4,9 +4,12 @@ import html
 import re
 from datetime import UTC, datetime
 
+import pypdf
 import pytest
 
 import scalable_delphi as delphi
+from delphi_core.report.notices import KINDS, Notice
+from tests.audit.browser import browser_page
 from tests.audit.recorded import recording
 from tests.loopback import SUMMARY, answer
 from tests.project import ROLES, question
@@ -122,6 +125,8 @@ def test_the_dossier_gives_the_whole_of_each_finding(pages):
         ("warnings", "Broken relation (2 quantities) · Objection (1 quantity)"),
         ("risk", "fine 0% Drawn per event"),
         ("track-record", "Of 2 events, 1 happened and 0.451 were expected."),
+        ("quantities", "Ann person · carried forward"),
+        ("quantities", "Round 2, not answered, so carried forward: 0.05"),
         ("quantities", " + ".join(FINDINGS)),
     ]:
         assert part in text_of(page, section)
@@ -134,7 +139,7 @@ def test_a_link_leads_to_the_same_place_in_any_quarter(pages):
         assert set(re.findall('href="#(.*?)"', page)) <= set(places)
         assert re.search(r'id="q-p_a-20-1">\s*<p class="question">Birch\?', page)
         assert 'bernoulli(<a href="#f-p_-7b-no-7d-">p_{No}</a>)' in page
-        assert "a 1 Birch 0.05 " in text_of(page, "answers")
+        assert re.search(r"a 1 Birch \D*0.05 .*? 2,000 USD", text_of(page, "answers"))
         sections = re.findall(r'<section id="(?!warnings|outputs).*?</section>', page, re.S)
         assert {'href="#top"' in section for section in sections} == {True}
 
@@ -144,3 +149,37 @@ def test_each_page_carries_the_seal_of_its_own_time(pages, record):
     assert seals["dossier"] == seals["board"] != seals["earlier"]
     checked = delphi.verify("trial", seal=seals["earlier"])
     assert (checked.differences, checked.seal) == ((), seals["dossier"])
+
+
+def test_the_fullest_board_page_prints_on_one_sheet(project, server, monkeypatch):
+    long = "WWW MMMM " * 30
+    server.respond = lambda call: answer(9e9 if "Worse" in call.user else 1e9)
+    project.write("rows.csv", "\n".join(["no,name", *(f"{n}{'W' * 90},{long}" for n in range(8))]))
+    asked = {"id": "x_{no}", "for_each": "rows.csv", "question": "{name} {no}?", "unit": long[:60]}
+    total = "sum(x_{no}) * bernoulli(0.5)"
+    risk = {
+        "draws": 1000,
+        "outputs": {long[:90]: total},
+        "decision": {"options": {f"{n}{long[:90]}": str(n) for n in range(5)}},
+        "headline": {"output": long[:90], "unit": long[:60]},
+        "appetite": {"loss": 1e9, "chance": "5%"},
+    }
+    for news in ("Fine", "Worse"):
+        evidence = [{"id": "W" * 90, "text": f"{news} {long}"}]
+        quantities = [asked | {"evidence": evidence}, {"id": news + "W" * 90, "given": 0.5}]
+        project.study(quantities, {"size": 2, "rounds": 1}, name=long[:60], risk=risk)
+        project.run()
+        delphi.risk("study.yaml")
+    delphi.approve("study.yaml", by=long[:90])
+    every_kind = [Notice(kind, long, (*"abcdef",)) for kind in KINDS]
+    monkeypatch.setattr("scalable_delphi.commands.report.notices", lambda _: every_kind)
+    written = delphi.report("study.yaml", summary=True).path
+    assert "the full dossier has the other 4" in text_of(written.read_text("utf-8"))
+    with browser_page() as page:
+        page.goto(written.absolute().as_uri())
+        for paper in ("A4", "Letter"):
+            page.pdf(path="board.pdf", format=paper)
+            [sheet] = pypdf.PdfReader("board.pdf").pages
+            assert "do not replace it" in " ".join(sheet.extract_text().split())
+        page.set_viewport_size({"width": 360, "height": 740})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
