@@ -202,6 +202,7 @@ def test_a_library_is_the_readable_files_under_its_folder(folder):
         "docs/b.md": "Words",
     }
     assert shelf.library(FileEntry(file="none/")) == {}
+    shelf.finish()
     causes = ["scan.pdf: this PDF has no text", "not shown photo.png", "none: this library folder"]
     assert all(cause in warning for cause, warning in zip(causes, shelf.warnings, strict=True))
     for path, cause in [("../outside.md", "outside the study's folder"), ("gone.pdf", "no file")]:
