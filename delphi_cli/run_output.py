@@ -165,7 +165,7 @@ def report_problems(result: "RunResult") -> None:
     if waiting := [(q.quantity, q.reason) for q in quantities if q.status == "waiting"]:
         for line in _note_lines(waiting):
             tell(f"waiting: {line}")
-        tell("Write their questionnaire with: delphi export STUDY --questionnaire")
+        tell("Write their forms with: delphi export STUDY --forms DIR (or --questionnaire)")
     report_failures((q.quantity, q.reason) for q in quantities if q.status == "failed")
 
 

@@ -29,7 +29,8 @@ from delphi_core.protocol.steps import Wait, late_wait, next_step, will_wait
 from delphi_core.protocol.transcript import FailureRecord, Transcript, read_transcript
 from delphi_core.store.journal import Journal
 from delphi_core.study.dependencies import Dependencies
-from delphi_core.study.values import Quantity, Study
+from delphi_core.study.form_stamp import TO_EVERYONE
+from delphi_core.study.values import Panel, Quantity, Study
 
 _NOTHING_CHOSEN = Caution(
     "library", "No passage of the library bears on this question, so the panel was shown none."
@@ -143,18 +144,14 @@ class Judge:
             self._journal,
             self._strays,
         )
-        quantity, panel, roster = vetted.quantity, study.panel_named(written.panel), None
-        if panel.wait_for_humans == "named":
-            roster = _people_on([quantity]) or None
-        elif panel.wait_for_humans:
-            roster = _people_on([quantity]) or self._everyone.get(quantity.panel, ())
+        quantity, panel = vetted.quantity, study.panel_named(written.panel)
         brief = Brief(
             quantity,
             panel,
             study.context,
             study.shared_evidence,
             quantity.fixed_baseline,
-            roster=roster,
+            roster=self._roster(quantity, panel),
         )
         standing = Standing("open", vetted, brief, self._resolver.stored(quantity.id), selection)
         if selection and selection.unread:
@@ -172,6 +169,15 @@ class Judge:
             is_abandoned = held_by is not None and held_by.is_abandoned
             return replace(standing, stage="blocked", blocker=blocker, is_abandoned=is_abandoned)
         return self._asked(standing)
+
+    def _roster(self, quantity: Quantity, panel: Panel) -> tuple[str, ...] | None:
+        if not panel.wait_for_humans:
+            return None
+        if panel.wait_for_humans == "named":
+            return _people_on([quantity]) or None
+        if quantity.people and not any(row.stamp.endswith(TO_EVERYONE) for row in quantity.people):
+            return _people_on([quantity])
+        return self._everyone.get(quantity.panel, ())
 
     def _asked(self, standing: Standing) -> Standing:
         policy = self.policy.toward(standing.quantity.id)

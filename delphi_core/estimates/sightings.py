@@ -158,7 +158,7 @@ class Vetted:
         form = [row.expert, row.round, row.stamp]
         known = (seen for seen in self._firsts.values() if seen.evidence is not None)
         is_edited = any(seen.said.get("form") == form for seen in known)
-        saw_all = is_edited or row.stamp == form_stamp(self.quantity, self._context)
+        saw_all = is_edited or row.stamp.startswith(form_stamp(self.quantity, self._context))
         return self._first("person", stated(row) | {"form": form}, saw_all=saw_all)
 
     def _prior(self) -> tuple[PersonJudgement, ...]:

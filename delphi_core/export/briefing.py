@@ -22,6 +22,8 @@ class OpenRound:
     brief: Brief
     wait: Wait
     transcript: Transcript
+    # The people who have a row for the quantity.
+    seated: frozenset[str]
 
     def cells(self, person: str, levels: Mapping[str, float]) -> dict[str, str | int | None]:
         quantity = self.brief.quantity
@@ -90,5 +92,6 @@ def open_rounds(judge: Judge, panels: Iterable[str | None]) -> list[OpenRound]:
             brief = replace(
                 standing.brief, quantity=replace(quantity, people=quantity.people + seats)
             )
-            rounds.append(OpenRound(brief, standing.wait, judge.transcript(sitting)))
+            seated = frozenset(row.expert for row in quantity.people)
+            rounds.append(OpenRound(brief, standing.wait, judge.transcript(sitting), seated))
     return rounds

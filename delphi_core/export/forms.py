@@ -15,7 +15,7 @@ from delphi_core.export.sheets import write_cell
 from delphi_core.formatting import PROBABILITY, abridged
 from delphi_core.grouping import grouped
 from delphi_core.hashing import text_hash
-from delphi_core.study.form_stamp import STAMP_COLUMN, form_stamp
+from delphi_core.study.form_stamp import STAMP_COLUMN, TO_EVERYONE, form_stamp
 from delphi_core.study.people import THREE_POINTS
 from delphi_core.study.values import Quantity
 
@@ -91,9 +91,10 @@ def _answer_row(person: str, asked: OpenRound) -> dict[str, Any]:
     brief, cells = asked.brief, asked.cells(person, THREE_POINTS)
     if brief.quantity.evidence or any(asked.background()):
         cells["how_to_answer"] = f"{_SEE_EVIDENCE} {cells['how_to_answer']}"
+    stamp = form_stamp(brief.quantity, text_hash(brief.context))
     return cells | {
         "feedback": _feedback_in_cell(asked) or (_SEE_FEEDBACK if asked.wait.round > 1 else ""),
-        STAMP_COLUMN: form_stamp(brief.quantity, text_hash(brief.context)),
+        STAMP_COLUMN: stamp if person in asked.seated else stamp + TO_EVERYONE,
     }
 
 

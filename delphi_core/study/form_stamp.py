@@ -7,6 +7,9 @@ from delphi_core.hashing import digest
 from delphi_core.study.values import Quantity
 
 STAMP_COLUMN = "form_stamp"
+# Ends the stamp of a question that went to the whole panel, as nobody had a row for it. The first
+# such form to come back must not make its person the only one who is awaited.
+TO_EVERYONE = "-all"
 
 
 def _question_part(quantity: Quantity) -> str:

@@ -73,7 +73,7 @@ def _add_rows(
                 found.add(row, columns, stamp=stamp)
             else:
                 why = _why_set_aside(file, row, quantity) if is_answer else ""
-                found.add(_seat_alone(row), {}, set_aside=why)
+                found.add(_seat_alone(row), {}, stamp=stamp, set_aside=why)
     return gone
 
 

@@ -166,6 +166,15 @@ def test_a_form_in_another_unit_is_set_aside(record):
     assert [q.stale for q in found.quantities] == [False, False, True]
 
 
+def test_a_question_that_went_to_everyone_waits_for_all_their_forms(project):
+    project.write("returns/who.csv", "quantity,expert\nb,first\nb,second\n")
+    project.study([question("a"), question("b")], PANEL | {"size": 1, "wait_for_humans": True})
+    project.run()
+    fill(delphi.export("study.yaml", forms="out").files[0], "back.xlsx", 0.4)
+    owed = [(q.waiting_round, q.waiting_for) for q in delphi.status("study.yaml").quantities]
+    assert owed == [(1, ("second",)), (1, ("first", "second"))]
+
+
 def test_a_skipped_round_is_marked_as_carried_forward(project):
     rows = "a,skips,1,0.3\na,repeats,1,0.3\na,repeats,2,0.3\n"
     project.write("people.csv", f"quantity,expert,round,estimate\n{rows}")

@@ -104,10 +104,10 @@ def test_a_seal_outlasts_growth_rebuilding_and_a_migration(record, seal, monkeyp
         assert delphi.verify("trial", seal=seal).seal == later
 
     scripts = shutil.copytree(migrate.MIGRATIONS, record.root / "migrations")
-    for store in ("journal", "warehouse"):
+    for store, time in [("journal", "TEXT"), ("warehouse", "TIMESTAMPTZ")]:
         (scripts / store / "003_later.sql").write_text(
             "ALTER TABLE replies ADD COLUMN note TEXT DEFAULT 'none';"
-            "CREATE TABLE later (seq INTEGER PRIMARY KEY, recorded_at TEXT, study TEXT)"
+            f"CREATE TABLE later (seq INTEGER PRIMARY KEY, recorded_at {time}, study TEXT)"
         )
     monkeypatch.setattr(migrate, "MIGRATIONS", scripts)
     typed = seal.upper().replace("0", "O")
