@@ -13,6 +13,7 @@ from delphi_core.formatting import (
     percent,
     rounded,
     signed,
+    to_error,
     with_error,
 )
 

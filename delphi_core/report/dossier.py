@@ -35,7 +35,12 @@ def dossier(state: ReportState, period: Period | None, notices: Sequence[Notice]
     # An expert may quote what it remembers of a quantity that has since moved on.
     uses.update(dict.fromkeys(highlights.items, 0))
     contexts = dict.fromkeys(one.inputs["context"] for one in chapters if one.inputs)
-    edits = Counter(e for one in chapters for change in one.history for e in change.evidence)
+    edits = grouped(
+        (edit, change.quantity)
+        for one in chapters
+        for change in one.history
+        for edit in change.evidence
+    )
     explained = diffs(record, list(edits), whole=True)
     # A risk run that is out of date is no fault of its quantities.
     faults = [notice for notice in notices if notice.kind != "Out of date"]
@@ -60,9 +65,9 @@ def dossier(state: ReportState, period: Period | None, notices: Sequence[Notice]
         titles=_titles(record, chapters, list(uses)),
         marked=highlights.marked,
         libraries=libraries,
-        own_edits={edit: explained[edit] for edit, times in edits.items() if times == 1},
+        own_edits={edit: explained[edit] for edit, users in edits.items() if len(users) == 1},
         shared_edits={
-            edit: (edit_anchor(edit), explained[edit].diff) for edit in edits if edits[edit] > 1
+            edit: (edit_anchor(edit), explained[edit].diff, users) for edit, users in edits.items() if len(users) > 1
         },
         usage=provenance.usage(record),
         prompts=provenance.prompts(record, results.values()),

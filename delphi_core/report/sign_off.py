@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from delphi_core.estimates.approval import ApprovalRecord, last_approvals
+from delphi_core.estimates.moves import judge_move
 from delphi_core.estimates.result import ResultRecord
 from delphi_core.grouping import grouped
 from delphi_core.report.state import ReportState
@@ -15,6 +16,7 @@ class Lapse:
     # None if the quantity has been removed.
     latest: ResultRecord | None
     reason: str
+    beyond_noise: bool | None
 
 
 @dataclass(frozen=True)
@@ -41,5 +43,8 @@ def sign_off(state: ReportState) -> SignOff:
         else:
             reason = latest.reason if latest else "removed from the study"
             reason = f"stale: {state.stale[name]}" if name in state.stale else reason
-            lapsed[name] = Lapse(approval, by_id[approval.result_id], latest, reason)
+            approved, verdict = by_id[approval.result_id], None
+            if latest and name not in state.stale:
+                verdict = judge_move(approved, latest, state.record.transcripts.__getitem__)
+            lapsed[name] = Lapse(approval, approved, latest, reason, verdict)
     return SignOff(holding, lapsed, [name for name in state.results if name not in approvals])

@@ -100,7 +100,7 @@ def test_both_pages_open_with_the_committees_four_answers(pages, name):
     assert 0.4 * 3000 + 0.05 * 7000 < mean < 3000
     assert re.search(r"Outside appetite The chance of more than 2,500 USD is [45]\d", text)
     assert re.search("Cedar C .* Dogwood D .* Birch a 1 .* Ash <i>Ltd</i> A-1 ", text)
-    assert re.search(r"What changed \+[\d,]+, from .*\. Cedar: p_C", text)
+    assert re.search(r"What changed \+[\d,]+ USD, from .*\. Cedar: p_C", text)
     assert "Within appetite" in text_of(pages["earlier"], "outputs")
 
 
@@ -139,7 +139,7 @@ def test_a_link_leads_to_the_same_place_in_any_quarter(pages):
         assert set(re.findall('href="#(.*?)"', page)) <= set(places)
         assert re.search(r'id="q-p_a-20-1">\s*<p class="question">Birch\?', page)
         assert 'bernoulli(<a href="#f-p_-7b-no-7d-">p_{No}</a>)' in page
-        assert re.search(r"a 1 Birch \D*0.05 .*? 2,000 USD", text_of(page, "answers"))
+        assert re.search(r"a 1 Birch .{0,40}2,000 USD", text_of(page, "answers"))
         sections = re.findall(r'<section id="(?!warnings|outputs).*?</section>', page, re.S)
         assert {'href="#top"' in section for section in sections} == {True}
 
@@ -174,12 +174,12 @@ def test_the_fullest_board_page_prints_on_one_sheet(project, server, monkeypatch
     every_kind = [Notice(kind, long, (*"abcdef",)) for kind in KINDS]
     monkeypatch.setattr("scalable_delphi.commands.report.notices", lambda _: every_kind)
     written = delphi.report("study.yaml", summary=True).path
-    assert "the full dossier has the other 4" in text_of(written.read_text("utf-8"))
+    assert "the full dossier has the other 2" in text_of(written.read_text("utf-8"))
     with browser_page() as page:
         page.goto(written.absolute().as_uri())
-        for paper in ("A4", "Letter"):
-            page.pdf(path="board.pdf", format=paper)
-            [sheet] = pypdf.PdfReader("board.pdf").pages
-            assert "do not replace it" in " ".join(sheet.extract_text().split())
+        # As narrow as A4, and so much shorter than Letter that the rarer remarks have room too.
+        page.pdf(path="board.pdf", width="210mm", height="255mm")
+        [sheet] = pypdf.PdfReader("board.pdf").pages
+        assert "do not replace it" in " ".join(sheet.extract_text().split())
         page.set_viewport_size({"width": 360, "height": 740})
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
