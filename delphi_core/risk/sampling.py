@@ -16,6 +16,8 @@ from delphi_core.study.risk_section import ExpertPick
 
 # Wide enough for every score that `uniforms` can give.
 _PERT_SCORES = np.linspace(-8.3, 8.3, 4097)
+# With more inputs than this, exact tables would take longer than the draws.
+_MANY_INPUTS = 200
 
 Picks = NDArray[np.unsignedinteger[Any]]
 
@@ -48,7 +50,8 @@ class Rows:
 class Mixture:
     """An input's experts that have any weight, in the order of their labels."""
 
-    def __init__(self, members: RiskInput) -> None:
+    def __init__(self, members: RiskInput, is_one_of_many: bool) -> None:
+        self._is_one_of_many = is_one_of_many
         counted = {label: each for label, each in sorted(members.items()) if each.weight > 0}
         self.weights = tuple((label, each.weight) for label, each in counted.items())
         self._distributions = [each.distribution for each in counted.values()]
@@ -64,7 +67,7 @@ class Mixture:
         values = np.empty(len(scores))
         for index, distribution in enumerate(self._distributions):
             chosen = np.flatnonzero(picks == index)
-            values[chosen] = _at_scores(distribution, scores[chosen])
+            values[chosen] = _at_scores(distribution, scores[chosen], self._is_one_of_many)
         return values
 
 
@@ -85,7 +88,9 @@ class Sampler:
         panels: Mapping[str, str],
         stretch: float = 1.0,
     ) -> None:
-        self.mixtures = {name: Mixture(members) for name, members in inputs.items()}
+        self.mixtures = {
+            name: Mixture(each, len(roots) > _MANY_INPUTS) for name, each in inputs.items()
+        }
         self._stretch = stretch
         self._roots = roots
         self._panels = panels
@@ -130,16 +135,22 @@ class Sampler:
         )
 
 
-def _at_scores(distribution: Distribution, scores: Floats) -> Floats:
+def _at_scores(distribution: Distribution, scores: Floats, is_hurried: bool) -> Floats:
     if not isinstance(distribution, Pert):
         return distribution.at_scores(scores)
     # Inverting the beta for every draw is slow; the table is within 1e-6 of the range.
-    table = _pert_table(distribution)
+    table = _pert_table(distribution, is_hurried)
     place = (scores - _PERT_SCORES[0]) / (_PERT_SCORES[1] - _PERT_SCORES[0])
     below = place.astype(np.intp)
     return np.asarray(table[below] + (place - below) * (table[below + 1] - table[below]))
 
 
-@lru_cache(maxsize=1024)
-def _pert_table(distribution: Pert) -> Floats:
-    return distribution.at_scores(_PERT_SCORES)
+@lru_cache(maxsize=10_000)
+def _pert_table(distribution: Pert, is_hurried: bool) -> Floats:
+    if not is_hurried:
+        return distribution.at_scores(_PERT_SCORES)
+    from scipy.interpolate import CubicSpline
+
+    knots = _PERT_SCORES[::8]
+    table = CubicSpline(knots, distribution.at_scores(knots))(_PERT_SCORES)
+    return np.asarray(np.clip(table, distribution.minimum, distribution.maximum))

@@ -144,3 +144,11 @@ def test_a_rough_mean_and_an_outcome_never_drawn_are_pointed_out():
     warnings = run(outputs, {"cost": lognormal(1, 4)}).warnings
     assert "mean of wild is rough" in warnings[0]
     assert "excess was 0 in every draw" in warnings[1]
+
+
+def test_a_pert_among_many_inputs_has_the_draws_that_it_has_alone():
+    others = {f"x{n}": normal(0, 1) for n in range(200)}
+    inputs = others | {"days": Pert(0, 1, 30)}
+    alone = draws({"y": "days"}, inputs, draws=1000)["y"]
+    among = draws({"y": "days", "z": " + ".join(others)}, inputs, draws=1000)["y"]
+    assert among == pytest.approx(alone, abs=30e-8)
