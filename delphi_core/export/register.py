@@ -21,7 +21,7 @@ from delphi_core.risk.risk_result import Contribution, RiskResult
 from delphi_core.risk.study_inputs import read_estimates
 
 _ESTIMATE = ("estimate", "p05", "p95", "unit", "source", "status")
-_LAST_CHANGE = ("changed_on", "previous_estimate", "change_reason")
+_LAST_CHANGE = ("changed_on", "previous_estimate", "change_reason", "beyond_noise")
 _CONTRIBUTION = ("contribution", "contribution_share", "tail_contribution", "contribution_unit")
 _FORMATS = {"_changed_on": "yyyy-mm-dd", "contribution_share": "0.0%"}
 _MOST_NAMED = 5
@@ -107,9 +107,9 @@ class RegisterResults:
             return [None] * len(_LAST_CHANGE)
         if (changes[-1].estimate, changes[-1].unit) != (result.in_force.estimate, result.unit):
             before = changes[-1].estimate if changes[-1].unit == result.unit else None
-            return [None, before, "changed since the last run"]
+            return [None, before, "changed since the last run", None]
         last = next(one for one in reversed(changes) if one.previous_estimate != one.estimate)
-        return [last.valid_from.date(), last.previous_estimate, last.reason]
+        return [last.valid_from.date(), last.previous_estimate, last.reason, last.beyond_noise]
 
     def _row_warnings(self, quantities: Iterable[tuple[str, str]]) -> Iterator[str]:
         for label, id in quantities:

@@ -35,12 +35,15 @@ class Register:
         numeric = {
             column
             for column in table.columns
-            if table.separator
-            and not table.points_may_group
-            and all(_PLAIN_NUMBER.fullmatch(str(row.cells.get(column) or 0)) for row in table.rows)
+            if table.separator and all(_is_plain_number(row, column) for row in table.rows)
         }
         for row in table.rows:
             yield [_own_cell(row, column, column in numeric) for column in table.columns]
+
+
+def _is_plain_number(row: Row, column: str) -> bool:
+    text = str(row.cells.get(column) or 0)
+    return bool(_PLAIN_NUMBER.fullmatch(text)) and not ("." in text and row.table.points_may_group)
 
 
 def _own_cell(row: Row, column: str, is_numeric: bool) -> object:

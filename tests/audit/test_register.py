@@ -68,6 +68,8 @@ def test_each_row_comes_back_with_its_results(project, server):
     assert (initech["breach_estimate"], initech["breach_previous_estimate"]) == (0.4, 0.2)
     assert "question" in initech["breach_change_reason"]
     assert rows[1]["breach_changed_on"].is_date
+    move = delphi.history("study.yaml", "breach_12").changes[1]
+    assert initech["breach_beyond_noise"] is move.beyond_noise
     parts = {one.row: one.mean for one in delphi.risk("study.yaml").contributions}
     assert parts == {"007": acme["contribution"], "12": initech["contribution"]}
     assert acme["contribution_share"] + initech["contribution_share"] == pytest.approx(1)

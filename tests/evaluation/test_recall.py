@@ -72,6 +72,7 @@ def test_calibration_cites_the_recall_of_the_same_model_and_values(project, serv
     (cited,) = delphi.evaluate_calibration(table=table, model=MODEL, experts=1).verdicts
     assert (cited.memorisation_basis, cited.possibly_memorised) == ("recall", True)
     assert "8 of 8" in cited.memorisation
+    assert project.rows("SELECT DISTINCT told_date FROM elicitations") == [(None,)]
 
     warehouse, cybench = project.root / "warehouse.duckdb", ALL[1]
     guessed = score_recall([cybench], runs(STUDIES, lambda _: 0.3))

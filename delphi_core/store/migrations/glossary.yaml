@@ -74,7 +74,7 @@ columns:
   latest_estimates.estimate: The value in force, which is the override's while one holds.
   judgements.estimate: The median of the expert's belief.
   replies.estimate: The median of the expert's belief. Null unless the reply is valid.
-  evaluation: calibration, sensitivity, alignment or personas.
+  evaluation: calibration, sensitivity, alignment, personas, recall or outcomes.
   evidence: The SHA-256 of each piece of evidence, by id.
   evidence_id: The id of a piece of evidence.
   quotations.evidence_id: The evidence that holds the words or, if they were not found, the one that the expert named.
