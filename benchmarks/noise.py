@@ -72,7 +72,7 @@ class Simulated:
 
 
 def main() -> None:
-    pairs = int(sys.argv[1]) if sys.argv[1:] else 1000
+    pairs = int(sys.argv[1]) if sys.argv[1:] else 400
     print(f"{'':40} chance flagged   doubling flagged   (least to greatest over the cases)")
     groups = {
         panel: [Simulated(panel, *case) for case in product(QUANTITIES, ENDINGS)]
