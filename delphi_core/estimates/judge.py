@@ -33,7 +33,9 @@ from delphi_core.study.form_stamp import TO_EVERYONE
 from delphi_core.study.values import Panel, Quantity, Study
 
 _NOTHING_CHOSEN = Caution(
-    "library", "No passage of the library bears on this question, so the panel was shown none."
+    "library",
+    "No passage of the library bears on this question, so the panel was shown none. Add documents "
+    "that do, or name one under evidence.",
 )
 
 

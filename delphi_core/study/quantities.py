@@ -80,7 +80,10 @@ def table_drafts(
         if hint := suggestion(column, keys - set(table.columns), likeness=0.74):
             raise BadInput(f"{table.path}, header: unknown column {column!r}.{hint}")
     if others:
-        warnings.append(f"{table.path}: the panel is not shown the columns {', '.join(others)}.")
+        warnings.append(
+            f"{table.path}: the panel is not shown the columns {', '.join(others)}. If they "
+            "matter, put them in the question."
+        )
     for row in table.rows:
         with faults.noted():
             yield _row_draft(row, others)
