@@ -91,25 +91,33 @@ def parse_number(text: str, *, points_may_group: bool, percent_allowed: bool) ->
     return value + 0.0
 
 
-def parse_date(text: str) -> date:
+def day_first_shown(text: str) -> bool | None:
+    """The order that a cell proves: true for `31/01/2027`, and none for `01/02/2027`."""
+    match = _YEAR_LAST.match(text)
+    if not match or match[2] == "." or (int(match[1]) > 12) == (int(match[3]) > 12):
+        return None
+    return int(match[1]) > 12
+
+
+def parse_date(text: str, day_first: bool | None = None) -> date:
     """Read `2027-01-31`, `31.01.2027`, `31/01/2027`, `1/31/2027`, `31 Jan 2027` and the like."""
-    year, month, day = _date_parts(text)
+    year, month, day = _date_parts(text, day_first)
     try:
         return date(year, month, day)
     except ValueError:
         raise ValueError(f"{quoted(text)} is not a day of the calendar") from None
 
 
-def _date_parts(text: str) -> tuple[int, int, int]:
+def _date_parts(text: str, day_first: bool | None) -> tuple[int, int, int]:
     plain = _TIME_OF_DAY.sub("", " ".join(text.casefold().split()))
     if match := _YEAR_FIRST.fullmatch(plain):
         return int(match[1]), int(match[2]), int(match[3])
     if match := _YEAR_LAST.fullmatch(plain):
         first, second, year = int(match[1]), int(match[3]), int(match[4])
         # Dates with dots put the day first wherever they are in use.
-        if match[2] == "." or first > 12 or first == second:
+        if match[2] == "." or first > 12 or first == second or (day_first and second <= 12):
             return year, second, first
-        if second > 12:
+        if second > 12 or day_first is False:
             return year, first, second
         raise ValueError(
             f"{quoted(text)} is ambiguous: the day or the month may come first. "

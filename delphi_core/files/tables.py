@@ -17,6 +17,7 @@ from typing import TypeVar
 
 from delphi_core.errors import BadInput
 from delphi_core.files.cells import (
+    day_first_shown,
     decimal_mark_shown,
     looks_numeric,
     parse_date,
@@ -60,6 +61,17 @@ class Table:
         texts = {cell for row in self.rows for cell in row.cells.values() if isinstance(cell, str)}
         marks = {decimal_mark_shown(text.strip()) for text in texts}
         return "," in marks or (self.separator == ";" and "." not in marks)
+
+    @cached_property
+    def day_first(self) -> dict[str, bool]:
+        """For each column whose dates show one order only, whether `01/02/2027` is in February."""
+        shown = {
+            (column, order)
+            for row in self.rows
+            for column, cell in row.cells.items()
+            if (order := day_first_shown(cell_text(cell))) is not None
+        }
+        return {column: order for column, order in shown if (column, not order) not in shown}
 
     @cached_property
     def shown(self) -> dict[Formatted, str]:
@@ -141,7 +153,7 @@ class Row:
     def date(self, column: str) -> datetime.date | None:
         text = self.text(column)
         try:
-            return parse_date(text) if text else None
+            return parse_date(text, self.table.day_first.get(column)) if text else None
         except ValueError as error:
             raise self.error(column, str(error)) from None
 

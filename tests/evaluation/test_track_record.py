@@ -138,10 +138,17 @@ def test_a_zero_beside_a_share_is_a_share_unless_written_as_no(history):
     ] * 2
 
 
+@pytest.mark.parametrize("days", [("03/02/2025", "31/01/2025"), ("2/3/2025", "1/31/2025 9:30")])
+def test_other_rows_settle_whether_the_day_comes_first(history, days):
+    record = score(history, HEADER + "".join(f"cost,100,{day}\n" for day in days))
+    assert [row.as_of for row in record.rows] == [date(2025, 2, 3), date(2025, 1, 31)]
+
+
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
         ("flood,1,02/03/2025", "row 2, column as_of: .* is ambiguous"),
+        ("flood,1,02/03/2025\nfire,1,13/03/2025\ncost,1,03/13/2025", "row 2, .* is ambiguous"),
         ("flood,1,", "row 2, column as_of: the cell is empty"),
         ("flood,3,2025-02-01", "not a probability"),
         ("cost,yes,2025-02-01", "not a number"),
