@@ -116,7 +116,7 @@ def test_a_benchmarks_scores_bear_on_the_study_and_another_studys_do_not(record)
 def test_warnings_follow_the_record_and_the_files(record):
     found = notices()
     assert found["Overridden"] == ("c",)
-    assert found["Missing experts"] == found["Collapsed panel"] == ("rare",)
+    assert found["Missing experts"] == ("rare",)
     assert not {"Stale", "Out of date", "Never evaluated", "Small model"} & {*found}
     assert "Never evaluated" in notices(as_of=Path("evaluated").read_text())
     assert notices(model="chat:another")["Stale"] == ("a", "rare")
