@@ -134,6 +134,7 @@ def test_a_check_stops_calling_when_serve_is_killed(project, server, prefect_api
                 "parent_task_run_id": {"is_null_": True},
             }
         }
+        logs["flow_runs"]["state"] = {"type": {"not_any_": ["SCHEDULED"]}}
         [run] = prefect_post(prefect_api, "/flow_runs/filter", **logs)
         wanted = {"logs": {"flow_run_id": {"any_": [run["id"]]}}}
         eventually(lambda: "is gone" in str(prefect_post(prefect_api, "/logs/filter", **wanted)))
