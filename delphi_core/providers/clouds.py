@@ -14,7 +14,7 @@ def require_cloud_credentials(model: Model, provider: Provider) -> None:
             _require_google(model)
     except ImportError:
         raise BadInput(
-            f"{model} needs an extra: pip install 'scalable-delphi[{provider.client}]'."
+            f"{model} needs an extra. In your clone, run: pip install '.[{provider.client}]'"
         ) from None
 
 

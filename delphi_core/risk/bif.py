@@ -118,7 +118,7 @@ def _parse(path: Path, text: str) -> Any:
         from pgmpy.readwrite import BIFReader
     except ImportError:
         raise BadInput(
-            f"{path}: Bayesian networks need an extra: pip install 'scalable-delphi[networks]'."
+            f"{path}: a network needs an extra. In your clone, run: pip install '.[networks]'"
         ) from None
     try:
         return _with_kept_grammars(BIFReader)(string=text)

@@ -79,7 +79,7 @@ class RiskAudit:
         if (method := run.inputs[MODEL_KEY]["method"]) != RISK_METHOD:
             yield f"its method is {method}, but this version knows only {RISK_METHOD}"
         elif snapshot.section["network"] and not find_spec("pgmpy"):
-            self._pass_over(run, "without the extra scalable-delphi[networks]")
+            self._pass_over(run, "without the `networks` extra")
         else:
             self.recomputed += 1
             yield from self._result_problems(run, sha256, snapshot)

@@ -8,8 +8,8 @@ from pathlib import Path
 from delphi_core.engine.locating import in_its_warehouse
 from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.export.destination import format_of
+from delphi_core.export.draws_file import write_draws
 from delphi_core.report.figure_files import require_folder, save_figures
-from delphi_core.risk.draws_file import write_draws
 from delphi_core.risk.risk_case import compared_since, file_case, study_case, study_model
 from delphi_core.risk.risk_result import RiskResult
 from delphi_core.store.access import open_journal

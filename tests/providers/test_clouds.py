@@ -93,7 +93,7 @@ def test_a_missing_variable_is_named_before_any_call(project, server, monkeypatc
 def test_a_missing_extra_is_named_before_any_call(project, server, monkeypatch, extra, module):
     monkeypatch.setitem(sys.modules, module, None)
     project.study(panel={"model": ["chat:m", f"{extra}:m"]})
-    with pytest.raises(delphi.BadInput, match=rf"scalable-delphi\[{extra}\]"):
+    with pytest.raises(delphi.BadInput, match=rf"clone.*\.\[{extra}\]"):
         project.run()
     assert not server.calls
 

@@ -147,5 +147,5 @@ def test_bad_queries_are_refused(path, settings, cause):
 
 def test_a_missing_extra_is_named(path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pgmpy.readwrite", None)
-    with pytest.raises(BadInput, match=r"scalable-delphi\[networks\]"):
+    with pytest.raises(BadInput, match=r"clone.*\.\[networks\]"):
         solve(path)
