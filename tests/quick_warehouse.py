@@ -30,7 +30,7 @@ def _load_into_a_copy_of_the_empty_one(path, journal, patience):
 
 @contextmanager
 def loaded_when_read():
-    """A run leaves its rows in the journal, as if the file were busy. The first reader loads them."""
+    """A run leaves its rows in the journal, as if the file were busy. A reader loads them."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(loading, "load_file", _load_into_a_copy_of_the_empty_one)
         for module in (

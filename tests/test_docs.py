@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -24,8 +25,8 @@ input, which is found before any paid call, and 130 after Ctrl-C.
 
 
 def blocks(page, language=r"\w*"):
-    """Each fenced block's language, the file that it is to be saved as, and its text."""
-    fences = re.findall(r"^```(\w*)(?: file=(\S+))?\n(.*?)^```", page.read_text(), re.M | re.S)
+    """Each fenced block's language and text."""
+    fences = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S)
     return [fence for fence in fences if re.fullmatch(language, fence[0])]
 
 
@@ -58,7 +59,7 @@ def test_the_command_reference_is_the_commands_own_help():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_parse_and_links_lead_somewhere(page):
     known = dict(commands())
-    for words in (line for _, _, text in blocks(page) for line in command_lines(text)):
+    for words in (line for _, text in blocks(page) for line in command_lines(text)):
         depth = 2 if words[0] == "evaluate" else 1
         name = " ".join(["delphi", *words[:depth]])
         assert known[name].make_context(name, words[depth:])
@@ -85,7 +86,7 @@ def test_every_whole_study_in_the_manual_loads(folder):
     for name, content in files.items():
         folder.write(name, content)
     studies = [
-        text for page in PAGES for _, _, text in blocks(page, "yaml") if text.startswith("name:")
+        text for page in PAGES for _, text in blocks(page, "yaml") if text.startswith("name:")
     ]
     assert len(studies) >= 4
     for text in studies:
@@ -93,19 +94,25 @@ def test_every_whole_study_in_the_manual_loads(folder):
 
 
 def test_the_tutorial(project):
-    for language, file, text in blocks(DOCS / "tutorial.md"):
-        if file:
-            project.write(file, text)
-        for words in command_lines(text) if language == "sh" else ():
+    for line in "".join(text for _, text in blocks(DOCS / "tutorial.md", "sh")).splitlines():
+        program, *words = shlex.split(line)
+        if program == "cp":
+            shutil.copy(*words)
+        else:
             result = CliRunner().invoke(app, words, catch_exceptions=False)
             assert result.exit_code == 0, result.output
-    history = "SELECT count(*) FROM estimates WHERE quantity = 'generator_fails'"
-    assert project.rows(history) == [(2,)]
-    assert "annual_loss" in (project.root / "report.html").read_text()
+
+    study = (project.root / "study.yaml").read_text()
+    for _, excerpt in blocks(DOCS / "tutorial.md", "yaml"):
+        assert [line for line in excerpt.splitlines() if line not in study] == []
+    asked_again = "SELECT quantity FROM estimates GROUP BY ALL HAVING count(*) > 1"
+    assert project.rows(asked_again) == [("breach_V01",)]
+    assert project.rows("SELECT approved_by FROM latest_estimates") == [("Head of Risk",)] * 6
+    assert "Head of Risk" in (project.root / "board-q2.html").read_text()
 
 
 def test_the_python_page(project):
-    [(_, _, example)] = blocks(DOCS / "python.md", "python")
+    [(_, example)] = blocks(DOCS / "python.md", "python")
     exec(example, {})
     assert (project.root / "report.html").exists()
     page = (DOCS / "python.md").read_text()

@@ -25,5 +25,5 @@ PASSING_ON = [
 @pytest.mark.parametrize("name", PASSING_ON)
 def test_every_option_is_an_argument_of_the_python_function(name):
     (command,) = (c.callback for c in app.registered_commands if c.callback.__name__ == name)
-    options = signature(command).parameters.keys() - {"as_json", "studies"}
+    options = signature(command).parameters.keys() - {"as_json", "studies", "sources"}
     signature(getattr(delphi, name)).bind_partial(**dict.fromkeys(options))

@@ -15,6 +15,9 @@ from delphi_core.store.access import open_journal, read_warehouse
 from delphi_core.store.journal import journal_path
 from delphi_core.store.pairing import NotAPair, is_behind
 
+# These ask for rows, which a sound warehouse may lack only because it is behind.
+_NEED_EVERY_ROW = ("contents", "studies with failures")
+
 
 def audit_warehouse(
     warehouse: Path, study: str | None, validate: Callable[[Sequence[Suite]], CheckResult]
@@ -45,7 +48,8 @@ def audit_warehouse(
     if is_whole:
         return validate([*suites, *copies])
     # Loading would put back the last rows of a table, and so hide that they were deleted.
-    if not (found := validate([s for s in (*suites, *copies) if s.name != "contents"])).success:
+    as_it_is = [suite for suite in (*suites, *copies) if suite.name not in _NEED_EVERY_ROW]
+    if not (found := validate(as_it_is)).success:
         return found
     with read_warehouse(warehouse) as reading:
         suites, warnings = warehouse_suites(reading.db, study), reading.warnings

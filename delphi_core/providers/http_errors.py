@@ -88,8 +88,8 @@ class ServerError:
             return Fatal(cause)
         if status == 429 and _OVER_RATE_LIMIT_WORDS.search(self.message):
             return TooLarge(
-                f"the request alone exceeds the account's rate limit ({self.detail}); its cap counts "
-                "too, so lower panel.max_tokens"
+                f"the request alone exceeds the account's rate limit ({self.detail}); its cap "
+                "counts too, so lower panel.max_tokens"
             )
         # Bedrock's 424 is a failure of the model's own server.
         by_status = "true" if status in (408, 409, 424, 429) or status >= 500 else "false"

@@ -67,7 +67,9 @@ def dossier(state: ReportState, period: Period | None, notices: Sequence[Notice]
         libraries=libraries,
         own_edits={edit: explained[edit] for edit, users in edits.items() if len(users) == 1},
         shared_edits={
-            edit: (edit_anchor(edit), explained[edit].diff, users) for edit, users in edits.items() if len(users) > 1
+            edit: (edit_anchor(edit), explained[edit].diff, users)
+            for edit, users in edits.items()
+            if len(users) > 1
         },
         usage=provenance.usage(record),
         prompts=provenance.prompts(record, results.values()),

@@ -8,7 +8,7 @@ import numpy as np
 from delphi_core.errors import BadInput, suggestion
 from delphi_core.risk.decision_diagram import build_diagrams
 from delphi_core.risk.open_psa import read_fault_tree
-from delphi_core.risk.open_psa_values import Exponential, Term
+from delphi_core.risk.open_psa_values import Exponential, Expression
 from delphi_core.risk.risk_result import EventImportance
 from delphi_core.risk.simulation import require, require_probability
 from delphi_core.stats.distribution import Floats
@@ -78,7 +78,7 @@ class TreeModel:
             )
         return _Chance(place, tuple(self._factors(self._tree.values[event], place)))
 
-    def _factors(self, term: Term, place: str) -> Iterator[float | str]:
+    def _factors(self, term: Expression, place: str) -> Iterator[float | str]:
         if quantity := next((name for name in term.parameters if name in self._known), None):
             yield quantity
         elif isinstance(term.value, Exponential):

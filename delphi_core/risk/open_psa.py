@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 
 from delphi_core.errors import BadInput
 from delphi_core.risk.open_psa_definitions import Definition, Definitions, content
-from delphi_core.risk.open_psa_values import Term, read_values
+from delphi_core.risk.open_psa_values import Expression, read_values
 
 MAX_TOP_GATES = 200
 _REFERENCES = ("event", "gate", "basic-event", "house-event")
@@ -43,7 +43,7 @@ class FaultTree:
     # Each gate comes after those that it uses.
     gates: dict[int, Gate]
     # The files' value for each basic event that has one.
-    values: dict[str, Term]
+    values: dict[str, Expression]
 
 
 def read_fault_tree(paths: Sequence[Path]) -> FaultTree:

@@ -22,7 +22,7 @@ from delphi_flows.runtime.deployed import is_deployed, require_absolute
 from delphi_flows.runtime.handover import Handover, delphi_flow
 from delphi_flows.runtime.labels import label_run, study_tag
 from delphi_flows.runtime.task_runs import PrefectTracker
-from delphi_flows.tally import Tally, shown_status
+from delphi_flows.tally import RunTally, shown_status
 from delphi_tasks.artifacts import publish_table
 from delphi_tasks.progress import progress_shown
 
@@ -82,8 +82,8 @@ def _summary(run: Run) -> str:
     return f"{_done(run)}, with {count(run.calls_done, 'call')}; cost {dollars(run.cost_usd)}."
 
 
-def _publish(run: Run, results: list[RunResult]) -> Tally:
-    tally = Tally(results)
+def _publish(run: Run, results: list[RunResult]) -> RunTally:
+    tally = RunTally(results)
     if run.studies[0].experiment:
         # Its answers change no estimate of the study.
         label_run(run.name, "experiment", _done(run), tags=set(tally.tags) - {"changed"})

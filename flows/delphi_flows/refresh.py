@@ -30,7 +30,7 @@ from delphi_flows.runtime.handover import delphi_flow
 from delphi_flows.runtime.labels import IDLE, delete_old_idle_checks, label_run, study_tag
 from delphi_flows.runtime.lifeline import stop_with_serve
 from delphi_flows.runtime.logs import quiet_tasks, tidy_own_process
-from delphi_flows.tally import Tally, shown_status
+from delphi_flows.tally import RunTally, shown_status
 from delphi_tasks.artifacts import publish_table
 from delphi_tasks.quality import check_warehouse
 
@@ -112,7 +112,7 @@ def _announce_cancelled(study: str, changes: list[QuantityResult]) -> None:
 
 
 def _announce(result: RunResult, warehouse: Path) -> State[None]:
-    tally, study = Tally([result]), result.study
+    tally, study = RunTally([result]), result.study
     if not (tally.changed or tally.removed or result.calls):
         is_idle = len(tally.failed) == len(tally.earlier)
         label_run(study, tally.title, tags=[*tally.tags, IDLE] if is_idle else tally.tags)

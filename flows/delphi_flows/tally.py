@@ -11,7 +11,7 @@ from delphi_core.formatting import count
 _LEFT_ALONE = "Checks will leave {} alone until {} inputs change or someone runs `delphi run`."
 
 
-class Tally:
+class RunTally:
     """The quantities of a run, by what became of them."""
 
     def __init__(self, results: Sequence[RunResult]) -> None:

@@ -44,6 +44,7 @@ def test_history_shows_each_change_with_its_evidence(changed):
     assert (changed.root / "moves.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.loads_at_once
 def test_a_busy_warehouse_hides_no_change(folder):
     folder.study([{"id": "a", "given": 0.1}])
     folder.run()

@@ -1,4 +1,4 @@
-"""Holds docs/warehouse.md to the warehouse. Run this file to write the page's schema anew."""
+"""Holds the manual to the warehouse. Run this file to write docs/schema.md anew."""
 
 import json
 import re
@@ -15,7 +15,12 @@ from tests.loopback import SUMMARY, Reply, answer
 from tests.project import MODEL, ROLES
 
 PAGE = Path(__file__).parents[2] / "docs" / "warehouse.md"
-START = "### `estimates`"
+SCHEMA = PAGE.with_name("schema.md")
+INTRODUCTION = """# The warehouse's views and tables
+
+Query the views, whose names and columns stay from release to release. [The warehouse](warehouse.md)
+has examples. These descriptions are also the warehouse's own SQL comments, in `duckdb_columns()`.
+"""
 
 
 def schema(folder):
@@ -31,9 +36,10 @@ def schema(folder):
             ]
         )
     assert {name for name, _ in views} == set(VIEWS)
-    lines, own = [], {view: [c[1:] for c in columns if c[0] == view] for view in VIEWS}
+    lines = [INTRODUCTION]
+    own = {view: [c[1:] for c in columns if c[0] == view] for view in VIEWS}
     for view in dict.fromkeys(["estimates", *VIEWS]):
-        lines += [f"### `{view}`", "", dict(views)[view], ""]
+        lines += [f"## `{view}`", "", dict(views)[view], ""]
         rows = own[view]
         if view == "latest_estimates":
             assert [row[:2] for row in rows] == [row[:2] for row in own["estimates"]]
@@ -48,7 +54,7 @@ def schema(folder):
 
 
 def test_the_schema_is_the_warehouses_own(tmp_path):
-    written = START + PAGE.read_text("utf-8").partition(START)[2]
+    written = SCHEMA.read_text("utf-8")
     assert written == schema(tmp_path), "run: python -m tests.audit.test_warehouse_docs"
 
 
@@ -101,5 +107,4 @@ def test_the_cookbook_gives_what_it_promises(project, server):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        text = PAGE.read_text("utf-8").partition(START)[0] + schema(Path(temporary))
-    PAGE.write_text(text, "utf-8")
+        SCHEMA.write_text(schema(Path(temporary)), "utf-8")

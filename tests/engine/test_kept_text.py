@@ -42,7 +42,7 @@ def evidence(project):
 def as_first_release(project):
     with closing(sqlite3.connect(project.root / "warehouse.journal.sqlite")) as db, db:
         db.executescript("DELETE FROM file_texts; UPDATE results SET method = 1")
-    (project.root / "warehouse.duckdb").unlink()
+    (project.root / "warehouse.duckdb").unlink(missing_ok=True)
 
 
 def test_a_new_extractor_changes_nothing_until_a_file_is_reread(project, new_extractor):
