@@ -132,7 +132,7 @@ class RegisterResults:
         if not (study.risk and study.risk.headline):
             return "the study names no risk.headline." if study.risk else None
         try:
-            model = study_model(study)
+            model = study_model(self.judge)
             if lacking := [id for id in model.quantities if not self.judge.rule(id).result]:
                 named = ", ".join(abridged(lacking, _MOST_NAMED))
                 return f"the headline needs a current estimate of {named}."

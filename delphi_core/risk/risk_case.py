@@ -78,23 +78,30 @@ class RiskCase:
 
 
 def study_model(
-    study: Study, observations: Iterable[str] = (), mission_time: float | None = None
+    judge: Judge, observations: Iterable[str] = (), mission_time: float | None = None
 ) -> RiskModel:
+    """Takes the judge, since the estimates decide which inputs are drawn together."""
+    study = judge.study
     with _blamed_on(study):
         if study.risk is None:
             raise BadInput("risk: the study has no such section. Add one: risk: {outputs: {…}}.")
         section = with_mission_time(with_observations(study.risk, observations), mission_time)
-        return load_model(section, study.quantities)
+        return load_model(section, study.quantities, _constants(judge))
 
 
-def study_case(study: Study, model: RiskModel, warehouse: Path) -> RiskCase:
+def study_case(
+    study: Study,
+    warehouse: Path,
+    observations: Iterable[str] = (),
+    mission_time: float | None = None,
+) -> RiskCase:
     with open_journal(warehouse, create=False) as journal:
         if conflict := binding_conflict(study, journal):
             raise BadInput(conflict)
         judge = Judge(study, journal)
+        model = study_model(judge, observations, mission_time)
         with _blamed_on(study):
             estimates = read_estimates(judge, model.quantities)
-    model = model.with_constants(study.by_id, _constants(judge))
     with _blamed_on(study):
         draws = draw(model, estimates.inputs)
     inputs = provenance(judge.standings[name] for name in model.quantities)
@@ -128,7 +135,7 @@ def compared_since(case: RiskCase, day: datetime, warehouse: Path) -> RiskCase:
 
 
 def _constants(judge: Judge) -> set[str]:
-    """The baselines to which a panel or an override gives a single value."""
+    """The baselines that have a single value."""
     baselines = {quantity.relative_to for quantity in judge.study.quantities}
     results = (judge.standings[name].result for name in filter(None, baselines))
     return {one.quantity for one in results if one and one.in_force.p05 == one.in_force.p95}

@@ -4,7 +4,7 @@ import math
 import operator
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -86,10 +86,6 @@ class RiskModel:
         experts, draws = experts or section.experts, draws or section.draws
         return Sampler(inputs, self.roots, experts, section.seed, draws, self.panels, stretch)
 
-    def with_constants(self, by_id: Mapping[str, Quantity], names: Collection[str]) -> "RiskModel":
-        """The model, given that these quantities too have a single value."""
-        return replace(self, roots=_roots(self.quantities, by_id, names))
-
 
 def file_section(*paths: Path) -> RiskSection:
     """The section for a fault tree or a network that comes without a study."""
@@ -126,8 +122,13 @@ def with_observations(section: RiskSection, observations: Iterable[str]) -> Risk
     return section.model_copy(update={"observe": section.observe | observed})
 
 
-def load_model(section: RiskSection, quantities: Sequence[Quantity] = ()) -> RiskModel:
-    """Check the section against all of the study's quantities. No estimate is needed yet."""
+def load_model(
+    section: RiskSection, quantities: Sequence[Quantity] = (), constants: Collection[str] = ()
+) -> RiskModel:
+    """Check the section against all of the study's quantities. No estimate is needed yet.
+
+    `constants` are the baselines that a panel, an override or the study gives a single value.
+    """
     graph, by_id = Graph(), {quantity.id: quantity for quantity in quantities}
     compiler = Compiler(graph, quantities)
     outputs: dict[str, int] = {}
@@ -169,7 +170,7 @@ def load_model(section: RiskSection, quantities: Sequence[Quantity] = ()) -> Ris
         averaged[headline] = graph.total(
             [averaged[part] for part in parts.values()], "risk.headline"
         )
-    roots = _roots([name for name in by_id if name in used], by_id)
+    roots = _roots([name for name in by_id if name in used], by_id, constants)
     return RiskModel(
         section=section,
         graph=graph,
@@ -222,13 +223,13 @@ def _add_network(graph: Graph, compiler: Compiler, network: NetworkModel) -> dic
 
 
 def _roots(
-    names: Sequence[str], by_id: Mapping[str, Quantity], constants: Collection[str] = ()
+    names: Sequence[str], by_id: Mapping[str, Quantity], constants: Collection[str]
 ) -> dict[str, str]:
     """A constant has no percentile to share, so it does not tie its followers together."""
     followers = Counter(quantity.relative_to for quantity in by_id.values())
 
     def ties(baseline: str) -> bool:
-        given = by_id[baseline].given
+        given = None if by_id[baseline].override else by_id[baseline].given
         is_constant = baseline in constants or (given and len(set(given.values)) == 1)
         # A lone follower is tied to nothing else, and keeps the random numbers it has always had.
         return not is_constant or (followers[baseline] == 1 and not by_id[baseline].relative_to)

@@ -55,8 +55,8 @@ def stress_case(
     quantities: Collection[str],
     scenarios: Collection[str],
 ) -> StressCase:
-    model = study_model(study) if study.risk and study.scenarios else None
     judge = Judge(study, journal)
+    model = study_model(judge) if study.risk and study.scenarios else None
     standings = judge.standings
     own = {name: found for name in standings if (found := judge.rule(name).result)}
     baselines = {name: baseline_of(result) for name, result in own.items()}

@@ -10,7 +10,7 @@ from delphi_core.engine.options import DEFAULT_WAREHOUSE, Progress, RunOptions
 from delphi_core.export.destination import format_of
 from delphi_core.export.draws_file import write_draws
 from delphi_core.report.figure_files import require_folder, save_figures
-from delphi_core.risk.risk_case import compared_since, file_case, study_case, study_model
+from delphi_core.risk.risk_case import compared_since, file_case, study_case
 from delphi_core.risk.risk_result import RiskResult
 from delphi_core.store.access import open_journal
 from delphi_core.study.journal_texts import JournalTexts
@@ -58,7 +58,7 @@ def risk(
             encoding=encoding,
             kept=JournalTexts(warehouse),
         )
-        case = study_case(study, study_model(study, observations, mission_time), store)
+        case = study_case(study, store, observations, mission_time)
     with open_journal(store, create=True):
         pass  # refuses, before any work, files that cannot be used
     if day is not None:

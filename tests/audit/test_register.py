@@ -108,3 +108,28 @@ def test_a_study_without_a_table_has_no_register(folder):
     folder.study()
     with pytest.raises(delphi.BadInput, match="no for_each table"):
         delphi.export("study.yaml", register=True)
+
+
+@pytest.mark.parametrize(
+    ("given", "override", "is_tied"),
+    [({"low": 1, "estimate": 2, "high": 3}, "2,2,2", False), (2, "1,2,3", True)],
+)
+def test_rows_are_tied_by_the_baseline_in_force_as_in_risk(
+    project, server, given, override, is_tied
+):
+    server.respond = lambda call: answer(100, 50, 150)
+    project.write("register.csv", "v\na\nb\n")
+    header = "quantity,low,estimate,high,by,reason,expires"
+    project.write("o.csv", f"{header}\nbase,{override},Owner,audit,2999-01-01\n")
+    costs = question("cost_{v}", for_each="register.csv", unit="EUR", relative_to="base")
+    costs["question"] = "What does {v} cost?"
+    risk = RISK | {"outputs": {"loss": "sum(cost_{v})"}}
+    base = {"id": "base", "unit": "EUR", "given": given}
+    project.study([base, costs], ALONE, risk=risk, overrides="o.csv")
+    project.run()
+    result = delphi.risk("study.yaml")
+    # The worst 5% of a normal lie 2.063 standard deviations out.
+    spread = 50 / 1.645 * (2 if is_tied else 2**0.5)
+    assert result.headline.tail_mean == pytest.approx(200 + 2.063 * spread, rel=0.03)
+    tails = sum(float(row["tail_contribution"]) for row in exported(project)[0])
+    assert tails == pytest.approx(result.headline.tail_mean)

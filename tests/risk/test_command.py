@@ -11,7 +11,7 @@ import scalable_delphi as delphi
 from delphi_cli.risk import risk
 from delphi_cli.stress import stress
 from delphi_core.providers.model import SMALL_MODEL_WARNING, Model
-from delphi_core.risk.risk_case import file_case, study_case, study_model
+from delphi_core.risk.risk_case import file_case, study_case
 from delphi_core.study.loader import load_study
 from tests.loopback import answer
 from tests.project import MODEL, ROLES, prefect_post, question
@@ -30,7 +30,7 @@ def near(value):
 def solved():
     """What the flow would give for study.yaml, without the second that a flow run takes."""
     study = load_study("study.yaml")
-    return study_case(study, study_model(study), Path("warehouse.duckdb")).solve()
+    return study_case(study, Path("warehouse.duckdb")).solve()
 
 
 def outputs(result):
