@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from delphi_core.errors import BadInput, suggestion
 from delphi_core.risk.graph import COMPARISONS, Graph
 from delphi_core.risk.repeated_events import common_causes
-from delphi_core.study.formula import Expression, names_in, parse
+from delphi_core.study.formula import Term, names_in, parse
 from delphi_core.study.row_sums import Families, columns_in, could_name, register_row
 from delphi_core.study.values import Quantity
 
@@ -67,7 +67,7 @@ class Compiler:
     def formula(self, text: str, place: str) -> int:
         return self._build(parse(text, place, self._known), place, "", {})
 
-    def _row_outputs(self, pattern: str, terms: Sequence[Expression], place: str) -> None:
+    def _row_outputs(self, pattern: str, terms: Sequence[Term], place: str) -> None:
         names = [term.text for term in terms if term.kind == "name"]
         rows = self._families.add(pattern, names, place)
         for name, row in rows.items():
@@ -78,7 +78,7 @@ class Compiler:
 
     def _build(
         self,
-        terms: Sequence[Expression],
+        terms: Sequence[Term],
         place: str,
         scope: str,
         row: Mapping[str, str | float],
@@ -113,7 +113,7 @@ class Compiler:
             title = f"{operation}({texts[0]})" if step.is_event else f" {operation} ".join(texts)
             self._graph.steps[index] = replace(step, title=title)
 
-    def _family_sum(self, body: Sequence[Expression], place: str, stream: str) -> int:
+    def _family_sum(self, body: Sequence[Term], place: str, stream: str) -> int:
         if stream not in self._sums:
             graph, rows = self._graph, self._families.rows(names_in(tuple(body)), place)
             terms = [
@@ -130,7 +130,7 @@ class Compiler:
         return self._sums[stream]
 
     def _look_for_common_causes(
-        self, terms: Sequence[Expression], rows: Mapping[str, Mapping[str, str | float]], place: str
+        self, terms: Sequence[Term], rows: Mapping[str, Mapping[str, str | float]], place: str
     ) -> None:
         first, *others = rows.values()
         if others:

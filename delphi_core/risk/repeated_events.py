@@ -6,7 +6,7 @@ from itertools import combinations
 
 from delphi_core.formatting import abridged
 from delphi_core.risk.graph import Graph
-from delphi_core.study.formula import Expression
+from delphi_core.study.formula import Term
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class _Operand:
 
 
 def common_causes(
-    terms: Sequence[Expression], of_row: Collection[str], drawn: Collection[str], place: str
+    terms: Sequence[Term], of_row: Collection[str], drawn: Collection[str], place: str
 ) -> list[str]:
     """Warn of `bernoulli(cloud)` in a formula for each row.
 
