@@ -25,12 +25,20 @@ QUANTITIES = {
     "log scale": (Support(0, scale="log"), 1e6),
     "linear scale": (Support(), 100.0),
 }
-# The estimate that a last round makes of the first round's answers.
-ENDINGS: dict[str, Callable[[list[float], random.Random], float]] = {
-    "one round": lambda first, _: fmean(first),
-    "converge on the median": lambda first, _: median(first),
-    "converge, with new noise": lambda first, rng: fmean(first) * rng.lognormvariate(0, 0.04),
-    "follow one expert": lambda first, rng: rng.choice(first),
+# The answers that a last round makes of the first round's.
+Ending = Callable[[list[float], random.Random], list[float]]
+ENDINGS: dict[str, Ending] = {
+    "one round": lambda first, _: first,
+    "converge on the median": lambda first, _: [median(first)] * len(first),
+    "converge, with new noise": lambda first, rng: (
+        [fmean(first) * rng.lognormvariate(0, 0.04)] * len(first)
+    ),
+    "follow one expert": lambda first, rng: [rng.choice(first)] * len(first),
+}
+# For experts who open with a round number, and each refine it in the last round.
+REFINE = "refine"
+_ALL_ENDINGS: dict[str, Ending] = ENDINGS | {
+    REFINE: lambda first, rng: [fmean(first) * rng.lognormvariate(0, 0.04) for _ in first]
 }
 PANELS = {"2 experts": 2, "3 experts": 3, "5 experts": 5, "10 experts": 10, "adaptive": 5}
 
@@ -60,15 +68,16 @@ class Simulated:
         most = 0.99 * support.upper
         exact = (min(centre * rng.lognormvariate(0, self.scatter), most) for centre in centres)
         first = [float(f"{value:.{self.digits}g}") for value in exact]
-        estimate = min(ENDINGS[self.ending](first, rng), most)
+        last = [min(value, most) for value in _ALL_ENDINGS[self.ending](first, rng)]
         for size in (3, 5) if self.panel == "adaptive" else ():
             points = ((x / 2, x, min(1.7 * x, (x + support.upper) / 2)) for x in first[:size])
             group = [Assessment("", "model", (0.05, 0.5, 0.95), each) for each in points]
             if early_stop(group, support, 1):
-                first, estimate = first[:size], fmean(first[:size])
+                first = last = first[:size]
                 break
         answers = [FirstAnswer((str(seat), "", None), x, origin) for seat, x in enumerate(first)]
-        return PanelDraw(estimate, estimate, answers, support.scale, terms=None, weights={})
+        estimate = fmean(last)
+        return PanelDraw(estimate, estimate, answers, last, support.scale, terms=None, weights={})
 
 
 def main() -> None:
@@ -82,6 +91,9 @@ def main() -> None:
         if panel in ("3 experts", "5 experts"):
             keys = {"two digits": (0.1, 0, 2), "biases of 50%": (0.1, 0.5, 6)}.get(name, (1, 0, 6))
             groups[f"{panel}, {name}"] = [Simulated(panel, "log scale", e, *keys) for e in ENDINGS]
+    groups["5 experts, one digit, then refined"] = [
+        Simulated("5 experts", quantity, REFINE, digits=1) for quantity in QUANTITIES
+    ]
     for name, cases in groups.items():
         chance, doubling = ([case.share_flagged(f, pairs) for case in cases] for f in (1, 2))
         shares = (f"{min(each):6.1%} to {max(each):6.1%}" for each in (chance, doubling))

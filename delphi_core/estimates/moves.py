@@ -43,6 +43,7 @@ def _draw(result: ResultRecord, transcript: Transcript) -> PanelDraw:
         result.estimate,
         result.models_estimate,
         first_answers,
+        [one.estimate for one in result.members if one.kind == "model"],
         result.support["scale"],
         terms=(result.unit, vars(pool) | {"weights": None}, people),
         weights=pool.weights,

@@ -35,6 +35,8 @@ class PanelDraw:
     # The pool of the models alone. People would say the same again.
     models_estimate: float | None
     first_answers: Sequence[FirstAnswer]
+    # The models' estimates in the last round.
+    last_answers: Sequence[float]
     scale: Scale
     # The unit, the way of pooling and the people's answers. A change to these is no chance event.
     terms: Any
@@ -51,7 +53,8 @@ def beyond_noise(old: PanelDraw, new: PanelDraw) -> bool | None:
     - the mean of round 1 and the final estimate both moved, the same way, by more than
       t(0.975) standard errors of a difference of means (Student 1908);
     - the final estimate moved by more than t(0.975) · √(s₁² + s₂²), which chance would seldom give
-      even if each panel had followed one of its experts.
+      even if each panel had followed one of its experts. It must also exceed the last round's
+      own error, since experts who all open with one round number show no noise in round 1.
 
     Three experts at 9, 10, 11 and then 12, 10, 11 have t(0.975, 2) · 1 = 4.3 as the first limit.
     """
@@ -67,13 +70,15 @@ def beyond_noise(old: PanelDraw, new: PanelDraw) -> bool | None:
         return None
     estimates = old.models_estimate, new.models_estimate
     answers = [answer.estimate for draw in (old, new) for answer in draw.first_answers]
-    scaled = _transform(new.scale, estimates, answers)
+    scaled = _transform(new.scale, estimates, [*answers, *old.last_answers, *new.last_answers])
     before, after = ({a.voice: scaled(a.estimate) for a in d.first_answers} for d in (old, new))
     move = scaled(estimates[1]) - scaled(estimates[0])
     first_move = fmean(after.values()) - fmean(before.values())
     agreed_move = min(abs(move), abs(first_move)) if move * first_move > 0 else 0.0
     of_means, of_one_voice = _limits(before, after)
-    return agreed_move > of_means or abs(move) > of_one_voice
+    last_rounds = [[*map(scaled, draw.last_answers)] for draw in (old, new)]
+    of_last_round = _limit_of_means(last_rounds) if _has_same_models(before, after) else 0.0
+    return agreed_move > of_means or abs(move) > max(of_one_voice, of_last_round)
 
 
 def _transform(
@@ -91,25 +96,38 @@ def _transform(
 
 def _limits(before: dict[Any, float], after: dict[Any, float]) -> tuple[float, float]:
     """The greatest moves that chance gives to a panel's mean, and to one of its experts."""
-    from scipy.special import stdtrit
-
-    def limit(degrees: int, squared_error: float) -> float:
-        return float(stdtrit(degrees, (1 + _CONFIDENCE) / 2)) * math.sqrt(squared_error)
-
-    # The scatter of a panel with other models says nothing of what the old one would say again.
-    has_same_models = {model for _, model, _ in before} >= {model for _, model, _ in after}
-    panels = [before, after] if has_same_models else [before]
-    degrees = sum(len(panel) - 1 for panel in panels)
-    scatter = (
-        math.fsum((len(panel) - 1) * _variance([*panel.values()]) for panel in panels) / degrees
-    )
-    of_one_voice, size = limit(degrees, 2 * scatter), len(before)
+    panels = [before, after] if _has_same_models(before, after) else [before]
+    degrees, scatter = _scatter([[*panel.values()] for panel in panels])
+    of_one_voice, size = _limit(degrees, 2 * scatter), len(before)
     if before.keys() != after.keys() or size < _FEWEST_PAIRS:
-        return limit(degrees, scatter * (1 / size + 1 / len(after))), of_one_voice
+        return _limit(degrees, scatter * (1 / size + 1 / len(after))), of_one_voice
     # An expert who is always high is no noise, so each is compared with its own earlier answer.
     changes = _variance([after[voice] - before[voice] for voice in before])
     changes = max(changes, 2 * _LEAST_OWN_NOISE**2 * scatter)
-    return limit(size - 1, changes / size), of_one_voice
+    return _limit(size - 1, changes / size), of_one_voice
+
+
+def _has_same_models(before: dict[Any, float], after: dict[Any, float]) -> bool:
+    """The scatter of a panel with other models says nothing of what the old one would say again."""
+    return {model for _, model, _ in before} >= {model for _, model, _ in after}
+
+
+def _limit_of_means(panels: Sequence[Sequence[float]]) -> float:
+    degrees, scatter = _scatter(panels)
+    return _limit(degrees, scatter * sum(1 / len(panel) for panel in panels)) if degrees else 0.0
+
+
+def _limit(degrees: int, squared_error: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees, (1 + _CONFIDENCE) / 2)) * math.sqrt(squared_error)
+
+
+def _scatter(panels: Sequence[Sequence[float]]) -> tuple[int, float]:
+    """The degrees of freedom, and the pooled variance within the panels."""
+    degrees = sum(len(panel) - 1 for panel in panels)
+    squares = math.fsum((len(panel) - 1) * _variance(panel) for panel in panels if len(panel) > 1)
+    return degrees, squares / max(degrees, 1)
 
 
 def _variance(values: Sequence[float]) -> float:

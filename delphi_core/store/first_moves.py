@@ -18,11 +18,14 @@ def judge_first_move(old: str | None, new: str | None) -> bool | None:
 
 def _draw(text: str) -> PanelDraw:
     stored = json.loads(text)
-    people = [
-        (member["expert"], member["values"][member["levels"].index(0.5)])
-        for member in stored["members"]
-        if member["kind"] == "person"
-    ]
+    people, models = (
+        [
+            (member["expert"], member["values"][member["levels"].index(0.5)])
+            for member in stored["members"]
+            if member["kind"] == kind
+        ]
+        for kind in ("person", "model")
+    )
     first_answers = [
         FirstAnswer((seat, model, persona), float(estimate), origin)
         for seat, model, persona, estimate, origin in stored["first_answers"]
@@ -31,6 +34,7 @@ def _draw(text: str) -> PanelDraw:
         float(stored["estimate"]),
         stored["models_estimate"],
         first_answers,
+        [estimate for _, estimate in models],
         stored["scale"],
         terms=(stored["unit"], stored["pool"] | {"weights": None}, people),
         weights=stored["pool"]["weights"],

@@ -5,14 +5,16 @@ from statistics import fmean
 
 import pytest
 
-from benchmarks.noise import ENDINGS, QUANTITIES, Simulated
+from benchmarks.noise import ENDINGS, QUANTITIES, REFINE, Simulated
 from delphi_core.stats.noise import FirstAnswer, PanelDraw, beyond_noise
 
 
 def draw(first, origin, final=None, scale="linear", model="m"):
     answers = [FirstAnswer((str(seat), model, None), x, origin) for seat, x in enumerate(first)]
-    estimate = fmean(first) if final is None else final
-    return PanelDraw(estimate, estimate, answers, scale, terms="mean", weights={"0": 1.0})
+    last = first if final is None else [final] * len(first)
+    return PanelDraw(
+        fmean(last), fmean(last), answers, last, scale, terms="mean", weights={"0": 1.0}
+    )
 
 
 @pytest.mark.parametrize("panel", ["3 experts", "5 experts", "adaptive"])
@@ -21,6 +23,12 @@ def test_chance_is_seldom_flagged_and_a_doubling_nearly_always(panel):
         case = Simulated(panel, quantity, ending)
         assert case.share_flagged(1, 200) <= 0.1, case
         assert case.share_flagged(2, 100) >= 0.9, case
+
+
+def test_a_first_round_of_one_round_number_does_not_hide_the_noise_of_the_last():
+    case = Simulated("5 experts", "probability 0.2", REFINE, digits=1)
+    assert case.share_flagged(1, 200) <= 0.1
+    assert case.share_flagged(2, 100) >= 0.9
 
 
 def test_the_limit_is_that_of_the_paired_t_test():
