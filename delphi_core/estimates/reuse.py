@@ -6,7 +6,7 @@ A new one takes over every stored reply that still answers what is asked.
 import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from functools import cache
 from itertools import takewhile
 from typing import Any, Literal
@@ -30,6 +30,9 @@ from delphi_core.protocol.transcript import (
 from delphi_core.store.codec import now
 from delphi_core.store.journal import Journal
 from delphi_core.study.values import Study
+
+# How long a question that no expert has answered keeps the date that it was first to be asked on.
+_UNANSWERED_DATE_LASTS = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -130,7 +133,7 @@ class Chooser:
 
         best = _best_of(offers, panel.quorum)
         for record, whole in unfinished:
-            if _answers(whole) >= _answers(best):
+            if _answers(whole) >= _answers(best) and not self._is_misdated(record, whole, policy):
                 return Choice(record, is_complete=False)
         return self._new(brief, inputs, inputs_hash, policy, best)
 
@@ -269,6 +272,17 @@ class Chooser:
         if is_complete := is_finished(inherited.closings, brief.panel.rounds):
             self._unstored[name] = record, inherited
         return Choice(record, is_complete, inherited)
+
+    def _is_misdated(self, record: ElicitationRecord, whole: Transcript, policy: Policy) -> bool:
+        """Whether going on would tell the experts a day long past, and save no answer."""
+        failure = whole.standing_failure
+        stays_failed = failure and failure.is_lasting and policy.purpose != "by_hand"
+        # An experiment's arms share a date, and a `--fresh` run is resumed by its elicitations.
+        is_bound = self._study.date_group or record.fresh_since
+        if not record.told_date or _answers(whole) or stays_failed or is_bound:
+            return False
+        age = policy.started_at.date() - date.fromisoformat(record.told_date)
+        return age > _UNANSWERED_DATE_LASTS
 
     def _date_to_tell(self, policy: Policy, taken: Transcript) -> str | None:
         if taken.replies:

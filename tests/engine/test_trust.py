@@ -120,6 +120,22 @@ def test_the_date_stays_with_its_replies_and_makes_nothing_stale(project, server
     assert dates_told(server.calls) == {first, later}
 
 
+@pytest.mark.parametrize(("days", "answered"), [(3, False), (200, False), (200, True)])
+def test_only_a_question_long_unanswered_takes_a_new_date(
+    project, server, days_pass, days, answered
+):
+    first = days_pass(-days)
+    server.respond = by_seat([0.1 if answered else "nonsense", "nonsense"])
+    project.study(panel={"size": 2, "rounds": 1, "quorum": 2})
+    assert project.run()["a"].status == "failed"
+    today, asked = days_pass(0), len(server.calls)
+    server.respond = by_seat([0.1, 0.2])
+    assert project.run()["a"].status == "elicited"
+    assert len(server.calls) - asked == 2 - answered
+    assert dates_told(server.calls[asked:]) == {first if answered or days == 3 else today}
+    assert project.run()["a"].status == "reused"
+
+
 def test_stress_arms_share_the_date_of_their_control(project, server, days_pass):
     def stress(*assumptions, text="A fact."):
         scenarios = [{"name": one, "assume": one} for one in assumptions]
