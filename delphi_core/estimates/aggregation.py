@@ -1,6 +1,5 @@
 """Computes a result from its basis and the stored answers. A run and an audit both do it here."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -8,7 +7,7 @@ from statistics import fmean
 from delphi_core.errors import DelphiError
 from delphi_core.estimates.cautions import CARRIED, IDENTICAL, Caution
 from delphi_core.estimates.fingerprint import stored_support
-from delphi_core.estimates.pooling import Pool, cooke_item
+from delphi_core.estimates.pooling import Pool, cooke_item, fixed_weights
 from delphi_core.estimates.result import (
     METHOD,
     Aggregate,
@@ -152,17 +151,9 @@ def _known(basis: Basis, quantity: str) -> float | None:
 
 
 def _seat_weights(settings: PoolSettings, members: Sequence[Assessment]) -> Mapping[str, float]:
-    """The seats' fixed weights. People have one vote each, or `human_share` between them."""
     models = {m.label: settings.weights[m.expert] for m in members if m.kind == "model"}
-    people = {m.label: 1.0 for m in members if m.kind == "person"}
-    if settings.human_share is None or not people or not any(models.values()):
-        return models | people
-    shares = [(models, 1 - settings.human_share), (people, settings.human_share)]
-    return {
-        label: share * weight / math.fsum(group.values())
-        for group, share in shares
-        for label, weight in group.items()
-    }
+    people = [m.label for m in members if m.kind == "person"]
+    return fixed_weights(models, people, settings.human_share)
 
 
 def _alone(pool: Pool, labels: Sequence[str]) -> float | None:

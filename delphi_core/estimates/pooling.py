@@ -36,6 +36,20 @@ def cooke_item(
     return Item(name, answers, support.scale == "log", known)
 
 
+def fixed_weights(
+    models: Mapping[str, float], people: Sequence[str], human_share: float | None
+) -> dict[str, float]:
+    """The seats keep their weights. People have one vote each, or `human_share` between them."""
+    votes = dict.fromkeys(people, 1.0)
+    if human_share is None or not people or not any(models.values()):
+        return {**models, **votes}
+    return {
+        label: share * weight / math.fsum(group.values())
+        for group, share in [(models, 1 - human_share), (votes, human_share)]
+        for label, weight in group.items()
+    }
+
+
 @dataclass(frozen=True)
 class Pool:
     """Where a pool is undefined, its numbers raise a `ValueError` with the reason."""

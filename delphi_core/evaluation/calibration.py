@@ -106,7 +106,7 @@ def calibrate(
         predictions=tuple(predictions(name, scorer.cells, run)),
         failures=tuple(run.failures(name)),
         adaptive=tuple(savings(scorer, run.replays, run.study.by_id, condition)),
-        worth=(panel_worth(scorer, run.study, answers, rounds["round_1"], condition),),
+        worth=(panel_worth(scorer, run.study, answers, condition),),
     )
 
 

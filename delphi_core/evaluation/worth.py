@@ -8,13 +8,14 @@ from itertools import combinations
 from statistics import fmean
 from typing import Literal
 
-from delphi_core.evaluation.answers import PanelAnswer
+from delphi_core.estimates.pooling import Pool, fixed_weights
+from delphi_core.evaluation.answers import ExpertAnswer, PanelAnswer, unweighted_by_truth
 from delphi_core.evaluation.metrics import PANEL, MetricRow
 from delphi_core.evaluation.scores import Scorer
 from delphi_core.evaluation.verdicts import MIN_SUBJECTS
 from delphi_core.formatting import PROBABILITY, correlation, count, number
 from delphi_core.stats.bootstrap import observed
-from delphi_core.stats.pools import pooled_estimate
+from delphi_core.stats.distribution import Belief
 from delphi_core.stats.scoring import effective_experts, interval_score, pearson
 from delphi_core.stats.support import to_scale
 from delphi_core.study.values import Panel, Quantity, Study
@@ -70,14 +71,14 @@ def panel_worth(
     scorer: Scorer,
     study: Study,
     answers: Mapping[str, PanelAnswer],
-    first_round: Mapping[str, PanelAnswer],
     condition: str,
 ) -> PanelWorth:
-    """`first_round` holds that round's pooled intervals. Outcomes of events are left out."""
+    """Outcomes of events are left out."""
     errors: list[list[float]] = []
     penalties: list[list[float]] = []
     by_expert: dict[str, dict[str, float]] = {}
-    cells = [c for c in scorer.cells if c.id in first_round and c.id not in scorer.events]
+    cells = [c for c in scorer.cells if c.id in answers and c.id not in scorer.events]
+    cells = [cell for cell in cells if answers[cell.id].judgements]
     for cell in cells:
         quantity, final = study.by_id[cell.id], answers[cell.id]
         alone = [judgement for judgement in final.judgements if judgement.round == 1]
@@ -88,12 +89,12 @@ def panel_worth(
             if math.isfinite(error):
                 by_expert.setdefault(one.expert, {})[cell.id] = error
         lone_errors = [abs(off(one.estimate)) for one in alone]
-        if not all(map(math.isfinite, lone_errors)):
+        is_finite = all(map(math.isfinite, lone_errors))
+        if not (is_finite and (pooled := _pooled(alone, study.panel, quantity))):
             continue
-        pooled = _pooled([one.estimate for one in alone], study.panel, quantity)
-        errors.append([fmean(lone_errors), abs(off(pooled)), abs(off(final.estimate))])
+        errors.append([fmean(lone_errors), abs(off(pooled.estimate)), abs(off(final.estimate))])
         scores = [interval_score(off(one.low), off(one.high), 0) for one in alone]
-        ends = [(pool.p05, pool.p95) for pool in (first_round[cell.id], final)]
+        ends = [(pool.p05, pool.p95) for pool in (pooled, final)]
         penalties.append([fmean(scores), *(interval_score(off(a), off(b), 0) for a, b in ends)])
     # An infinite score takes its question out of all stages, so that they stay comparable.
     errors, penalties = ([s for s in rows if math.isfinite(sum(s))] for rows in (errors, penalties))
@@ -124,10 +125,16 @@ def _offset(quantity: Quantity, truth: float, value: float) -> float:
     return unit_free(quantity, value) - unit_free(quantity, truth)
 
 
-def _pooled(estimates: Sequence[float], panel: Panel, quantity: Quantity) -> float:
-    """By the panel's own rule, so that a change of rule cannot pass for deliberation."""
-    rule = "mean" if panel.pool == "cooke" else panel.pool
-    return pooled_estimate(rule, estimates, [1.0] * len(estimates), quantity.support)
+def _pooled(said: Sequence[ExpertAnswer], panel: Panel, quantity: Quantity) -> PanelAnswer | None:
+    """By the panel's own rule and weights, so that neither can pass for deliberation."""
+    beliefs = {j.expert: Belief((j.low, j.estimate, j.high), quantity.support) for j in said}
+    models = {seat.label: seat.weight for seat in panel.seats if seat.label in beliefs}
+    weights = fixed_weights(models, [x for x in beliefs if x not in models], panel.human_share)
+    if not any(weights.values()):
+        return None
+    pool = Pool(unweighted_by_truth(panel).pool, beliefs, weights, quantity.support)
+    p05, _, p95 = pool.percentiles.values()
+    return PanelAnswer(pool.estimate, p05, p95)
 
 
 def _means(rows: Sequence[Sequence[float]]) -> list[float | None]:

@@ -26,9 +26,9 @@ def test_worked_numbers():
     assert count_range([1, 1, 0]) == (2, 2)
 
 
-def scored(quantities, estimates_for):
+def scored(quantities, estimates_for, panel=PANEL):
     """Each expert says a value, with a factor of two either way. The result is A's answer."""
-    study = Study("own", PANEL, tuple(quantities))
+    study = Study("own", panel, tuple(quantities))
 
     def answer(place, quantity):
         values = zip("ABC", estimates_for(place, quantity.known), strict=False)
@@ -60,6 +60,14 @@ def test_independent_experts_count_in_full():
     assert result.effective_experts == pytest.approx(3)
     assert worth.stages[1].scaled_error < worth.stages[0].scaled_error
     assert len(worth.findings) == 1
+
+
+def test_weights_do_not_pass_for_deliberation():
+    seats = tuple(replace(seat, weight=float(seat.label == "A")) for seat in PANEL.seats)
+    result = scored(amounts(), lambda _, x: [1.5 * x, 9 * x, 20 * x], replace(PANEL, seats=seats))
+    _, first, whole = result.worth[0].stages
+    assert [first.scaled_error, whole.scaled_error] == pytest.approx([math.log(1.5)] * 2)
+    assert first.scaled_interval_score == pytest.approx(whole.scaled_interval_score)
 
 
 def test_in_one_linear_unit_the_errors_are_correlated_as_they_are():
