@@ -24,7 +24,9 @@ _STRINGS = {"type": "array", "items": {"type": "string"}}
 _CODE_FENCE = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL)
 # What models write in a field that they were told to leave empty.
 _NO_OBJECTION = re.compile(
-    r"\W*(none|null|nil|false|empty|n/?a|not applicable|no|(i have )?no objections?)?\W*",
+    r"\W*(none|null|nil|false|empty|n/?a|not applicable|no|(i have )?no objections?)?\W*"
+    r"((the question|it) (is (clear|answerable|well.(posed|defined))|can be answered)"
+    r"( as (posed|stated))?\W*)?",
     re.IGNORECASE,
 )
 # No server's context is shorter than 2,048 tokens, so shorter prompts are never cut.

@@ -101,3 +101,19 @@ def test_malformed_quotations_leave_an_answer_valid(written, kept):
 def test_an_older_reply_is_read_by_its_own_rules():
     with pytest.raises(InvalidReply, match="twice"):
         parse_answer(f'{{"notes": {{"a": 1, "a": 2}}, {reply()[1:]}', PROBABILITY_SUPPORT, rules=2)
+
+
+@pytest.mark.parametrize(
+    ("said", "counts"),
+    [
+        ("None - the question is clear.", False),
+        ("No objection; it can be answered as posed.", False),
+        ("N/A: the plant was closed.", True),
+        ("None, but no period is given.", True),
+        ("None of the plants named exists.", True),
+        ("No, the premise is false.", True),
+    ],
+)
+def test_saying_that_there_is_no_objection_is_none(said, counts):
+    found = parse_answer(reply(objection=said), PROBABILITY_SUPPORT)["objection"]
+    assert found == (said if counts else None)
