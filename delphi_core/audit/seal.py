@@ -24,15 +24,15 @@ _DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
 _MISREAD = str.maketrans("oil‐‑–", "011---")
 _HASH_DIGITS = 20
 _SHAPE = re.compile(rf"[{_DIGITS}]{{1,200}}-[{_DIGITS}]{{{_HASH_DIGITS}}}")
-_OWN = "study = $study AND recorded_at <= $until::TIMESTAMPTZ"
+_BY_THEN = "recorded_at <= $until::TIMESTAMPTZ"
 # By the first of these columns that a table has, the rows that are a study's. Texts belong to no
 # study: the rows name them by their hashes, which the audit checks.
 _OWNED_BY = {
-    "study": _OWN,
-    "elicitation_id": f"""elicitation_id IN (SELECT elicitation_id FROM elicitations WHERE {_OWN}
-        UNION ALL SELECT reading_id FROM readings WHERE {_OWN})""",
-    "result_id": f"result_id IN (SELECT result_id FROM results WHERE {_OWN})",
-    "analysis_id": f"analysis_id IN (SELECT analysis_id FROM analyses WHERE {_OWN})",
+    "study": "{own}",
+    "elicitation_id": """elicitation_id IN (SELECT elicitation_id FROM elicitations WHERE {own}
+        UNION ALL SELECT reading_id FROM readings WHERE {own})""",
+    "result_id": "result_id IN (SELECT result_id FROM results WHERE {own})",
+    "analysis_id": "analysis_id IN (SELECT analysis_id FROM analyses WHERE {own})",
 }
 # What says how the study stood on a given day. Other rows may be copies that keep an earlier date.
 _DATED_WHEN_WRITTEN = ("results", "marks", "approvals", "analyses")
@@ -43,7 +43,19 @@ _CLOCK_SLACK = timedelta(minutes=1)
 class _SealedTable:
     name: str
     columns: Sequence[str]
-    where: str
+    owned_by: str
+
+    @property
+    def where(self) -> str:
+        return self.owned_by.format(own="study = $study")
+
+    @property
+    def size_query(self) -> str:
+        """Up to its last row of that time. Dates are not quite in order, as after a migration."""
+        then = f"{self.owned_by.format(own=f'study = $study AND {_BY_THEN}')} AND {_BY_THEN}"
+        last = f"SELECT max(seq) FROM {self.name} WHERE {then}"
+        rows = f"{self.name} WHERE {self.where} AND seq <= ({last})"
+        return f"SELECT '{self.name}', count(*) FROM {rows}"
 
 
 def seal_of(record: StudyArchive) -> str:
@@ -86,27 +98,23 @@ def seal_problems(record: StudyArchive, seal: str) -> Iterator[str]:
 
 def _tables(format: int) -> list[_SealedTable]:
     return [
-        _SealedTable(name, columns, f"{where} AND recorded_at <= $until::TIMESTAMPTZ")
+        _SealedTable(name, columns, owned_by)
         for name, columns in sorted(duck.tables_of(format).items())
-        if (where := next((_OWNED_BY[key] for key in _OWNED_BY if key in columns), None))
+        if (owned_by := next((_OWNED_BY[key] for key in _OWNED_BY if key in columns), None))
     ]
 
 
-def _values(record: StudyArchive) -> dict[str, str]:
-    return {"study": record.name, "until": to_cell(record.as_of) or "infinity"}
-
-
 def _sizes(record: StudyArchive, format: int) -> dict[str, int]:
-    counts = (f"SELECT '{t.name}', count(*) FROM {t.name} WHERE {t.where}" for t in _tables(format))
-    query = " UNION ALL ".join(counts)
-    return dict(sorted(record.db.execute(query, _values(record)).fetchall()))
+    query = " UNION ALL ".join(table.size_query for table in _tables(format))
+    values = {"study": record.name, "until": to_cell(record.as_of) or "infinity"}
+    return dict(sorted(record.db.execute(query, values).fetchall()))
 
 
 def _seal(record: StudyArchive, format: int, sizes: Mapping[str, int]) -> str:
     extent = _packed([format, *sizes.values()])
     hashed = hashlib.sha256(json.dumps([record.name, extent]).encode())
     for table in (table for table in _tables(format) if sizes[table.name]):
-        rows = duck.cells(record.db, table.name, table.columns, table.where, _values(record))
+        rows = duck.cells(record.db, table.name, table.columns, table.where, {"study": record.name})
         for row in islice(rows, sizes[table.name]):
             hashed.update(json.dumps(row).encode())
     bits = f"{int.from_bytes(hashed.digest()):0256b}"
@@ -120,7 +128,8 @@ def _backdated(
     dates = {}
     for table in (table for table in tables if table.name in _DATED_WHEN_WRITTEN):
         query = f"SELECT epoch(recorded_at) FROM {table.name} WHERE {table.where} ORDER BY seq"
-        dates[table.name] = [one for (one,) in record.db.execute(query, _values(record)).fetchall()]
+        rows = record.db.execute(query, {"study": record.name}).fetchall()
+        dates[table.name] = [one for (one,) in rows]
     sealed_at = max((one for name in dates for one in dates[name][: sizes[name]]), default=0)
     earliest = sealed_at - _CLOCK_SLACK.total_seconds()
     for name in dates:

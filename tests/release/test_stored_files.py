@@ -1,5 +1,7 @@
 """What the first release stored opens whole, stays current and is not paid for again."""
 
+import re
+
 import duckdb
 import pytest
 
@@ -52,6 +54,15 @@ def test_every_row_reads_as_it_did_and_verifies(upgraded, released):
         assert upgraded.rows(query) == rows, name
     assert_verified(STUDIES)
     assert "1 risk run not recomputable" in delphi.verify("hospital.yaml").warnings[0]
+
+
+def test_the_seal_of_a_dossier_from_before_the_upgrade_holds(folder):
+    """The migration does not write its rows in the order of their dates."""
+    unpack(folder.root)
+    [(between,)] = folder.rows("SELECT min(recorded_at) FROM sightings WHERE kind = 'person'")
+    page = delphi.report("hospital", as_of=between, summary=True).path.read_text("utf-8")
+    [seal] = set(re.findall(r"\b\w+-[0-9a-z]{20}\b", page))
+    assert delphi.verify("hospital", seal=seal).differences == ()
 
 
 def test_only_the_failed_quantity_is_stale_and_a_run_makes_no_call(upgraded):
