@@ -33,5 +33,5 @@ def publish_table(
         description += f" The first {_MAX_ROWS:,} of {len(rows):,} rows; the warehouse has all."
     table = [{name: as_text(cell) for name, cell in row.items()} for row in rows[:_MAX_ROWS]]
     # A table only shows a result, which must not be lost with the server.
-    with suppress(httpx.TransportError):
+    with suppress(httpx.HTTPError):
         create_table_artifact(table, key=f"{slug(subject)}-{kind}", description=description)
