@@ -28,6 +28,9 @@ class OpenRound:
     def cells(self, person: str, levels: Mapping[str, float]) -> dict[str, str | int | None]:
         quantity = self.brief.quantity
         percentiles = ", ".join(f"{name} = {100 * level:g}%" for name, level in levels.items())
+        # "The next twelve months" must be the same ones for a person who joins weeks later.
+        day = self.brief.told_date
+        dated = f" Take today's date to be {day}, as the rest of the panel did." if day else ""
         return {
             "quantity": quantity.id,
             "expert": person,
@@ -35,7 +38,8 @@ class OpenRound:
             "unit": quantity.unit,
             "question": quantity.question,
             "how_to_answer": "Give the values that the truth falls below with these chances: "
-            f"{percentiles}. Each is {quantity.support.describe()}. Give your rationale too.",
+            f"{percentiles}. Each is {quantity.support.describe()}. Give your rationale too."
+            + dated,
             "your_last_answer": self._last_answer(person),
         }
 

@@ -70,7 +70,9 @@ def _add_rows(
             elif quantity is None or quantity.given:
                 gone += [row.text("quantity")] if is_answer else []
             elif is_for_question(stamp, quantity):
-                found.add(row, columns, stamp=stamp)
+                is_remark = row.text("rationale") and not is_answer
+                why = _no_numbers(file, row) if is_remark else ""
+                found.add(row, columns, stamp=stamp, set_aside=why)
             else:
                 why = _why_set_aside(file, row, quantity) if is_answer else ""
                 found.add(_seat_alone(row), {}, stamp=stamp, set_aside=why)
@@ -79,6 +81,13 @@ def _add_rows(
 
 def _seat_alone(row: Row) -> Row:
     return replace(row, cells={name: cell for name, cell in row.cells.items() if name in _SEATING})
+
+
+def _no_numbers(file: NamedFile, row: Row) -> str:
+    return (
+        f"{row.text('expert')} wrote a rationale in {file.name}, but no numbers, so it is no "
+        "answer. Read it, and ask them again or remove the row."
+    )
 
 
 def _why_set_aside(file: NamedFile, row: Row, quantity: Quantity) -> str:

@@ -158,6 +158,22 @@ def test_a_form_that_was_out_while_the_study_changed(record, change, counts, war
     assert warning in " ".join(delphi.status("study.yaml").warnings)
 
 
+def test_a_form_with_words_but_no_numbers_is_pointed_out(record):
+    book = openpyxl.load_workbook(FIRST)
+    book.active["G2"] = "About one in five, but the question is unclear."
+    book.save("returns/words.xlsx")
+    found = delphi.status("study.yaml")
+    assert "analyst one wrote a rationale in returns/words.xlsx" in " ".join(found.warnings)
+    assert found.quantities[0].waiting_for == ("analyst one",)
+    fill(FIRST, "numbers.xlsx", 0.4)
+    assert "words.xlsx" not in " ".join(delphi.status("study.yaml").warnings)
+
+
+def test_a_form_gives_the_date_that_the_models_were_told(record):
+    [(told,)] = record.rows("SELECT told_date FROM elicitations WHERE quantity = 'a'")
+    assert f"Take today's date to be {told}," in " ".join(map(str, cells(FIRST)[0][1]))
+
+
 def test_a_form_in_another_unit_is_set_aside(record):
     fill("out/trial-Reviewer-Two-round-1.xlsx", "back.xlsx", 0.4)
     write(record, unit="million USD")
