@@ -19,7 +19,8 @@ def print_portfolio(result: "RiskResult") -> None:
     if headline:
         mean = with_error(headline.mean, headline.mc_error)
         say(f"{headline.output} has a mean of {mean}{unit}.", "bold")
-        say(f"In the worst 5% of the draws, its mean is {rounded(headline.tail_mean)}{unit}.\n")
+        tail = "unknown" if headline.tail_mean is None else rounded(headline.tail_mean) + unit
+        say(f"In the worst 5% of the draws, its mean is {tail}.\n")
     if result.appetite:
         _print_appetite(result.appetite, unit)
     if headline and headline.is_sum_over_rows:
@@ -50,7 +51,7 @@ def _print_appetite(checks: Sequence["AppetiteCheck"], unit: str) -> None:
 
 def _print_contributions(headline: "Headline", rows: Sequence["Contribution"]) -> None:
     def cells(name: str, some: Sequence["Contribution"]) -> list[str]:
-        mean, tail = sum(each.mean for each in some), sum(each.tail_mean for each in some)
+        mean, tail = sum(each.mean for each in some), sum(each.tail_mean or 0 for each in some)
         return [name, *_with_share(mean, headline.mean), *_with_share(tail, headline.tail_mean)]
 
     lines = [cells(each.row, [each]) for each in rows[:_MOST_LISTED]]
@@ -62,7 +63,9 @@ def _print_contributions(headline: "Headline", rows: Sequence["Contribution"]) -
     say("")
 
 
-def _with_share(part: float, whole: float) -> list[str]:
+def _with_share(part: float, whole: float | None) -> list[str]:
+    if whole is None:
+        return [MISSING, MISSING]
     return [rounded(part), percent(part / whole, 2) if whole else MISSING]
 
 

@@ -153,7 +153,8 @@ class RegisterResults:
         assert isinstance(self._risk, RiskResult)
         headline = self._risk.headline
         assert headline
-        mean, tail_mean = sum(one.mean for one in parts), sum(one.tail_mean for one in parts)
+        mean, tails = sum(one.mean for one in parts), (one.tail_mean or 0 for one in parts)
+        tail_mean = None if headline.tail_mean is None else sum(tails)
         return [mean, mean / headline.mean if headline.mean else None, tail_mean, headline.unit]
 
 

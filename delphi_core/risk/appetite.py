@@ -25,7 +25,8 @@ def check_appetite(draws: ModelDraws) -> tuple[tuple[AppetiteCheck, ...], list[s
     for kind, name in subjects:
         drawn = (draws.outputs if kind == "headline" else draws.options)[name]
         step = (model.outputs if kind == "headline" else model.options)[name]
-        is_sure = not model.graph.steps[step].chance and not drawn.mean.error
+        is_in_doubt = any(doubt.shifts[drawn.averaged] for doubt in draws.doubts)
+        is_sure = not (model.graph.steps[step].chance or drawn.mean.error or is_in_doubt)
         share = float((drawn.values > limit.loss).mean())
         error = math.sqrt(share * (1 - share) / count)
         met: bool | None = share <= limit.chance

@@ -6,11 +6,14 @@ parts sum to the whole, and what two changes do only together goes to the later 
 """
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
+from delphi_core.errors import BadInput
 from delphi_core.formatting import PROBABILITY, abridged, apart, count, number
 from delphi_core.risk.draws import ModelDraws, draw
+from delphi_core.risk.inputs import RiskInput
 from delphi_core.risk.risk_model import RiskModel
 from delphi_core.risk.risk_result import HeadlineChange
 from delphi_core.risk.sampling import Mixture
@@ -42,12 +45,13 @@ def split_change(
     added = [row for row in after if row not in before and _columns(row) in tables]
 
     changes: list[HeadlineChange] = []
+    gone: list[_Cause] = []
     if removed:
         earlier = draw(old_model, old.distributions)
-        causes = [_row_cause(row, before[row], is_added=False) for row in removed]
-        step, alterations = earlier.means[old_output].step, [each for _, each in causes]
+        gone = [_row_cause(row, before[row], is_added=False) for row in removed]
+        step, alterations = earlier.means[old_output].step, [each for _, each in gone]
         means = means_along(earlier.graph, step, earlier.sampler, (), alterations)
-        changes += _amounts([change for change, _ in causes], means)
+        changes += _amounts([change for change, _ in gone], means)
 
     used = model.graph.inputs_of([model.outputs[output]])
     kept = [name for name in new.inputs if name in used and name in old.inputs]
@@ -57,20 +61,36 @@ def split_change(
         *(_row_cause(row, after[row], is_added=True) for row in added),
     ]
     old_inputs = old.distributions
-    sampler = model.sampler({**draws.inputs, **{name: old_inputs[name] for name in moved}})
+    at_first = {**draws.inputs, **{name: old_inputs[name] for name in moved}}
     if causes:
-        means = means_along(draws.graph, new_mean.step, sampler, added, [a for _, a in causes])
+        guide = _with_rare_events(draws, output, at_first) if moved else draws
+        step, alterations = guide.means[output].step, [each for _, each in causes]
+        means = means_along(guide.graph, step, model.sampler(at_first), added, alterations)
         changes += _amounts([change for change, _ in causes], means)
 
     rest = new_mean.value - old_mean - math.fsum(change.amount for change in changes)
     if abs(rest) > _ROUNDING * max(abs(old_mean), abs(new_mean.value)):
         edits = [*_edits(old, new, kept), *(["the headline"] if output != old_output else [])]
+        # Such as the last row of an average, which has no value without it.
+        told = {name for change in changes for name in change.quantities}
+        edits += [each.cause for each, _ in (*gone, *causes) if not told >= {*each.quantities}]
         changes.append(
             HeadlineChange(f"the model changed: {', '.join(abridged(edits, 4))}", rest, "model")
             if edits
             else HeadlineChange("sampling error, with the same model", rest, "sampling")
         )
     return tuple(sorted(changes, key=lambda change: -abs(change.amount)))
+
+
+def _with_rare_events(
+    draws: ModelDraws, output: str, at_first: Mapping[str, RiskInput]
+) -> ModelDraws:
+    """A catastrophe that has since been averted shows only in the earlier importance sampling."""
+    now = draws.outputs[output]
+    if now.mean.step == now.averaged and draws.graph.steps[now.averaged].chance:
+        with suppress(BadInput):
+            return draw(draws.model, at_first)
+    return draws
 
 
 def _rows(model: RiskModel, output: str) -> dict[RegisterRow, tuple[str, ...]]:

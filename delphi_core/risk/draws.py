@@ -20,7 +20,7 @@ from delphi_core.risk.risk_model import RiskModel
 from delphi_core.risk.sampling import Sampler
 from delphi_core.risk.simulation import Simulation
 from delphi_core.risk.tilting import tilt, weighted
-from delphi_core.risk.unseen import FEW_HITS, Doubt, doubts
+from delphi_core.risk.unseen import FEW_HITS, Doubt, coincidences, doubts
 from delphi_core.stats.distribution import Floats
 from delphi_core.study.risk_section import MIN_DRAWS
 
@@ -104,6 +104,11 @@ def draw(model: RiskModel, inputs: Mapping[str, RiskInput]) -> ModelDraws:
             part_means = better_parts
     steps = list(model.options.values())
     options = chosen(steps, tilted(steps)) if steps else []
+    targets, count = [averaged[step] for step in written], model.section.draws
+
+    def small_sampler(stretch: float) -> Sampler:
+        return model.sampler(inputs, draws=MIN_DRAWS, stretch=stretch)
+
     return ModelDraws(
         model=model,
         inputs=inputs,
@@ -113,14 +118,10 @@ def draw(model: RiskModel, inputs: Mapping[str, RiskInput]) -> ModelDraws:
         outputs={name: outputs[name] for name in model.outputs},
         options=dict(zip(model.options, options, strict=True)),
         part_means=part_means,
-        doubts=doubts(
-            graph,
-            [averaged[step] for step in written],
-            pilot,
-            tilter.settled,
-            model.section.draws,
-            lambda stretch: model.sampler(inputs, draws=MIN_DRAWS, stretch=stretch),
-        ),
+        doubts=[
+            *doubts(graph, targets, pilot, tilter.settled, count, small_sampler),
+            *coincidences(graph, targets, pilot, tilter.rates, count, small_sampler),
+        ],
         warnings=warnings,
     )
 
@@ -131,6 +132,8 @@ class _Tilter:
     def __init__(self, graph: Graph, sampler: Sampler, pilot: Simulation) -> None:
         self._graph, self._sampler, self._pilot = graph, sampler, pilot
         self.settled = set[int]()
+        # How often each event was drawn, in the run that drew it least.
+        self.rates: dict[int, float] = {}
 
     def means(
         self, means: list[SampledMean], parts: Mapping[int, float]
@@ -149,6 +152,9 @@ class _Tilter:
         except BadInput as error:
             raise BadInput(f"{error} That is with rare events made more frequent.") from None
         self.settled |= {step for step, twin in twins.items() if run.rarer_side(twin) >= FEW_HITS}
+        for step, twin in twins.items():
+            if run.trials(twin):
+                self.rates[step] = min(self.rates.get(step, 1), run.hits(twin) / run.trials(twin))
         return list(map(SampledMean, steps, values)), part_means
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from delphi_core.risk.draws import Drawn, ModelDraws
+from delphi_core.risk.means import BEYOND_CHANCE, ROUGH, SampledMean
 from delphi_core.risk.risk_result import OUTSIDE_ROWS, Contribution, Headline
 from delphi_core.risk.simulation import Simulation
 from delphi_core.risk.tilting import tilt, weighted
@@ -38,8 +39,8 @@ def describe_headline(draws: ModelDraws) -> tuple[Headline | None, tuple[Contrib
     return headline, tuple(rows)
 
 
-def _tail_means(draws: ModelDraws, drawn: Drawn, steps: Sequence[int]) -> list[float]:
-    """Each step's mean where the first is in its worst 5%."""
+def _tail_means(draws: ModelDraws, drawn: Drawn, steps: Sequence[int]) -> Sequence[float | None]:
+    """Each step's mean where the first is in its worst 5%, unless the draws miss part of it."""
     graph, sampler, values = draws.graph.fork(), draws.sampler, drawn.values
     worst = np.argsort(values, kind="stable")[-math.ceil(TAIL * len(values)) :]
     plain = Simulation(graph, sampler).run_with_means((), steps, sampler.rows.part(worst))[1]
@@ -47,7 +48,7 @@ def _tail_means(draws: ModelDraws, drawn: Drawn, steps: Sequence[int]) -> list[f
     misses = drawn.has_rare_events or any(0 < draws.pilot.rarer_side(e) < FEW_HITS for e in events)
     found = tilt(graph, steps, draws.pilot) if misses else None
     if found is None:
-        return plain
+        return _if_whole(plain, drawn, values)
     twins, weight = found
     edge = values[worst[0]]
     share_at_edge = np.sum(values[worst] == edge) / np.sum(values == edge)
@@ -55,9 +56,18 @@ def _tail_means(draws: ModelDraws, drawn: Drawn, steps: Sequence[int]) -> list[f
     def in_tail(total: Floats, weights: Floats) -> Floats:
         return np.asarray(weights * ((total > edge) + share_at_edge * (total == edge)) / TAIL)
 
+    whole = weighted(graph, twins[steps[0]], weight, float(values.mean()))
     weight = graph.call("a weight", in_tail, [twins[steps[0]], weight], "risk")
     tails = [
         weighted(graph, twins.get(step, step), weight, centre)
         for step, centre in zip(steps, plain, strict=True)
     ]
-    return Simulation(graph, sampler).run_with_means((), tails)[1]
+    (seen,), means = Simulation(graph, sampler).run_with_means([whole], tails)
+    return _if_whole(means, drawn, seen)
+
+
+def _if_whole(tails: list[float], drawn: Drawn, seen: Floats) -> Sequence[float | None]:
+    """A loss that is in the mean but in none of the draws `seen` is missing from their tail too."""
+    missed = drawn.careful - SampledMean(drawn.careful.step, seen)
+    is_short = missed.value > max(BEYOND_CHANCE * missed.error, ROUGH * TAIL * abs(tails[0]))
+    return [None] * len(tails) if is_short else tails

@@ -11,7 +11,7 @@ from delphi_core.stats.distribution import Floats
 
 # A standard error above this share of the mean is rough.
 ROUGH = 0.05
-_BEYOND_CHANCE = 4
+BEYOND_CHANCE = 4
 
 
 @dataclass(frozen=True)
@@ -53,4 +53,4 @@ def is_clear(lead: SampledMean) -> bool:
 def _misses(plain: SampledMean, careful: SampledMean) -> bool:
     gap = plain - careful
     rounding = 1e-12 * abs(careful.value)
-    return abs(gap.value) > max(_BEYOND_CHANCE * gap.error, plain.error, rounding)
+    return abs(gap.value) > max(BEYOND_CHANCE * gap.error, plain.error, rounding)

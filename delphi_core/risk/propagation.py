@@ -49,6 +49,12 @@ def describe(draws: ModelDraws) -> RiskResult:
     doubtful = [each for each in (decision.options if decision else ()) if each.rare_events]
     warnings += _precision_warnings([*outputs, *doubtful])
     headline, contributions = describe_headline(draws)
+    if headline and headline.tail_mean is None:
+        warnings.append(
+            f"The mean of the worst 5% of {headline.output} is not given, since it turns on events "
+            "that the draws hardly ever show. Give each rare catastrophe a single bernoulli(p) of "
+            "its own, outside sum_over."
+        )
     appetite, appetite_warnings = check_appetite(draws)
     tree = model.tree
     return RiskResult(

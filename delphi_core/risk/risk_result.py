@@ -72,8 +72,8 @@ class Headline:
     unit: str
     mean: float
     mc_error: float
-    # Its mean in the worst 5% of the draws.
-    tail_mean: float
+    # Its mean in the worst 5% of the draws. None if that turns on events that no draw shows.
+    tail_mean: float | None
     is_sum_over_rows: bool
 
 
@@ -97,7 +97,7 @@ class Contribution:
 
     row: str
     mean: float
-    tail_mean: float
+    tail_mean: float | None
     quantities: tuple[str, ...]
 
 

@@ -1,9 +1,10 @@
 """Events that the draws hardly ever show, and whose part in a mean cannot be worked out.
 
-They are comparisons, such as `flood > 12`, and events inside a capped cost of `sum_over`. Each is
-made to happen in a small run, to see whether it could matter.
+They are comparisons, such as `flood > 12`, events inside a capped cost of `sum_over`, and capped
+coincidences of many events. Each is made to happen in a small run, to see whether it could matter.
 """
 
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -73,6 +74,57 @@ def doubts(
             steps = [graph.steps[index] for index in batch]
             found.append(Doubt(tuple(f"{s.title} in {s.place}" for s in steps), shifts))
     return found
+
+
+def coincidences(
+    graph: Graph,
+    targets: Sequence[int],
+    pilot: Simulation,
+    raised: Mapping[int, float],
+    draws: int,
+    small_sampler: Callable[[float], Sampler],
+) -> list[Doubt]:
+    """Products of events that are each drawn often, at the `raised` rates, but never together."""
+    factors: dict[int, frozenset[int]] = {}
+    for index in graph.needed(targets):
+        step = graph.steps[index]
+        if step.kind == "bernoulli":
+            factors[index] = frozenset([index])
+        elif step.name in ("*", "row") and step.kind == "function":
+            factors[index] = frozenset().union(*(factors.get(at, ()) for at in step.arguments))
+    rates = {i: pilot.hits(i) / pilot.trials(i) for i in factors if i in factors[i]}
+    chances = {
+        events: chance
+        for events in factors.values()
+        if len(events) > 1
+        and draws * math.prod(raised.get(index, rates[index]) for index in events) < _RULE_OF_THREE
+        and (chance := math.prod(rates[index] for index in events))
+    }
+    if not chances:
+        return []
+    sampler, ordered, found = small_sampler(1), sorted(chances, key=chances.__getitem__), []
+    usual, size = _means(graph, targets, sampler, ()), math.ceil(len(ordered) / _MOST_RUNS)
+    for batch in (ordered[first : first + size] for first in range(0, len(ordered), size)):
+        # Many alike are seen often enough between them, and the mean is off by their noise alone.
+        hits = draws * sum(chances[events] for events in batch)
+        weight = chances[batch[-1]] / math.sqrt(max(hits, 1))
+        with suppress(BadInput):
+            having = _means(graph, targets, sampler, frozenset().union(*batch))
+            shifts = {at: (having[at] - usual[at]) * weight for at in targets}
+            found.append(Doubt(tuple(_title(graph, events) for events in batch), shifts))
+    return found
+
+
+def _means(
+    graph: Graph, targets: Sequence[int], sampler: Sampler, happening: Collection[int]
+) -> dict[int, float]:
+    run = Simulation(graph, sampler, dict.fromkeys(happening, 1.0))
+    return dict(zip(targets, run.run_with_means((), targets)[1], strict=True))
+
+
+def _title(graph: Graph, events: Collection[int]) -> str:
+    steps = [graph.steps[index] for index in sorted(events)]
+    return f"{' * '.join(step.title for step in steps)} in {steps[-1].place}"
 
 
 def _possible(graph: Graph, usual: Mapping[int, float], stretched: Sampler) -> list[int]:

@@ -67,6 +67,17 @@ def test_any_headline_is_split_without_a_remainder(formula):
     ]
 
 
+@pytest.mark.parametrize(("averted", "moved"), [((0, 1e9), "p_c"), ((1e-6, 10), "cost_c")])
+def test_a_capped_catastrophe_that_is_averted_is_the_cause(averted, moved):
+    old, new = (stored_run(OLD | {"c": c}, "min(loss, 1e10)") for c in ((1e-6, 1e9), averted))
+    assert changes(old, new)["estimate", moved] == pytest.approx(-1000, rel=0.15)
+
+
+def test_rows_that_cannot_be_valued_apart_are_not_called_sampling_error():
+    old, new = (stored_run(rows, "loss / sum(p_{v})") for rows in ({"a": (1, 5)}, {"b": (1, 9)}))
+    assert changes(old, new) == {("model",): 4}
+
+
 def test_nothing_changed_or_only_the_seed():
     rows = {"a": (0.1, lognormal(100, 1))}
     assert changes(stored_run(rows), stored_run(rows)) == {}

@@ -106,10 +106,12 @@ def test_appetite_for_the_headline_and_each_option():
     assert result.appetite[0].probability == pytest.approx(0.01, abs=0.002)
 
 
-def test_an_appetite_finer_than_the_draws_gets_no_verdict():
-    result = run({"y": "bernoulli(1e-6)"}, headline="y", appetite={"loss": 0.5, "chance": 1e-7})
+@pytest.mark.parametrize("event", ["bernoulli(1e-6)", "x > 4.75"])
+def test_an_appetite_finer_than_the_draws_gets_no_verdict(event):
+    appetite = {"loss": 0.5, "chance": 1e-7}
+    result = run({"y": event}, {"x": normal(0, 1)}, headline="y", appetite=appetite)
     assert result.appetite[0].met is None
-    assert "too few to tell" in result.warnings[0]
+    assert "too few to tell" in result.warnings[-1]
 
 
 @pytest.mark.parametrize(

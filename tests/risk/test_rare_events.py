@@ -109,3 +109,28 @@ def test_a_rare_row_has_its_part_of_the_mean_and_of_the_tail(loss):
     assert often.tail_mean == pytest.approx(1000, rel=0.01)
     assert never.mean + often.mean == pytest.approx(result.headline.mean)
     assert never.tail_mean + often.tail_mean == pytest.approx(result.headline.tail_mean)
+
+
+@pytest.mark.parametrize(("cost", "best"), [(1e10, None), (1e3, "accept")])
+def test_a_capped_coincidence_among_many_events_is_named_if_it_matters(cost, best):
+    rows = register(**{f"r{n}": (0.02, 1) for n in range(100)})
+    all_fail = " * ".join(["bernoulli(0.01)"] * 3)
+    loss = f"max(sum(bernoulli(p_{{v}}) * cost_{{v}}) + {all_fail} * {cost}, 1)"
+    result = run({"y": loss}, *rows, decision={"options": {"accept": "y", "insure": "1000"}})
+    assert result.decision.best == best
+    assert result.outputs[0].rare_events == (() if best else (f"{all_fail} in risk.outputs.y",))
+
+
+def test_many_small_coincidences_are_seen_well_enough_between_them():
+    rows = register(**{f"r{n}": (0.01, 1) for n in range(400)})
+    loss = "min(sum(bernoulli(p_{v}) * bernoulli(0.02) * cost_{v}), 5)"
+    result = run({"y": loss}, *rows, draws=10_000)
+    assert (result.outputs[0].mean, result.warnings) == (pytest.approx(0.08, rel=0.15), ())
+
+
+def test_a_tail_that_the_draws_cannot_reach_is_not_given():
+    loss = "sum(sum_over(poisson(p_{v}), 1 + bernoulli(1e-8) * cost_{v}))"
+    result = run({"y": loss}, *register(a=(0.5, 1e11)), headline="y")
+    assert result.headline.mean == pytest.approx(500.5)
+    assert (result.headline.tail_mean, result.contributions[0].tail_mean) == (None, None)
+    assert "worst 5% of y is not given" in result.warnings[0]
