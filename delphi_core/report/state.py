@@ -15,6 +15,7 @@ from delphi_core.report.latest_analyses import (
     latest_analyses,
     track_records,
 )
+from delphi_core.risk.earlier_runs import snapshot_hash, snapshot_of
 from delphi_core.risk.risk_result import RiskResult, stored_result
 from delphi_core.risk.study_inputs import section_fingerprint
 from delphi_core.store.catalogue import AnalysisRecord
@@ -122,13 +123,16 @@ class ReportState:
 
     @cached_property
     def has_risk_model_changed(self) -> bool:
-        """Whether the study's file holds another model than the last risk run's."""
+        """Whether the study's files hold another model than the last risk run's, or other rows."""
         risk, study = self.risk, self.files.study
         if not (risk and study):
             return False
         observed = {"observe": risk.record.document["observed"]}
         section = study.risk and study.risk.model_copy(update=observed)
-        return not section or section_fingerprint(section) != risk.model_fingerprint
+        if not section or section_fingerprint(section) != risk.model_fingerprint:
+            return True
+        stored = snapshot_hash(risk.record) and snapshot_of(self.record, risk.record)
+        return bool(stored and not stored.has_the_rows_of(study.quantities))
 
     @property
     def is_risk_out_of_date(self) -> bool:

@@ -70,6 +70,16 @@ class Snapshot:
             for name, stored in self.inputs.items()
         }
 
+    def has_the_rows_of(self, quantities: Iterable[Quantity]) -> bool:
+        """Whether the families that the run used have no new row, and no new cell that it used."""
+        families = {self.quantities[name][0] for name in self.inputs} - {None}
+        return all(
+            one.id in self.quantities
+            and self.quantities[one.id][1].items() <= one.attributes.items()
+            for one in quantities
+            if one.family in families
+        )
+
     def model(self) -> RiskModel:
         panels = {name: stored.panel for name, stored in self.inputs.items()}
         quantities = [

@@ -151,6 +151,18 @@ def test_each_page_carries_the_seal_of_its_own_time(pages, record):
     assert (checked.differences, checked.seal) == ((), seals["dossier"])
 
 
+def test_a_new_row_puts_the_headline_out_of_date(project):
+    risk = {"draws": 1000, "outputs": {"loss": "sum(p_{no})"}, "headline": "loss"}
+    project.write("rows.csv", "no\n1\n")
+    project.study([{"id": "p_{no}", "for_each": "rows.csv", "given": 0.5}], risk=risk)
+    project.run()
+    delphi.risk("study.yaml")
+    for rows, is_behind in (("no\n1\n", False), ("no\n1\n2\n", True)):
+        project.write("rows.csv", rows)
+        page = delphi.report("study.yaml", summary=True).path.read_text("utf-8")
+        assert ("Out of date" in text_of(page, "outputs")) is is_behind
+
+
 def test_the_fullest_board_page_prints_on_one_sheet(project, server, monkeypatch):
     long = "WWW MMMM " * 30
     server.respond = lambda call: answer(9e9 if "Worse" in call.user else 1e9)
