@@ -14,18 +14,13 @@ def in_journal(*statements):
             assert journal.execute(statement).rowcount, statement
 
 
-def _load():
-    delphi.sql("SELECT 1")
-
-
 def in_warehouse(*statements):
-    _load()
+    delphi.sql("SELECT 1")  # Loads what a run has left in the journal.
     with duckdb.connect("warehouse.duckdb") as warehouse:
         for statement in statements:
             assert warehouse.execute(statement).fetchall() != [(0,)], statement
 
 
 def in_both(*statements):
-    _load()
-    in_journal(*statements)
     in_warehouse(*statements)
+    in_journal(*statements)
