@@ -132,9 +132,9 @@ def print_run(result: "RunResult") -> None:
     )
     say(f"\nuncertainty:  {UNCERTAINTY}", "dim")
     say(f"disagreement: {DISAGREEMENT}", "dim")
-    detailed = [
-        q for q in quantities if q.rounds and (q.changed or len(quantities) <= _MOST_DETAILED)
-    ]
+    # The rounds of one that waits are those of its last result, and not of this run.
+    ended = [q for q in quantities if q.rounds and q.status != "waiting"]
+    detailed = [q for q in ended if q.changed or len(quantities) <= _MOST_DETAILED]
     for quantity in detailed[:_MOST_DETAILED]:
         say(f"\n{quantity.quantity}", "bold")
         for line in _details(quantity):

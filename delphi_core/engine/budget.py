@@ -26,8 +26,8 @@ class OverBudget(DelphiError):
     def __str__(self) -> str:
         return (
             f"{dollars(max(self.left, 0))} of the budget is left, and the next call needs "
-            f"{dollars(self.needed)} set aside for its worst case. Run again with a budget "
-            "above that to go on"
+            f"{dollars(self.needed)} set aside for its worst case. A dry run says what budget "
+            "would finish the study"
         )
 
 

@@ -142,7 +142,8 @@ def quantity_of(row: Row, quantities: Mapping[str, Quantity]) -> Quantity:
     name = row.filled("quantity")
     if name not in quantities:
         hint = suggestion(name, quantities)
-        raise row.error("quantity", f"there is no quantity {quoted(name)}.{hint}")
+        advice = "If it has left the study, remove this row."
+        raise row.error("quantity", f"there is no quantity {quoted(name)}.{hint} {advice}")
     quantity, unit = quantities[name], row.text("unit")
     if not has_unit(row, quantity):
         raise row.error("unit", f"{name} is in {quoted(quantity.unit)}, not in {quoted(unit)}")
