@@ -34,7 +34,10 @@ def _note_lines(notes: Iterable[tuple[str, str]]) -> Iterator[str]:
 
 def report_warnings(notes: Iterable[tuple[str, str]], general: Sequence[str]) -> None:
     """`notes` pairs quantities with their warnings. One that is `general` is said only once."""
-    warn(_note_lines((name, note) for name, note in notes if note not in general))
+    lines = list(_note_lines((name, note) for name, note in notes if note not in general))
+    warn(lines[:_MOST_DETAILED])
+    if rest := lines[_MOST_DETAILED:]:
+        warn([f"--json has {count(len(rest), 'more warning')} about single quantities."])
     warn(general)
 
 

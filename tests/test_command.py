@@ -20,7 +20,7 @@ def test_init_run_status_and_sql(project, server):
     )
     project.command("init")
     done = project.command("run", "study.yaml", "--model", MODEL)
-    assert "login_stolen      elicited     1e-06  1e-06 to 1e-06  1e-07 to 1e-05" in done.stdout
+    assert "login_stolen      elicited     1e-06  1e-07 to 1e-05  1e-06 to 1e-06" in done.stdout
     assert "round 2: mean 1e-06" in done.stdout
     assert "collapsed on one value" in done.stderr
     assert "[bold]\\x1b[2J" in project.command("sql", "SELECT rationale FROM judgements").stdout

@@ -14,11 +14,13 @@ from delphi_core.export.register_tables import Register
 from delphi_core.export.sheets import Sheet
 from delphi_core.files.text import key_name
 from delphi_core.formatting import abridged, count
+from delphi_core.grouping import grouped
 from delphi_core.providers.model import model_warnings
 from delphi_core.risk.propagation import propagate
 from delphi_core.risk.risk_case import study_model
 from delphi_core.risk.risk_result import Contribution, RiskResult
 from delphi_core.risk.study_inputs import read_estimates
+from delphi_core.study.relations import check_relation
 
 _ESTIMATE = ("estimate", "p05", "p95", "unit", "source", "status")
 _LAST_CHANGE = ("changed_on", "previous_estimate", "change_reason", "beyond_noise")
@@ -123,7 +125,22 @@ class RegisterResults:
                 texts += [one.text for one in result.cautions if one.kind == "override"]
             elif result:
                 texts += [one.text for one in result.cautions]
+            texts += self._broken_relations.get(id, ())
             yield from (f"{label}: {text}" for text in texts)
+
+    @cached_property
+    def _broken_relations(self) -> dict[str, list[str]]:
+        relations = self.judge.study.relations
+        names = {name for relation in relations for name in relation.quantities}
+        results = filter(None, (self.judge.rule(name).result for name in names))
+        estimates = {result.quantity: result.in_force.estimate for result in results}
+        checks = (check_relation(relation, estimates) for relation in relations)
+        return grouped(
+            (name, f"The relation {check.finding}")
+            for check in checks
+            if check.holds is False
+            for name in check.quantities
+        )
 
     @cached_property
     def _risk(self) -> RiskResult | str | None:

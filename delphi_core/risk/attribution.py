@@ -75,7 +75,9 @@ def split_change(
         told = {name for change in changes for name in change.quantities}
         edits += [each.cause for each, _ in (*gone, *causes) if not told >= {*each.quantities}]
         changes.append(
-            HeadlineChange(f"the model changed: {', '.join(abridged(edits, 4))}", rest, "model")
+            HeadlineChange(
+                f"the risk model changed: {'; '.join(abridged(edits, 4))}", rest, "model"
+            )
             if edits
             else HeadlineChange("sampling error, with the same model", rest, "sampling")
         )
@@ -168,13 +170,15 @@ def _edits(old: Snapshot, new: Snapshot, kept: Sequence[str]) -> Iterator[str]:
     for key in {**new.section, **old.section}:
         if key not in _BESIDE_THE_MEAN and old.section.get(key) != new.section.get(key):
             yield key
-    columns = {
-        column
-        for name in old.quantities.keys() & new.quantities.keys()
-        for column, cell in new.quantities[name][1].items()
-        if old.quantities[name][1].get(column, cell) != cell
-    }
-    yield from (f"the column {column}" for column in sorted(columns))
+    # A row has a quantity in each of its families, and the first stands for them all.
+    edited_rows: dict[tuple[tuple[str, str], ...], str] = {}
+    for name, (_, cells) in new.quantities.items():
+        if name in old.quantities and old.quantities[name][1] != cells:
+            edited_rows.setdefault(tuple(cells.items()), name)
+    for name in edited_rows.values():
+        for column, cell in new.quantities[name][1].items():
+            if (was := old.quantities[name][1].get(column, cell)) != cell:
+                yield f"{column} in the row of {name}, from {was} to {cell}"
     pairs = ((old.inputs[name], new.inputs[name]) for name in kept)
     if any((one.root, one.panel) != (other.root, other.panel) for one, other in pairs):
         yield "which estimates are drawn together"

@@ -140,7 +140,7 @@ def test_an_edited_passage_is_one_change_with_its_page(record):
     assert (edit.change, edit.file, edit.page) == ("changed", "files/annual.pdf", 2)
     assert edit.diff == (f"- {TWICE}.", f"+ {SIX}.")
     board = text_of(summary=True, since=Path("after_first").read_text())
-    assert f"New in files/annual.pdf, page 2: “{SIX}.”" in board
+    assert f"Newly shown from files/annual.pdf, page 2: “{SIX}.”" in board
 
 
 def test_passages_are_paired_by_their_words():

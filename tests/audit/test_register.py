@@ -104,6 +104,15 @@ def test_a_workbook_keeps_its_types_and_each_table_gets_a_sheet(project):
             delphi.export("study.yaml", output, register=True)
 
 
+def test_a_broken_relation_is_a_warning_of_its_row_alone(folder):
+    folder.write("register.csv", TABLE)
+    folder.study(families()[1:], relations=["spend_{Vendor ID} <= 2000"])
+    delphi.run("study.yaml")
+    (acme, globex), _ = exported(folder)
+    assert acme["delphi_warnings"] == ""
+    assert "spend_12 <= 2000 is broken" in globex["delphi_warnings"]
+
+
 def test_a_study_without_a_table_has_no_register(folder):
     folder.study()
     with pytest.raises(delphi.BadInput, match="no for_each table"):

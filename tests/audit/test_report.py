@@ -156,7 +156,7 @@ def test_the_summary_says_what_moved_and_what_it_cannot_say(record):
         mean for (mean,) in record.rows("SELECT mean FROM risk_outputs ORDER BY 1 DESC")
     )
     assert "1 of 3 estimates moved" in text
-    assert "New in drill: “MFA covers 90%.”" in text
+    assert "Newly shown from drill: “MFA covers 90%.”" in text
     label = "uncertainty in the expected value"
     assert f"loss {label} {before:.3g} {after:.3g} {after - before:.3g}" in text
 

@@ -108,7 +108,7 @@ def test_the_board_quotes_the_evidence_of_a_real_move_and_calls_noise_noise(page
     text = text_of(pages["board"], "moves")
     assert "1 of 11 estimates moved" in text
     assert "1 more changed only within the panel's own noise" in text
-    assert f"New in notes: “… {BREACH} {FINDINGS[0]}" in text
+    assert f"Newly shown from notes: “… {BREACH} {FINDINGS[0]}" in text
     assert not any(part in text for part in ("p_D", "We moved", "evidence changed"))
 
 

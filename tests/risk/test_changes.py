@@ -115,6 +115,17 @@ def panel_saying(**middles):
     return respond
 
 
+def test_an_edited_cell_is_named_with_its_row_and_values(folder):
+    risk = {"outputs": {"loss": "sum(p_{id} * {Spend})"}, "headline": "loss", "draws": 1000}
+    folder.study([{"id": "p_{id}", "for_each": "register.csv", "given": 0.5}], risk=risk)
+    folder.write("register.csv", "id,Spend\nV1,100\nV2,10\n")
+    delphi.risk("study.yaml")
+    folder.write("register.csv", "id,Spend\nV1,100\nV2,30\n")
+    [change] = delphi.risk("study.yaml", since=datetime.now(UTC).isoformat()).changes
+    assert change.cause == "the risk model changed: spend in the row of p_V2, from 10 to 30"
+    assert change.amount == pytest.approx(10)
+
+
 def test_a_quarter_later_and_the_audit_of_both_runs(project, server):
     server.respond = panel_saying(V1=0.1, V2=0.1, V3=0.1)
     write_study(project)

@@ -92,7 +92,9 @@ def test_a_point_judgement_is_calibrated_but_earns_no_information():
     assert panel.experts["bob"].information is None
     assert panel.weights(items[0]) == {"ann": 1, "bob": 0}
     assert "10 answers with tied percentiles" in caveats(items)[0]
-    assert panel.doubts(items) == ["No weight, for want of a range on any seed: bob."]
+    assert panel.doubts(items) == [
+        "No weight, for want of a range on any seed: bob. Have them answer the seeds."
+    ]
 
 
 def test_a_point_judgement_on_a_target_is_a_step_in_the_pool():
