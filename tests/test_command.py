@@ -52,6 +52,10 @@ def test_init_run_status_and_sql(project, server):
         "quantity": "login_stolen",
         "stale": True,
         "reason": "a model or its endpoint changed",
+        "approval": None,
+        "approved_by": None,
+        "waiting_for": [],
+        "waiting_round": None,
     }
     assert rows == [{"a": 1, "a_1": 2}]
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -93,7 +94,12 @@ def test_every_whole_study_in_the_manual_loads(folder):
         assert load_study(folder.write("study.yaml", text)).quantities
 
 
-def test_the_tutorial(project):
+def test_the_tutorial(project, server):
+    def choose_everything(call):
+        pairs = product(call.tagged("question"), call.tagged("passage"))
+        return {"relevant": [{"question": asked, "passage": shown} for asked, shown in pairs]}
+
+    server.respond = lambda call: choose_everything(call) if call.is_reader else None
     for line in "".join(text for _, text in blocks(DOCS / "tutorial.md", "sh")).splitlines():
         program, *words = shlex.split(line)
         if program == "cp":

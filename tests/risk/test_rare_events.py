@@ -116,7 +116,8 @@ def test_a_capped_coincidence_among_many_events_is_named_if_it_matters(cost, bes
     rows = register(**{f"r{n}": (0.02, 1) for n in range(100)})
     all_fail = " * ".join(["bernoulli(0.01)"] * 3)
     loss = f"max(sum(bernoulli(p_{{v}}) * cost_{{v}}) + {all_fail} * {cost}, 1)"
-    result = run({"y": loss}, *rows, decision={"options": {"accept": "y", "insure": "1000"}})
+    decision = {"options": {"accept": "y", "insure": "1000"}}
+    result = run({"y": loss}, *rows, decision=decision, draws=10_000)
     assert result.decision.best == best
     assert result.outputs[0].rare_events == (() if best else (f"{all_fail} in risk.outputs.y",))
 
