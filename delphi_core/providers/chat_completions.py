@@ -1,6 +1,6 @@
 """`chat:`, `chat@NAME:` and `azure:` models, through Chat Completions."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from delphi_core.providers.contract import Ending, Reply, Request
 from delphi_core.providers.http_adapter import Json
@@ -12,9 +12,6 @@ from delphi_core.providers.openai_client import (
     marked_parts,
 )
 
-if TYPE_CHECKING:
-    from httpx2 import Response
-
 _ENDINGS: dict[str, Ending] = {
     "stop": "complete",
     "eos": "complete",
@@ -25,6 +22,8 @@ _ENDINGS: dict[str, Ending] = {
 
 
 class ChatAdapter(OpenAIAdapter):
+    route = "/chat/completions"
+
     def _cap_fields(self, request: Request) -> tuple[str, str]:
         """The likelier first. OpenAI's reasoners need the newer, which Ollama silently ignores."""
         older, newer = "max_tokens", "max_completion_tokens"
@@ -34,7 +33,7 @@ class ChatAdapter(OpenAIAdapter):
     def doubtful_fields(self, request: Request) -> set[str]:
         return {*super().doubtful_fields(request), self._cap_fields(request)[0]}
 
-    async def post(self, request: Request, fields: set[str]) -> "Response":
+    def body(self, request: Request, fields: set[str]) -> Json:
         likelier, other = self._cap_fields(request)
         options: dict[str, Any] = {likelier if likelier in fields else other: request.max_tokens}
         content: str | list[Any] = request.user
@@ -42,20 +41,16 @@ class ChatAdapter(OpenAIAdapter):
             content, options = marked_parts(request, "text"), options | MARKS_ONLY
         if request.model.effort:
             options["reasoning_effort"] = request.model.effort
-        raw = await self.client.chat.completions.with_raw_response.create(
-            model=request.model.id,
-            messages=[
+        shape = {"name": request.role, "schema": request.schema, "strict": True}
+        return {
+            "model": request.model.id,
+            "messages": [
                 {"role": "system", "content": request.system},
                 {"role": "user", "content": content},
             ],
-            response_format={
-                "type": "json_schema",
-                "json_schema": {"name": request.role, "schema": request.schema, "strict": True},
-            },
+            "response_format": {"type": "json_schema", "json_schema": shape},
             **options,
-        )
-        response: Response = raw.http_response
-        return response
+        }
 
     def error_in(self, body: Json) -> object:
         choice = (body.get("choices") or [{}])[0]

@@ -2,9 +2,10 @@
 
 import re
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import openai
+from httpx2 import Response
 
 from delphi_core.providers.contract import Provider, Request, Usage, variable
 from delphi_core.providers.http_adapter import (
@@ -14,9 +15,6 @@ from delphi_core.providers.http_adapter import (
     custom_header_names,
 )
 from delphi_core.providers.model_traits import takes_cache_marks
-
-if TYPE_CHECKING:
-    from httpx2 import Response
 
 CACHE_FIELDS = "prompt_cache"
 # Left to itself, the service also writes each whole prompt to the cache, at a surcharge.
@@ -63,25 +61,33 @@ def _open(provider: Provider, timeout: float) -> openai.AsyncOpenAI:
 class OpenAIAdapter(HttpAdapter):
     """A gateway's or a deployment's name hides which fields its model knows, until it says so."""
 
+    route: str
+
     def __init__(self, provider: Provider) -> None:
         super().__init__(provider, openai.APIError)
         self.client = _open(provider, self.timeout)
         self._unknown_fields: set[str] = set()
 
     @abstractmethod
-    async def post(self, request: Request, fields: set[str]) -> "Response":
+    def body(self, request: Request, fields: set[str]) -> Json:
         """`fields` are those of `doubtful_fields` to use."""
 
     def doubtful_fields(self, request: Request) -> set[str]:
         """Fields that the model should know, but for which there is another way."""
         return {CACHE_FIELDS} if takes_cache_marks(request.model) else set()
 
-    async def send(self, request: Request) -> "Response":
+    async def send(self, request: Request) -> Response:
         doubtful = self.doubtful_fields(request)
         fields = doubtful - self._unknown_fields
         while True:
             try:
-                response = await self.post(request, fields)
+                # The SDK's typed methods walk the whole schema, which doubles the work of a call.
+                response = await self.client.post(
+                    self.route,
+                    body=self.body(request, fields),
+                    cast_to=Response,
+                    options={"security": {"bearer_auth": True}},
+                )
             except openai.APIStatusError as error:
                 said = error.response.text
                 named = {field for field in fields if field in said}

@@ -1,6 +1,6 @@
 """`openai:` models, through the Responses API."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from delphi_core.hashing import text_hash
 from delphi_core.providers.contract import Ending, Reply, Request
@@ -12,38 +12,29 @@ from delphi_core.providers.openai_client import (
     marked_parts,
 )
 
-if TYPE_CHECKING:
-    from httpx2 import Response
-
 _INCOMPLETE: dict[str, Ending] = {"max_output_tokens": "truncated", "content_filter": "refused"}
 
 
 class ResponsesAdapter(OpenAIAdapter):
-    async def post(self, request: Request, fields: set[str]) -> "Response":
+    route = "/responses"
+
+    def body(self, request: Request, fields: set[str]) -> Json:
         options: dict[str, Any] = {"input": request.user}
         if CACHE_FIELDS in fields:
             parts = marked_parts(request, "input_text")
             options = {"input": [{"role": "user", "content": parts}], **MARKS_ONLY}
         if request.model.effort:
             options["reasoning"] = {"effort": request.model.effort}
-        raw = await self.client.responses.with_raw_response.create(
-            model=request.model.id,
-            instructions=request.system,
-            text={
-                "format": {
-                    "type": "json_schema",
-                    "name": request.role,
-                    "schema": request.schema,
-                    "strict": True,
-                }
-            },
-            max_output_tokens=request.max_tokens,
-            prompt_cache_key=text_hash(request.system + request.blocks[0].text)[:32],
-            store=False,
+        shape = {"name": request.role, "schema": request.schema, "strict": True}
+        return {
+            "model": request.model.id,
+            "instructions": request.system,
+            "text": {"format": {"type": "json_schema", **shape}},
+            "max_output_tokens": request.max_tokens,
+            "prompt_cache_key": text_hash(request.system + request.blocks[0].text)[:32],
+            "store": False,
             **options,
-        )
-        response: Response = raw.http_response
-        return response
+        }
 
     def error_in(self, body: Json) -> object:
         return body.get("error") or (body.get("status") == "failed" and "the response failed")
