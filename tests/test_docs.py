@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 import scalable_delphi as delphi
 from delphi_cli.app import app
 from delphi_core.study.loader import load_study
+from tests.loopback import answer
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
@@ -95,11 +96,13 @@ def test_every_whole_study_in_the_manual_loads(folder):
 
 
 def test_the_tutorial(project, server):
-    def choose_everything(call):
-        pairs = product(call.tagged("question"), call.tagged("passage"))
-        return {"relevant": [{"question": asked, "passage": shown} for asked, shown in pairs]}
+    def respond(call):
+        if call.is_reader:
+            pairs = product(call.tagged("question"), call.tagged("passage"))
+            return {"relevant": [{"question": asked, "passage": shown} for asked, shown in pairs]}
+        return answer(500_000) if call.role and "cost" in call.question else None
 
-    server.respond = lambda call: choose_everything(call) if call.is_reader else None
+    server.respond = respond
     for line in "".join(text for _, text in blocks(DOCS / "tutorial.md", "sh")).splitlines():
         program, *words = shlex.split(line)
         if program == "cp":

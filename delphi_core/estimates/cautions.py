@@ -56,7 +56,7 @@ IDENTICAL = Caution(
 POOR_FIT = Caution(
     "poor_fit",
     "No standard distribution fits the pool well. In other tools, use its percentiles and not the "
-    "fit; if it is a skewed amount and no probability, set scale: log.",
+    "fit. If the quantity is a skewed amount, such as a cost, set scale: log.",
 )
 
 

@@ -21,6 +21,8 @@ quantities:
     evidence: [past-breaches.csv]
     unit: USD
     scale: log
+    min: 10000
+    max: 20000000
     panel: finance
 
 risk:
