@@ -1,29 +1,29 @@
 """A progress bar for the Prefect UI."""
 
-import contextvars
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from typing import cast
 from uuid import UUID
 
 import httpx
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 
+from delphi_core.background import in_background
 from delphi_tasks.artifacts import slug
 
 _SECONDS_BETWEEN_UPDATES = 2
 
 
-@contextmanager
-def progress_shown(subject: str, measure: Callable[[], tuple[float, str]]) -> Iterator[None]:
+def progress_shown(
+    subject: str, measure: Callable[[], tuple[float, str]]
+) -> AbstractContextManager[None]:
     """`measure` gives a percentage, and Markdown that holds no text from users or models.
 
     It is asked on a thread of its own, so that no call waits for the server.
     """
-    ended = threading.Event()
 
-    def keep_showing() -> None:
+    def keep_showing(ended: threading.Event) -> None:
         artifact, shown, is_last = None, None, False
         while not is_last:
             is_last = ended.is_set()
@@ -37,11 +37,4 @@ def progress_shown(subject: str, measure: Callable[[], tuple[float, str]]) -> It
                 shown = now
             ended.wait(_SECONDS_BETWEEN_UPDATES)
 
-    context = contextvars.copy_context()
-    thread = threading.Thread(target=context.run, args=[keep_showing], daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        ended.set()
-        thread.join()
+    return in_background(keep_showing)

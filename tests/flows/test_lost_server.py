@@ -7,11 +7,14 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
+from prefect.client.orchestration import SyncPrefectClient
 
+from delphi_flows.runtime import connection
 from tests.project import eventually, question
 
 # Other tests share the server, so it is reached through a process that can be killed in its place.
@@ -90,3 +93,20 @@ def test_sigterm_still_stops_the_run_and_keeps_the_answers_under_way(
         process.wait()
     assert process.returncode > 0
     assert project.rows("SELECT count(*) FROM calls") == [(len(server.calls),)] == [(1,)]
+
+
+def test_no_ping_outlives_the_connection(prefect_api, monkeypatch):
+    """One that did would abort the process as it exits."""
+    monkeypatch.setattr(connection, "_PING_SECONDS", 0)
+    pinging, threads = threading.Event(), set()
+
+    def slow_ping(_):
+        threads.add(threading.current_thread())
+        pinging.set()
+        time.sleep(0.3)
+
+    with connection.reachable_client():
+        monkeypatch.setattr(SyncPrefectClient, "api_healthcheck", slow_ping)
+        with connection.connected(print):
+            assert pinging.wait(60)
+    assert [thread.is_alive() for thread in threads] == [False]

@@ -1,6 +1,5 @@
 """Gives flows a Prefect server: the user's own if one is configured, else a temporary one."""
 
-import contextvars
 import logging
 import threading
 from collections.abc import Callable, Iterator
@@ -16,6 +15,7 @@ from prefect.settings import (
     temporary_settings,
 )
 
+from delphi_core.background import in_background
 from delphi_core.errors import DelphiError
 from delphi_flows.runtime.local_server import lease_server
 from delphi_flows.runtime.logs import quiet_console, quiet_tasks
@@ -82,36 +82,33 @@ class _Watch:
     def __init__(self, client: SyncPrefectClient) -> None:
         self._hooks = client._client.event_hooks["request"]
         self._pings_missed = 0
-        self._ended = threading.Event()
 
     def is_lost(self) -> bool:
         return self._pings_missed >= _PINGS_MISSED_WHEN_LOST
 
     @contextmanager
     def running(self) -> Iterator["_Watch"]:
-        context = contextvars.copy_context()
-        threading.Thread(target=context.run, args=[self._ping], daemon=True).start()
         self._hooks.append(self._refuse_if_lost)
         # Else Prefect prints each batch of logs that it could not send.
         was_raising, logging.raiseExceptions = logging.raiseExceptions, False
         try:
-            yield self
+            with in_background(self._ping):
+                yield self
         finally:
             logging.raiseExceptions = was_raising
             self._hooks.remove(self._refuse_if_lost)
-            self._ended.set()
 
     def _refuse_if_lost(self, request: httpx.Request) -> None:
         if self.is_lost():
             raise httpx.TransportError("it no longer answers")
 
-    def _ping(self) -> None:
-        if self._ended.wait(_PING_SECONDS):
+    def _ping(self, ended: threading.Event) -> None:
+        if ended.wait(_PING_SECONDS):
             return
         with (
             temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}),
             get_client({"timeout": _PING_TIMEOUT_SECONDS}, sync_client=True) as client,
         ):
-            while not self._ended.is_set():
+            while not ended.is_set():
                 self._pings_missed = self._pings_missed + 1 if client.api_healthcheck() else 0
-                self._ended.wait(_PING_SECONDS)
+                ended.wait(_PING_SECONDS)

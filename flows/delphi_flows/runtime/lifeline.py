@@ -1,17 +1,18 @@
 """Ends a scheduled check when its `serve` is killed, by a lock that the system then frees."""
 
+import atexit
 import os
 import signal
 import tempfile
 import threading
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from filelock import FileLock
 from prefect.logging import get_run_logger
 
+from delphi_core.background import in_background
 from delphi_core.errors import DelphiError
 from delphi_flows.runtime.local_server import is_held
 
@@ -40,10 +41,13 @@ def stop_with_serve() -> None:
         raise DelphiError(_GONE)
     logger = get_run_logger()
 
-    def watch() -> None:
+    def watch(ended: threading.Event) -> None:
         while is_held(lock):
-            time.sleep(_POLL_SECONDS)
+            if ended.wait(_POLL_SECONDS):
+                return
         os.kill(os.getpid(), signal.SIGTERM)
         logger.warning("Stopping, as %s", _GONE)
 
-    threading.Thread(target=watch, daemon=True).start()
+    until_exit = ExitStack()
+    until_exit.enter_context(in_background(watch))
+    atexit.register(until_exit.close)

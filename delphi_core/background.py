@@ -1,0 +1,24 @@
+"""Work on a thread that has ended before the program does."""
+
+import contextvars
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def in_background(work: Callable[[threading.Event], None]) -> Iterator[None]:
+    """Run `work` beside the block. At the block's end its event is set, and it is waited for.
+
+    A thread that is still inside native code, such as pydantic's, aborts Python's exit.
+    """
+    ended = threading.Event()
+    thread = threading.Thread(
+        target=contextvars.copy_context().run, args=[work, ended], daemon=True
+    )
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
