@@ -25,6 +25,7 @@ def without_prefect():
         patch.setattr(Task, "__call__", _call)
         patch.setattr("delphi_flows.runtime.handover.connected", nullcontext)
         patch.setattr("delphi_flows.elicit.PrefectTracker", Tracker)
-        patch.setattr("delphi_flows.elicit.progress_shown", lambda *_: nullcontext())
+        for context in ("progress_shown", "events_held_while"):
+            patch.setattr(f"delphi_flows.elicit.{context}", lambda *_: nullcontext())
         patch.setattr("delphi_tasks.artifacts.create_table_artifact", lambda *_, **__: None)
         yield

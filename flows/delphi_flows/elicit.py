@@ -21,6 +21,7 @@ from delphi_core.study.values import Study
 from delphi_flows.runtime.deployed import is_deployed, require_absolute
 from delphi_flows.runtime.handover import Handover, delphi_flow
 from delphi_flows.runtime.labels import label_run, study_tag
+from delphi_flows.runtime.queues import events_held_while
 from delphi_flows.runtime.task_runs import PrefectTracker
 from delphi_flows.tally import RunTally, shown_status
 from delphi_tasks.artifacts import publish_table
@@ -61,8 +62,10 @@ def _elicit(handover: Handover[Run, list[RunResult]]) -> State[None]:
         run.stopped = "interrupted"
         _publish(run, run.finish())
         raise
-    handover.outcome = run.finish()
-    return _publish(run, handover.outcome).final_state(_summary(run))
+    # A server that is taking in the last wave's events would be slow to answer these requests.
+    with events_held_while(lambda: True):
+        handover.outcome = run.finish()
+        return _publish(run, handover.outcome).final_state(_summary(run))
 
 
 def _progress(run: Run) -> tuple[float, str]:

@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 import httpx
-from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.context import FlowRunContext, SyncClientContext
 from prefect.settings import (
     PREFECT_API_URL,
-    PREFECT_CLIENT_MAX_RETRIES,
     get_current_settings,
     temporary_settings,
 )
@@ -80,7 +79,8 @@ class _Watch:
     """Fails a client's requests at once while its server is lost. Each would retry for a minute."""
 
     def __init__(self, client: SyncPrefectClient) -> None:
-        self._hooks = client._client.event_hooks["request"]
+        self._http = client._client
+        self._hooks = self._http.event_hooks["request"]
         self._pings_missed = 0
 
     def is_lost(self) -> bool:
@@ -99,16 +99,17 @@ class _Watch:
             self._hooks.remove(self._refuse_if_lost)
 
     def _refuse_if_lost(self, request: httpx.Request) -> None:
-        if self.is_lost():
+        if self.is_lost() and not request.url.path.endswith("/health"):
             raise httpx.TransportError("it no longer answers")
 
     def _ping(self, ended: threading.Event) -> None:
-        if ended.wait(_PING_SECONDS):
-            return
-        with (
-            temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}),
-            get_client({"timeout": _PING_TIMEOUT_SECONDS}, sync_client=True) as client,
-        ):
-            while not ended.is_set():
-                self._pings_missed = self._pings_missed + 1 if client.api_healthcheck() else 0
-                ended.wait(_PING_SECONDS)
+        while not ended.wait(_PING_SECONDS):
+            self._pings_missed = 0 if self._answers() else self._pings_missed + 1
+
+    def _answers(self) -> bool:
+        ping = self._http.build_request("GET", "/health", timeout=_PING_TIMEOUT_SECONDS)
+        try:
+            # Prefect's own `send` would retry.
+            return httpx.Client.send(self._http, ping).is_success
+        except httpx.HTTPError:
+            return False

@@ -12,7 +12,7 @@ from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 
 _POLL_SECONDS = 0.05
-_LONGEST_HOLD_SECONDS = 3
+_LONGEST_HOLD_SECONDS = 5
 
 
 def flush(is_server_lost: Callable[[], bool] = lambda: False) -> None:
