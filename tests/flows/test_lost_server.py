@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
-from prefect.client.orchestration import SyncPrefectClient
 
 from delphi_flows.runtime import connection
 from tests.project import eventually, question
@@ -104,9 +103,9 @@ def test_no_ping_outlives_the_connection(prefect_api, monkeypatch):
         threads.add(threading.current_thread())
         pinging.set()
         time.sleep(0.3)
+        return True
 
-    with connection.reachable_client():
-        monkeypatch.setattr(SyncPrefectClient, "api_healthcheck", slow_ping)
-        with connection.connected(print):
-            assert pinging.wait(60)
+    monkeypatch.setattr(connection._Watch, "_answers", slow_ping)
+    with connection.connected(print):
+        assert pinging.wait(60)
     assert [thread.is_alive() for thread in threads] == [False]
