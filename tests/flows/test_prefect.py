@@ -1,16 +1,21 @@
 """What Prefect is told, and the places from which a run can be started."""
 
 import asyncio
+import io
 import json
+import logging
 import os
 
 import pytest
 from prefect import flow
+from prefect.events import emit_event
 from prefect.settings import PREFECT_API_URL, PREFECT_RESULTS_PERSIST_BY_DEFAULT, temporary_settings
 
 import scalable_delphi as delphi
 from delphi_flows.elicit import elicit
+from delphi_flows.runtime.connection import connected
 from delphi_flows.runtime.local_server import lease_server
+from delphi_flows.runtime.queues import events_held_while
 from tests.project import MODEL, eventually, prefect_post, question
 
 pytestmark = pytest.mark.usefixtures("prefect_api")
@@ -80,6 +85,15 @@ def test_two_studies_at_once_with_no_server_configured_are_recorded_whole(folder
         assert (
             prefect_post(f"{address}/api", "/task_runs/count", task_runs=completed) == 2 * 19 * 12
         )
+
+
+def test_events_that_wait_at_the_end_of_a_run_are_sent_in_silence(monkeypatch):
+    console = logging.StreamHandler(io.StringIO())
+    monkeypatch.setattr(logging.getLogger(), "handlers", [console])
+    with connected(print), events_held_while(lambda: True):
+        for _ in range(20):
+            emit_event("held", {"prefect.resource.id": "held"})
+    assert console.stream.getvalue() == ""
 
 
 def test_a_configured_server_that_is_down_is_named_before_any_call(project, server):

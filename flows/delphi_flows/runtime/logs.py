@@ -10,6 +10,8 @@ from delphi_core.errors import DelphiError
 from delphi_tasks.base import REMARKS
 
 _TASK_RUNS = "prefect.task_runs"
+# Prefect's queues log under their own class names.
+_LIBRARIES = ("prefect", "EventsWorker", "APILogWorker", "distributed")
 
 
 def _consoles() -> list[logging.Handler]:
@@ -18,7 +20,7 @@ def _consoles() -> list[logging.Handler]:
 
 
 def _is_not_prefects(record: logging.LogRecord) -> bool:
-    return not record.name.startswith(("prefect", "distributed"))
+    return not record.name.startswith(_LIBRARIES)
 
 
 def _is_not_a_tasks(record: logging.LogRecord) -> bool:
