@@ -4,7 +4,9 @@ import asyncio
 import io
 import json
 import logging
+import math
 import os
+import time
 
 import pytest
 from prefect import flow
@@ -13,9 +15,9 @@ from prefect.settings import PREFECT_API_URL, PREFECT_RESULTS_PERSIST_BY_DEFAULT
 
 import scalable_delphi as delphi
 from delphi_flows.elicit import elicit
+from delphi_flows.runtime import queues
 from delphi_flows.runtime.connection import connected
 from delphi_flows.runtime.local_server import lease_server
-from delphi_flows.runtime.queues import events_held_while
 from tests.project import MODEL, eventually, prefect_post, question
 
 pytestmark = pytest.mark.usefixtures("prefect_api")
@@ -87,13 +89,17 @@ def test_two_studies_at_once_with_no_server_configured_are_recorded_whole(folder
         )
 
 
-def test_events_that_wait_at_the_end_of_a_run_are_sent_in_silence(monkeypatch):
+def test_held_events_are_sent_when_the_hold_ends_and_in_silence(prefect_api, monkeypatch):
+    monkeypatch.setattr(queues, "_LONGEST_HOLD_SECONDS", math.inf)
     console = logging.StreamHandler(io.StringIO())
     monkeypatch.setattr(logging.getLogger(), "handlers", [console])
-    with connected(print), events_held_while(lambda: True):
+    with connected(print), queues.events_held_while(lambda: True):
         for _ in range(20):
             emit_event("held", {"prefect.resource.id": "held"})
+            time.sleep(0.01)
     assert console.stream.getvalue() == ""
+    held = {"event": {"name": ["held"]}}
+    eventually(lambda: prefect_post(prefect_api, "/events/filter", filter=held)["total"] == 20)
 
 
 def test_a_configured_server_that_is_down_is_named_before_any_call(project, server):

@@ -31,14 +31,14 @@ def flush(is_server_lost: Callable[[], bool] = lambda: False) -> None:
 def events_held_while(is_busy: Callable[[], bool]) -> Iterator[None]:
     """Send events in the lulls. Amid a wave of requests, they take a quarter of the one core."""
     worker: Any = EventsWorker.instance()
-    next_event, held_since = worker._get_item, time.monotonic()
+    next_event, held_since, is_open = worker._get_item, time.monotonic(), True
 
     async def next_event_in_a_lull(timeout: float | None = None) -> Any:
         nonlocal held_since
         if worker._queue.empty():
             held_since = time.monotonic()
             await asyncio.sleep(_POLL_SECONDS)
-        while is_busy() and time.monotonic() - held_since < _LONGEST_HOLD_SECONDS:
+        while is_open and is_busy() and time.monotonic() - held_since < _LONGEST_HOLD_SECONDS:
             await asyncio.sleep(_POLL_SECONDS)
         return await next_event(timeout)
 
@@ -46,4 +46,5 @@ def events_held_while(is_busy: Callable[[], bool]) -> Iterator[None]:
     try:
         yield
     finally:
+        is_open = False
         vars(worker).pop("_get_item", None)
