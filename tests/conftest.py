@@ -7,10 +7,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import certifi
+import hypothesis
 import pytest
 
 from delphi_core.tuning import collect_garbage_rarely
 
+# On first use Hypothesis asks the collector who holds its generator, and warns if that is frozen.
+hypothesis.find(hypothesis.strategies.just(1), bool, settings=hypothesis.settings(database=None))
 collect_garbage_rarely()
 
 UNUSED_SERVICES = (

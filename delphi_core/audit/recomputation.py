@@ -39,7 +39,8 @@ class Recomputation:
         fits = expected.pop("fits")
         yield from mismatches("", {n: getattr(result, n) for n in expected}, expected, TOLERANCE)
         if result.fits != fits:
-            yield from mismatches("fits", _rounded(result.fits), _rounded(fits), _FIT_TOLERANCE)
+            fits[: len(result.fits)] = map(_with_near_misfit, fits, result.fits)
+            yield from mismatches("fits", result.fits, fits, _FIT_TOLERANCE)
         if result.override:
             yield from self._override_problems(result, result.override)
         yield from self._move_problems(result)
@@ -115,6 +116,7 @@ class Recomputation:
             yield from mismatches("override.status", override.status, next(iter(statuses), None))
 
 
-def _rounded(fits: list[RankedFit]) -> list[RankedFit]:
+def _with_near_misfit(fit: RankedFit, stored: RankedFit) -> RankedFit:
     """A perfect fit's misfit is rounding noise, which no relative tolerance covers."""
-    return [replace(fit, misfit=round(fit.misfit, 5)) for fit in fits]
+    is_near = 0 < abs(fit.misfit - stored.misfit) < _FIT_TOLERANCE
+    return replace(fit, misfit=stored.misfit) if is_near else fit

@@ -239,4 +239,5 @@ def read_again(reply: ReplyRecord, support: Support) -> ReplyRecord:
     if not _was_parsed(reply):
         return reply
     checked = _parsed(reply.text, None if reply.seat == MEDIATOR else support, reply.rules)
-    return replace(reply, status=checked.status, **checked.fields)
+    fields: dict[str, Any] = checked.fields | {"status": checked.status}
+    return reply if fields.items() <= vars(reply).items() else replace(reply, **fields)

@@ -16,13 +16,12 @@ from scipy import special
 from delphi_core.stats.distribution import Floats
 
 Candidate = tuple[dict[str, float], Floats]
+_Pair = tuple[float, float]
 
 _NEWTON_STEPS = 40
 _TRUNCATION_STEPS = 12
 _PRECISION = 1e-7
 _NUDGE = 1e-5
-# Rows: the point itself, then a nudge to each of two parameters.
-_NUDGES = np.array([[0.0, 0.0], [_NUDGE, 0.0], [0.0, _NUDGE]])
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,10 @@ class _Line:
     @property
     def intercept(self) -> float:
         return self.centre - self.slope * float(special.ndtri(self.levels[self.middle]))
+
+    def slope_miss(self, scaled: Floats) -> float:
+        """The logarithm of the factor by which these values' slope is off."""
+        return float(np.log(scaled.dot(self.contrast) / self.slope))
 
 
 def _line(levels: Floats, scaled: Floats) -> _Line | None:
@@ -111,11 +114,12 @@ def gamma(levels: Floats, values: Floats, lower: float, _: float) -> Candidate |
     if line is None:
         return None
 
-    def misses(log_shapes: Floats) -> Floats:
-        logs = np.log(special.gammaincinv(np.exp(log_shapes), line.levels))
-        return np.array([np.log(logs @ line.contrast / line.slope)]).T
+    # A gamma has one unknown, so the solver's second starts at its solution.
+    def misses(log_shape: float, unused: float) -> _Pair:
+        logs = np.log(special.gammaincinv(np.exp(log_shape), line.levels))
+        return line.slope_miss(logs), unused
 
-    solution = _solve(misses, np.log([_shape_for(line.slope**2)]))
+    solution = _solve(misses, float(np.log(_shape_for(line.slope**2))), 0.0)
     if solution is None:
         return None
     shape = math.exp(solution[0])
@@ -134,17 +138,16 @@ def beta(levels: Floats, values: Floats, lower: float, upper: float) -> Candidat
     side = -1.0 if line.centre > 0 else 1.0
     side_levels = 0.5 + side * (line.levels - 0.5)
 
-    def misses(log_shapes: Floats) -> Floats:
-        shapes = np.exp(log_shapes)
-        logits = side * special.logit(special.betaincinv(shapes[:, :1], shapes[:, 1:], side_levels))
-        off_centre = (logits[:, line.middle] - line.centre) / line.slope
-        return np.array([off_centre, np.log(logits @ line.contrast / line.slope)]).T
+    def misses(log_near: float, log_far: float) -> _Pair:
+        quantiles = special.betaincinv(np.exp(log_near), np.exp(log_far), side_levels)
+        logits = side * special.logit(quantiles)
+        return float((logits[line.middle] - line.centre) / line.slope), line.slope_miss(logits)
 
     # A beta's logit is the difference of two log-gammas, which share its variance.
     share = float(special.expit(side * line.intercept))
     near = _shape_for(line.slope**2 * (1 - share))
     far = 1 / 3 + special.gammaincinv(near, 0.5) * np.exp(-side * line.intercept)
-    solution = _solve(misses, np.log([near, far]))
+    solution = _solve(misses, *np.log([near, far]).tolist())
     if solution is None:
         return None
     first, second = np.exp(solution[:: int(side)]).tolist()
@@ -157,24 +160,27 @@ def _shape_for(log_variance: float) -> float:
     return (1 + math.sqrt(1 + 2 * log_variance)) / (2 * log_variance)
 
 
-def _solve(misses: Callable[[Floats], Floats], start: Floats) -> Floats | None:
-    """Newton's method in one or two unknowns, with short steps. None if it does not converge."""
-    point, nudges = start, _NUDGES[: len(start) + 1, : len(start)]
-    step = np.zeros_like(start)
+def _solve(misses: Callable[[float, float], _Pair], x: float, y: float) -> _Pair | None:
+    """Newton's method in two unknowns, with short steps. None if it does not converge.
+
+    It works on plain floats, as NumPy's overhead on arrays this small was half of a fit's time.
+    """
+    step_x = step_y = 0.0
     for _ in range(_NEWTON_STEPS):
-        rows = misses(point + nudges)
-        if not np.isfinite(rows).all():
-            if not step.any():
-                return None
-            step = step / 2
-            point = point + step
+        f, g = misses(x, y)
+        if abs(f) < _PRECISION and abs(g) < _PRECISION:
+            return x, y
+        (f_x, g_x), (f_y, g_y) = misses(x + _NUDGE, y), misses(x, y + _NUDGE)
+        determinant = ((f_x - f) * (g_y - g) - (f_y - f) * (g_x - g)) / _NUDGE
+        if not math.isfinite(determinant) and (step_x or step_y):
+            step_x, step_y = step_x / 2, step_y / 2
+            x, y = x + step_x, y + step_y
             continue
-        if abs(rows[0]).max() < _PRECISION:
-            return point
-        try:
-            step = np.linalg.solve((rows[1:] - rows[0]).T / _NUDGE, rows[0]).astype(float)
-        except np.linalg.LinAlgError:
+        if not math.isfinite(determinant) or determinant == 0:
             return None
-        step /= max(1.0, abs(step).max() / 2)
-        point = point - step
+        step_x = (f * (g_y - g) - g * (f_y - f)) / determinant
+        step_y = (g * (f_x - f) - f * (g_x - g)) / determinant
+        excess = max(1.0, abs(step_x) / 2, abs(step_y) / 2)
+        step_x, step_y = step_x / excess, step_y / excess
+        x, y = x - step_x, y - step_y
     return None

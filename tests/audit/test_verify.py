@@ -65,6 +65,15 @@ def test_an_untouched_record_verifies(record):
     assert found.checked["replies"] == record.rows("SELECT count(*) FROM replies")[0][0]
 
 
+def test_a_misfit_may_differ_in_its_last_digits_as_on_another_machine(record):
+    path = "'$[0].misfit'"
+    raised = f"UPDATE results SET fits = json_replace(fits, {path}, (fits ->> {path}) + {{}})"
+    in_journal(raised.format(9e-6))
+    assert findings() == ""
+    in_journal(raised.format(2e-6))
+    assert "fits[1].misfit is" in findings()
+
+
 def swap(table, column, old, new, where="true"):
     return (
         f"UPDATE {table} SET {column} = replace({column}, '{old}', '{new}') "
