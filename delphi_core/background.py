@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def in_background(work: Callable[[threading.Event], None]) -> Iterator[None]:
-    """Run `work` beside the block. At the block's end its event is set, and it is waited for.
+def in_background(work: Callable[[threading.Event], None]) -> Iterator[threading.Event]:
+    """Run `work` beside the block. Its event is set by the block's end, and it is waited for.
 
     A thread that is still inside native code, such as pydantic's, aborts Python's exit.
     """
@@ -18,7 +18,7 @@ def in_background(work: Callable[[threading.Event], None]) -> Iterator[None]:
     )
     thread.start()
     try:
-        yield
+        yield ended
     finally:
         ended.set()
         thread.join()

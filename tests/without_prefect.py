@@ -1,6 +1,7 @@
 """Runs flows and tasks as the plain functions that they are, so that a test needs no server."""
 
 from contextlib import contextmanager, nullcontext
+from threading import Event
 
 import pytest
 from prefect import Flow, Task
@@ -25,7 +26,6 @@ def without_prefect():
         patch.setattr(Task, "__call__", _call)
         patch.setattr("delphi_flows.runtime.handover.connected", nullcontext)
         patch.setattr("delphi_flows.elicit.PrefectTracker", Tracker)
-        for context in ("progress_shown", "events_held_while"):
-            patch.setattr(f"delphi_flows.elicit.{context}", lambda *_: nullcontext())
+        patch.setattr("delphi_flows.elicit.progress_shown", lambda *_: nullcontext(Event()))
         patch.setattr("delphi_tasks.artifacts.create_table_artifact", lambda *_, **__: None)
         yield

@@ -101,7 +101,8 @@ class Belief:
     def cdf(self, value: float) -> float:
         if value < self.support.lower or value >= self.support.upper:
             return float(value >= self.support.upper)
-        segment = self._segments[bisect_right(self.values[1:-1], value)]
+        segments = self._segments
+        segment = segments[bisect_right(self.values, value, 1, len(segments)) - 1]
         if segment.slope == 0:
             return float(value >= segment.start)
         if segment.scale != "linear" and value <= 0:

@@ -49,13 +49,13 @@ def _reader(annotation: Any) -> Callable[[Any], Any] | None:
     return readers.get(get_origin(kind) or kind)
 
 
-_readers: Callable[[Any], dict[str, Callable[[Any], Any] | None]] = cache(
-    lambda record_type: {one.name: _reader(one.type) for one in fields(record_type)}
+columns: Callable[[Any], tuple[str, ...]] = cache(
+    lambda record_type: tuple(one.name for one in fields(record_type))
 )
-
-
-def columns(record_type: type[Record]) -> list[str]:
-    return list(_readers(record_type))
+# Of the columns whose cells are not yet their values.
+_readers: Callable[[Any], dict[str, Callable[[Any], Any]]] = cache(
+    lambda record_type: {f.name: read for f in fields(record_type) if (read := _reader(f.type))}
+)
 
 
 def column_list(record_type: type[Record]) -> str:
@@ -68,13 +68,16 @@ def to_row(record: Record) -> list[Any]:
 
 def from_row(record_type: type[R], row: Sequence[Any]) -> R:
     """`row` holds the cells of `column_list`, from the journal or from the warehouse."""
-    cells = zip(_readers(record_type).items(), row, strict=True)
-    values: dict[str, Any] = {}
-    for (name, read), cell in cells:
+    # As in unpickling. A frozen dataclass's own constructor would double the time.
+    record = object.__new__(record_type)
+    values = vars(record)
+    values.update(zip(columns(record_type), row, strict=True))
+    for name, read in _readers(record_type).items():
         try:
-            values[name] = read(cell) if read and cell is not None else cell
+            if (cell := values[name]) is not None:
+                values[name] = read(cell)
         except ValueError:
             raise DelphiError(
                 f"a row of {record_type.TABLE} is damaged: its {name} cannot be read."
             ) from None
-    return record_type(**values)
+    return record

@@ -21,7 +21,6 @@ from delphi_core.study.values import Study
 from delphi_flows.runtime.deployed import is_deployed, require_absolute
 from delphi_flows.runtime.handover import Handover, delphi_flow
 from delphi_flows.runtime.labels import label_run, study_tag
-from delphi_flows.runtime.queues import events_held_while
 from delphi_flows.runtime.task_runs import PrefectTracker
 from delphi_flows.tally import RunTally, shown_status
 from delphi_tasks.artifacts import publish_table
@@ -52,18 +51,17 @@ def _elicit(handover: Handover[Run, list[RunResult]]) -> State[None]:
     run = handover.given
     run.flow_run_id = flow_run.get_id()
     label_run(run.name, tags=[study_tag(study.name) for study in run.studies])
-    try:
-        with progress_shown(run.name, lambda: _progress(run)):
+    with progress_shown(run.name, lambda: _progress(run)) as panels_ended:
+        try:
             run_panels(run, PrefectTracker(), _venue_type(run))
-    except KeyboardInterrupt as interruption:
-        handover.interruption, run.stopped = interruption, "interrupted"
-    except TerminationSignal:
-        # SIGTERM, or Cancel in the UI. Prefect sets the state; what is done still gets shown.
-        run.stopped = "interrupted"
-        _publish(run, run.finish())
-        raise
-    # A server that is taking in the last wave's events would be slow to answer these requests.
-    with events_held_while(lambda: True):
+        except KeyboardInterrupt as interruption:
+            handover.interruption, run.stopped = interruption, "interrupted"
+        except TerminationSignal:
+            # SIGTERM, or Cancel in the UI. Prefect sets the state; what is done still gets shown.
+            run.stopped = "interrupted"
+            _publish(run, run.finish())
+            raise
+        panels_ended.set()
         handover.outcome = run.finish()
         return _publish(run, handover.outcome).final_state(_summary(run))
 

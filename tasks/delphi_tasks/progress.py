@@ -17,10 +17,11 @@ _SECONDS_BETWEEN_UPDATES = 2
 
 def progress_shown(
     subject: str, measure: Callable[[], tuple[float, str]]
-) -> AbstractContextManager[None]:
+) -> AbstractContextManager[threading.Event]:
     """`measure` gives a percentage, and Markdown that holds no text from users or models.
 
-    It is asked on a thread of its own, so that no call waits for the server.
+    It is asked on a thread of its own, so that no call waits for the server. Setting the event
+    starts the last update before the block's end.
     """
 
     def keep_showing(ended: threading.Event) -> None:

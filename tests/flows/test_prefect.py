@@ -89,11 +89,12 @@ def test_two_studies_at_once_with_no_server_configured_are_recorded_whole(folder
         )
 
 
-def test_held_events_are_sent_when_the_hold_ends_and_in_silence(prefect_api, monkeypatch):
+def test_held_events_are_sent_at_the_end_and_in_silence(prefect_api, monkeypatch):
     monkeypatch.setattr(queues, "_LONGEST_HOLD_SECONDS", math.inf)
     console = logging.StreamHandler(io.StringIO())
     monkeypatch.setattr(logging.getLogger(), "handlers", [console])
-    with connected(print), queues.events_held_while(lambda: True):
+    with connected(print):
+        queues.hold_events(lambda: math.inf)
         for _ in range(20):
             emit_event("held", {"prefect.resource.id": "held"})
             time.sleep(0.01)

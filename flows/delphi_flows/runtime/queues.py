@@ -2,9 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from typing import Any
 
 from prefect._internal.concurrency.services import _active_services
@@ -27,24 +26,23 @@ def flush(is_server_lost: Callable[[], bool] = lambda: False) -> None:
                     sender.get_loop().call_soon_threadsafe(sender.cancel)
 
 
-@contextmanager
-def events_held_while(is_busy: Callable[[], bool]) -> Iterator[None]:
-    """Send events in the lulls. Amid a wave of requests, they take a quarter of the one core."""
+def hold_events(until: Callable[[], float]) -> None:
+    """Send events in the lulls. Amid a wave of requests, they take a quarter of the one core.
+
+    `until` gives the monotonic time at which the next lull begins. A flush ends the hold.
+    """
     worker: Any = EventsWorker.instance()
-    next_event, held_since, is_open = worker._get_item, time.monotonic(), True
+    held_since = time.monotonic()
 
     async def next_event_in_a_lull(timeout: float | None = None) -> Any:
         nonlocal held_since
         if worker._queue.empty():
             held_since = time.monotonic()
             await asyncio.sleep(_POLL_SECONDS)
-        while is_open and is_busy() and time.monotonic() - held_since < _LONGEST_HOLD_SECONDS:
+        while not worker._stopped:
+            if time.monotonic() >= min(until(), held_since + _LONGEST_HOLD_SECONDS):
+                break
             await asyncio.sleep(_POLL_SECONDS)
-        return await next_event(timeout)
+        return await EventsWorker._get_item(worker, timeout)
 
     worker._get_item = next_event_in_a_lull
-    try:
-        yield
-    finally:
-        is_open = False
-        vars(worker).pop("_get_item", None)

@@ -16,7 +16,7 @@ from prefect.context import AsyncClientContext
 from prefect.runtime import flow_run
 
 from delphi_core.engine.tracker import Tracker, Work
-from delphi_flows.runtime.queues import events_held_while
+from delphi_flows.runtime.queues import hold_events
 from delphi_tasks.base import begun, run_async_task
 
 # A task run is three events.
@@ -24,6 +24,7 @@ _MAX_BACKLOG_TASKS = 2000
 _PATIENCE_SECONDS = 60
 _POLL_SECONDS = 0.25
 _LULL_SECONDS = 0.1
+_ENDING_SECONDS = 2
 
 
 class PrefectTracker(Tracker):
@@ -32,20 +33,22 @@ class PrefectTracker(Tracker):
         self._recorded = 0
         self._is_recording = True
         self._checking = asyncio.Lock()
-        self._last_activity = 0.0
+        self._busy_until = 0.0
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
         # Without a client in the context, Prefect builds one for every task, at 50 ms each.
         async with AsyncClientContext.get_or_create():
-            with events_held_while(lambda: time.monotonic() - self._last_activity < _LULL_SECONDS):
-                yield
+            hold_events(lambda: self._busy_until)
+            yield
+        # A server that is taking in the last wave's events is slow to answer a run's last requests.
+        self._busy_until = time.monotonic() + _ENDING_SECONDS
 
     async def track(self, kind: str, label: str, work: Work) -> None:
         await self._keep_pace()
-        self._last_activity = time.monotonic()
+        self._busy_until = time.monotonic() + _LULL_SECONDS
         await run_async_task(kind, label, work)
-        self._last_activity = time.monotonic()
+        self._busy_until = time.monotonic() + _LULL_SECONDS
 
     async def _keep_pace(self) -> None:
         """Hold new tasks back while the server is too far behind."""
