@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -45,18 +46,24 @@ def compare(db: duck.Connection, journal: Journal) -> Iterator[Compared]:
 
 def _definitions(db: duck.Connection) -> Iterator[Compared]:
     stored = dict(db.execute(_DEFINITIONS).fetchall())
-    with duckdb.connect() as fresh:
-        scripts = pending_migrations("warehouse", Path(), 0)
-        loading.migrate(fresh, scripts[: duck.format_of(db)])
-        shipped = dict(fresh.execute(_DEFINITIONS).fetchall())
-        for name, definition in shipped.items():
-            if stored.get(name) != definition:
-                yield Compared(name, None, ["it is missing, or was redefined"])
-        # A user's macro named `now` changes what the views show, though their text is the same.
-        if added := stored.keys() - shipped.keys():
+    scripts = pending_migrations("warehouse", Path(), 0)
+    shipped = _defined_by(*scripts[: duck.format_of(db)])
+    for name, definition in shipped.items():
+        if stored.get(name) != definition:
+            yield Compared(name, None, ["it is missing, or was redefined"])
+    # A user's macro named `now` changes what the views show, though their text is the same.
+    if added := stored.keys() - shipped.keys():
+        with duckdb.connect() as fresh:
             for (name,) in fresh.execute(_BUILT_IN).fetchall():
                 if name in added:
                     yield Compared(name, None, ["it replaces a function of DuckDB's"])
+
+
+@cache
+def _defined_by(*scripts: tuple[int, str]) -> dict[str, str]:
+    with duckdb.connect() as fresh:
+        loading.migrate(fresh, scripts)
+        return dict(fresh.execute(_DEFINITIONS).fetchall())
 
 
 def _rows(
