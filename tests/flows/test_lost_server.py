@@ -109,3 +109,23 @@ def test_no_ping_outlives_the_connection(prefect_api, monkeypatch):
     with connection.connected(print):
         assert pinging.wait(60)
     assert [thread.is_alive() for thread in threads] == [False]
+
+
+NEVER_ENDING = """
+import asyncio, pathlib, sys, types
+from delphi_flows.runtime import server_process
+
+async def app(scope, receive, send):
+    await receive()
+    await send({"type": "lifespan.startup.complete"})
+    await asyncio.Event().wait()
+
+sys.modules["prefect.server.api.server"] = types.SimpleNamespace(create_app=lambda: app)
+server_process._EXIT_SECONDS = 0.1
+server_process._serve(pathlib.Path(), "127.0.0.1", 0)
+"""
+
+
+def test_a_local_server_that_cannot_shut_down_still_ends(tmp_path):
+    """The next run waits for its lock."""
+    subprocess.run([sys.executable, "-c", NEVER_ENDING], cwd=tmp_path, timeout=60, check=True)

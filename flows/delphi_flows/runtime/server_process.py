@@ -18,6 +18,7 @@ from delphi_flows.runtime.local_server import is_leased
 
 _POLL_SECONDS = 0.2
 _BUSY_TRIES = 40
+_EXIT_SECONDS = 15
 
 
 class _RetryWhenBusy:
@@ -89,7 +90,9 @@ def _serve(folder: Path, host: str, port: int) -> None:
                 # The lock is kept until this process ends, so that its successor waits for that.
                 (folder / "address").unlink(missing_ok=True)
                 server.should_exit = True
-                return
+                # One of Prefect's tasks can ignore its cancellation, which would stall every run.
+                time.sleep(_EXIT_SECONDS)
+                os._exit(0)
             changing.release()
 
     threading.Thread(target=watch_leases, daemon=True).start()
