@@ -39,7 +39,7 @@ class Recomputation:
         fits = expected.pop("fits")
         yield from mismatches("", {n: getattr(result, n) for n in expected}, expected, TOLERANCE)
         if result.fits != fits:
-            fits[: len(result.fits)] = map(_with_near_misfit, fits, result.fits)
+            fits = [*map(_with_near_misfit, fits, result.fits), *fits[len(result.fits) :]]
             yield from mismatches("fits", result.fits, fits, _FIT_TOLERANCE)
         if result.override:
             yield from self._override_problems(result, result.override)

@@ -141,6 +141,12 @@ def test_a_check_stops_calling_when_serve_is_killed(project, server, prefect_api
         is_stopping.set()
         eventually(lambda: not any(map(is_at_work, checks)))
     assert project.rows("SELECT count(*) FROM calls") == [(len(server.calls),)] == [(2,)]
+    # Like alerts, the ends of tasks reach the server as events, which must not die with the check.
+    ended = {
+        "flow_runs": {"tags": {"all_": ["study:orphan"]}},
+        "task_runs": {"name": {"like_": "expert"}, "state": {"type": {"any_": ["COMPLETED"]}}},
+    }
+    eventually(lambda: prefect_post(prefect_api, "/task_runs/count", **ended) == 2)
 
 
 def is_at_work(process):

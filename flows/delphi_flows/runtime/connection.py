@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 import httpx
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.context import FlowRunContext, SyncClientContext
+from prefect.exceptions import TerminationSignal
 from prefect.settings import (
     PREFECT_API_URL,
     get_current_settings,
@@ -18,7 +19,7 @@ from delphi_core.background import in_background
 from delphi_core.errors import DelphiError
 from delphi_flows.runtime.local_server import lease_server
 from delphi_flows.runtime.logs import quiet_console, quiet_tasks
-from delphi_flows.runtime.queues import flush
+from delphi_flows.runtime.queues import flush, release_events
 from delphi_flows.runtime.task_runs import wait_for_record
 from delphi_tasks.base import begun
 
@@ -45,11 +46,16 @@ def connected(tell: Callable[[str], None]) -> Iterator[None]:
         earlier = set(begun)
         try:
             yield
+        except TerminationSignal:
+            # Prefect will end the process at once, and a check's alerts may still be queued.
+            flush(watch.is_lost)
+            raise
         except httpx.HTTPError as error:
             raise DelphiError(
                 f"lost the Prefect server ({error}). Every answer so far is stored."
             ) from None
         finally:
+            release_events()
             if is_outermost or watch.is_lost():
                 flush(watch.is_lost)
             if is_temporary and not watch.is_lost():

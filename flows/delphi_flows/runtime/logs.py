@@ -10,8 +10,8 @@ from delphi_core.errors import DelphiError
 from delphi_tasks.base import REMARKS
 
 _TASK_RUNS = "prefect.task_runs"
-# Prefect's queues log under their own class names.
-_LIBRARIES = ("prefect", "EventsWorker", "APILogWorker", "distributed")
+# Prefect's queue of events logs under its own class name.
+_LIBRARIES = ("prefect", "EventsWorker", "distributed")
 
 
 def _consoles() -> list[logging.Handler]:
