@@ -166,6 +166,7 @@ def test_a_timeout_may_have_been_billed_and_a_refused_connection_not(server, mod
     with pytest.raises(Transient) as timed_out:
         ask(model)
     assert (timed_out.value.kind, timed_out.value.may_be_billed) == ("timeout", True)
+    monkeypatch.delenv("DELPHI_TIMEOUT")
     with server.unreachable(), pytest.raises(Transient) as refused:
         ask(model)
     assert (refused.value.kind, refused.value.may_be_billed) == ("unreachable", False)
