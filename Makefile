@@ -20,9 +20,8 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: $(INSTALLED)
 	$(BIN)/delphi run data/delphi_data/examples/cybench/study.yaml --adopt
 
-# A third worker fills the time in which two cores would wait for servers and the disk.
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 3 --dist worksteal --quiet
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --quiet
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

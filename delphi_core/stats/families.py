@@ -163,7 +163,7 @@ def _shape_for(log_variance: float) -> float:
 def _solve(misses: Callable[[float, float], _Pair], x: float, y: float) -> _Pair | None:
     """Newton's method in two unknowns, with short steps. None if it does not converge.
 
-    It works on plain floats, as NumPy's overhead on arrays this small was half of a fit's time.
+    It works on plain floats, as arrays this small cost more than their arithmetic.
     """
     step_x = step_y = 0.0
     for _ in range(_NEWTON_STEPS):

@@ -68,7 +68,7 @@ def to_row(record: Record) -> list[Any]:
 
 def from_row(record_type: type[R], row: Sequence[Any]) -> R:
     """`row` holds the cells of `column_list`, from the journal or from the warehouse."""
-    # As in unpickling. A frozen dataclass's own constructor would double the time.
+    # As in unpickling. A frozen dataclass's own constructor is slow.
     record = object.__new__(record_type)
     values = vars(record)
     values.update(zip(columns(record_type), row, strict=True))
