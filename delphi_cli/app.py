@@ -25,8 +25,20 @@ from delphi_cli import (
     verify,
 )
 from delphi_cli.terminal import tell, warn
+from delphi_core.deferral import defer_imports
 from delphi_core.errors import BadInput, DelphiError
 from delphi_core.tuning import collect_garbage_rarely
+
+# No command uses these, and they would add a second to the start of a run.
+_SELDOM_USED = (
+    "jsonschema",
+    "numpy.f2py",
+    "numpy.testing",
+    "openai.types",
+    "openai.types.responses",
+    "prefect.blocks.notifications",
+    "prefect.blocks.webhook",
+)
 
 app = typer.Typer(
     help="Estimate what nobody can measure, with a Delphi panel of language models.",
@@ -54,6 +66,7 @@ app.command()(stress.stress)
 
 def main() -> None:
     collect_garbage_rarely()
+    defer_imports(*_SELDOM_USED)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # results must not be lost to a narrow locale
