@@ -17,7 +17,7 @@ from delphi_core.engine.jobs import Job, advance
 from delphi_core.engine.remarks import on_reply, on_standing
 from delphi_core.engine.run import Run
 from delphi_core.engine.tracker import Remark, Tracker
-from delphi_core.engine.warm_up import warm_up
+from delphi_core.engine.warm_up import import_statistics
 from delphi_core.errors import DelphiError
 from delphi_core.protocol.adaptive import first_group
 from delphi_core.protocol.brief import Reading
@@ -70,7 +70,7 @@ async def _all_jobs(run: Run, venue: "Venue", queue: deque[Job]) -> None:
                 # Let its calls go out before the next is prepared, so that the work overlaps.
                 await asyncio.sleep(_STAGGER_SECONDS)
             # The first requests are out, and there is nothing to do but wait.
-            warming_up = warming_up or asyncio.create_task(warm_up(run.options))
+            warming_up = warming_up or asyncio.create_task(asyncio.to_thread(import_statistics))
             done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
                 del running[task]

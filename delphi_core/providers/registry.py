@@ -1,6 +1,7 @@
 """Model names, and where and how each provider is reached."""
 
 import re
+from collections.abc import Callable
 from urllib.parse import SplitResult, urlsplit
 
 from delphi_core.errors import BadInput, suggestion
@@ -143,17 +144,21 @@ def require_access(model: Model) -> None:
 
 
 def open_hosted(model: Model) -> Adapter:
-    """Each adapter is imported on first use, as its SDK takes a second or more to load."""
     require_access(model)
+    return adapter_type(model)(provider_of(model))
+
+
+def adapter_type(model: Model) -> Callable[[Provider], Adapter]:
+    """Each adapter is imported on first use, as its SDK takes a second or more to load."""
     provider = provider_of(model)
     if provider.client == "openai":
         from delphi_core.providers.openai_responses import ResponsesAdapter
 
-        return ResponsesAdapter(provider)
+        return ResponsesAdapter
     if provider.client in ("chat", "azure"):
         from delphi_core.providers.chat_completions import ChatAdapter
 
-        return ChatAdapter(provider)
+        return ChatAdapter
     from delphi_core.providers.anthropic_messages import MessagesAdapter
 
-    return MessagesAdapter(provider)
+    return MessagesAdapter

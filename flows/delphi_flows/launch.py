@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from importlib.util import find_spec
 
+from delphi_core.background import in_background
 from delphi_core.engine.options import RunOptions
 from delphi_core.engine.outcomes import RunResult, RunStopped
-from delphi_core.engine.run import open_run
+from delphi_core.engine.run import Run, open_run
+from delphi_core.engine.warm_up import create_warehouse, import_adapters
 from delphi_core.errors import BadInput
 from delphi_core.study.values import Study
 
@@ -24,20 +26,29 @@ def elicit_studies(studies: Sequence[Study], options: RunOptions) -> list[RunRes
         raise BadInput("--dask: install scalable-delphi with its dask extra.")
     with open_run(studies, options) as run:
         if run.calls_planned and not options.offline:
-            from delphi_flows.elicit import elicit
-            from delphi_flows.runtime.handover import Handover, run_flow
-
-            results: list[RunResult] = run_flow(
-                elicit,
-                Handover(run),
-                run.tell,
-                study=run.name,
-                models=list(run.call_settings.endpoints),
-                warehouse=str(options.warehouse.absolute()),
-            )
+            results = _in_a_flow(run)
         else:
             run.stopped = "--offline makes no call" if run.start() else None
             results = run.finish()
     if run.is_fatal:
         raise RunStopped(f"{run.stopped}.", results[0])
+    return results
+
+
+def _in_a_flow(run: Run) -> list[RunResult]:
+    # DuckDB has the other core to itself only until the first requests go out.
+    with in_background(lambda _: create_warehouse(run.options.warehouse)):
+        from delphi_flows.elicit import elicit
+        from delphi_flows.runtime.handover import Handover, run_flow
+
+    # Not sooner, since two threads can lock each other out of a package that both import.
+    with in_background(lambda _: import_adapters(run.call_settings.models)):
+        results: list[RunResult] = run_flow(
+            elicit,
+            Handover(run),
+            run.tell,
+            study=run.name,
+            models=list(run.call_settings.endpoints),
+            warehouse=str(run.options.warehouse.absolute()),
+        )
     return results
