@@ -1,13 +1,14 @@
 """Decides what is checked when the warehouse is behind its journal, busy or damaged."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import duckdb
 
-from delphi_core.audit.findings import CheckResult, Violation
+from delphi_core.audit.findings import CheckResult, Violation, gathered
 from delphi_core.audit.rules import Suite
 from delphi_core.audit.suites import journal_suite, warehouse_suites
 from delphi_core.store import warehouse as duck
@@ -20,14 +21,14 @@ _NEED_EVERY_ROW = ("contents", "studies with failures")
 
 
 def audit_warehouse(
-    warehouse: Path, study: str | None, validate: Callable[[Sequence[Suite]], CheckResult]
+    warehouse: Path, study: str | None, submit: Callable[[Suite], Future[CheckResult]]
 ) -> CheckResult:
     """Audit the file as it is and then, if it is sound but behind, with the rows that it lacks.
 
-    The tables are read first and validated afterwards, so that the file is not held for long.
+    Each table is submitted once it is read. The file is let go before any verdict is waited for.
     """
-    suites: list[Suite] = []
-    copies: list[Suite] = []
+    suites: dict[str, Future[CheckResult]] = {}
+    copies: list[Future[CheckResult]] = []
     is_whole = False
     with suppress(duck.WarehouseBusy), ExitStack() as stack:
         journal = None
@@ -37,22 +38,22 @@ def audit_warehouse(
             db = stack.enter_context(duck.connect(warehouse, patience=1))
             try:
                 if not duck.is_old(db, warehouse):
-                    suites = warehouse_suites(db, study)
+                    suites = {suite.name: submit(suite) for suite in warehouse_suites(db, study)}
                 is_whole = not is_behind(db, warehouse, journal) if journal else bool(suites)
                 if journal and study is None:
-                    copies = [journal_suite(db, journal)]
+                    copies = [submit(journal_suite(db, journal))]
             except (duckdb.Error, NotAPair) as error:
                 cause = str(error).partition("\n")[0]
                 rule = "all can be read and match the journal"
                 return CheckResult(False, (), (Violation("tables", rule, 1, (cause,)),))
     if is_whole:
-        return validate([*suites, *copies])
+        return gathered([*suites.values(), *copies])
     # Loading would put back the last rows of a table, and so hide that they were deleted.
-    as_it_is = [suite for suite in (*suites, *copies) if suite.name not in _NEED_EVERY_ROW]
-    if not (found := validate(as_it_is)).success:
+    as_it_is = [pending for name, pending in suites.items() if name not in _NEED_EVERY_ROW]
+    if not (found := gathered([*as_it_is, *copies])).success:
         return found
     with read_warehouse(warehouse) as reading:
-        suites, warnings = warehouse_suites(reading.db, study), reading.warnings
+        loaded, warnings = list(map(submit, warehouse_suites(reading.db, study))), reading.warnings
     if warnings:
         warnings = [*warnings, "The check read the journal in place of the warehouse."]
-    return replace(validate([*suites, *copies]), warnings=tuple(warnings))
+    return replace(gathered([*loaded, *copies]), warnings=tuple(warnings))

@@ -1,5 +1,7 @@
 """What a data-quality check found."""
 
+from collections.abc import Iterable
+from concurrent.futures import Future
 from dataclasses import dataclass
 
 from delphi_core.errors import DelphiError
@@ -37,6 +39,16 @@ class CheckResult:
     suites: tuple[SuiteResult, ...]
     failures: tuple[Violation, ...]
     warnings: tuple[str, ...] = ()
+
+
+def gathered(pending: Iterable[Future[CheckResult]]) -> CheckResult:
+    """The results of several suites as one. All are begun before any is waited for."""
+    results = [future.result() for future in list(pending)]
+    return CheckResult(
+        success=all(result.success for result in results),
+        suites=tuple(suite for result in results for suite in result.suites),
+        failures=tuple(failure for result in results for failure in result.failures),
+    )
 
 
 class CheckFailed(DelphiError):

@@ -108,11 +108,11 @@ def _table(db: Connection, studies: list[str] | None, query: str) -> polars.Data
     return table
 
 
-def warehouse_suites(db: Connection, study: str | None) -> list[Suite]:
+def warehouse_suites(db: Connection, study: str | None) -> Iterator[Suite]:
     """The suites for one study, with its experiments, or for all."""
     studies = None if study is None else [study]
     table = partial(_table, db, studies)
-    return [
+    yield from [
         Suite("contents", table(_CONTENTS), [row_count("a study or an analysis is stored", 1)]),
         Suite(
             "tables",
@@ -132,10 +132,11 @@ def warehouse_suites(db: Connection, study: str | None) -> list[Suite]:
             table(_ELICITATIONS),
             [unique("elicitation_id is unique", "elicitation_id")],
         ),
-        *result_suites(db, studies),
-        # A scheduled run has already warned of its study's broken relations, and must not fail.
-        *(_relations(db) if study is None else ()),
     ]
+    yield from result_suites(db, studies)
+    # A scheduled run has already warned of its study's broken relations, and must not fail.
+    if study is None:
+        yield from _relations(db)
 
 
 def _relations(db: Connection) -> list[Suite]:
@@ -152,11 +153,11 @@ def _relations(db: Connection) -> list[Suite]:
     )
 
 
-def result_suites(db: Connection, studies: list[str] | None) -> list[Suite]:
+def result_suites(db: Connection, studies: list[str] | None) -> Iterator[Suite]:
     """The suites for results and the judgements behind them."""
     table = partial(_table, db, studies)
     with_results = table(f"SELECT DISTINCT study FROM results WHERE {_IN_SCOPE} ORDER BY study")
-    return [
+    yield from [
         Suite(
             "judgements",
             table(_JUDGEMENTS),
@@ -190,8 +191,8 @@ def result_suites(db: Connection, studies: list[str] | None) -> list[Suite]:
                 *ascending("lower", "override_low", "override_estimate", "override_high", "upper"),
             ],
         ),
-        _aggregates(db, with_results["study"]),
     ]
+    yield _aggregates(db, with_results["study"])
 
 
 def _aggregates(db: Connection, studies: Iterable[str]) -> Suite:

@@ -1,40 +1,31 @@
-"""Applies suites with Great Expectations, in memory and offline."""
+"""Applies a suite with Great Expectations, in memory and offline."""
 
-import threading
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
+
+import great_expectations as gx
+from great_expectations.data_context.types.base import (
+    DataContextConfig,
+    InMemoryStoreBackendDefaults,
+    ProgressBarsConfig,
+)
 
 from delphi_core.audit.findings import CheckResult, SuiteResult, Violation
 from delphi_core.audit.rules import NAME, Rule, Suite
 from delphi_core.formatting import count, number
 
 _MOST_NAMED = 100
-# Great Expectations keeps one current context for the whole process.
-_one_at_a_time = threading.Lock()
 
 
-def validate(suites: Sequence[Suite]) -> CheckResult:
-    with _one_at_a_time:
-        source = _data_source()
-        found = [_violations(source, suite) for suite in suites]
-    return CheckResult(
-        success=not any(found),
-        suites=tuple(
-            SuiteResult(suite.name, suite.table.height, len(suite.rules), len(violations))
-            for suite, violations in zip(suites, found, strict=True)
-        ),
-        failures=tuple(violation for violations in found for violation in violations),
-    )
+def apply_suite(suite: Suite) -> CheckResult:
+    failures = tuple(_violations(suite))
+    counts = SuiteResult(suite.name, suite.table.height, len(suite.rules), len(failures))
+    return CheckResult(success=not failures, suites=(counts,), failures=failures)
 
 
+@cache
 def _data_source() -> Any:
-    import great_expectations as gx
-    from great_expectations.data_context.types.base import (
-        DataContextConfig,
-        InMemoryStoreBackendDefaults,
-        ProgressBarsConfig,
-    )
-
     config = DataContextConfig(
         store_backend_defaults=InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
         progress_bars=ProgressBarsConfig(globally=False),
@@ -42,10 +33,8 @@ def _data_source() -> Any:
     return gx.get_context(project_config=config, mode="ephemeral").data_sources.pandas_default
 
 
-def _violations(source: Any, suite: Suite) -> list[Violation]:
-    import great_expectations as gx
-
-    batch = source.read_dataframe(suite.table.to_pandas())
+def _violations(suite: Suite) -> list[Violation]:
+    batch = _data_source().read_dataframe(suite.table.to_pandas())
     expectations = [
         getattr(gx.expectations, rule.expectation)(**rule.arguments, meta={"rule": place})
         for place, rule in enumerate(suite.rules)

@@ -7,7 +7,7 @@ from pathlib import Path
 from prefect.runtime import flow_run
 
 from delphi_core.audit.checking import audit_warehouse
-from delphi_core.audit.findings import CheckFailed, CheckResult
+from delphi_core.audit.findings import CheckFailed, CheckResult, gathered
 from delphi_core.audit.rules import Suite
 from delphi_core.errors import DelphiError
 from delphi_core.formatting import count
@@ -15,13 +15,13 @@ from delphi_core.store.analyses import store_analysis
 from delphi_core.store.journal import journal_path
 from delphi_tasks.artifacts import publish_table
 from delphi_tasks.base import delphi_task
-from delphi_tasks.expectations import validate
+from delphi_tasks.validator import submit_suite
 
 
 @delphi_task("check")
 def check_warehouse(warehouse: Path, study: str | None = None) -> CheckResult:
     """Audit one study's rows, or all. A broken rule is in the result, and is not raised."""
-    result = audit_warehouse(warehouse, study, validate)
+    result = audit_warehouse(warehouse, study, submit_suite)
     _publish(result, study or "warehouse")
     # Storing would rebuild a lost journal from the very rows that failed.
     if not (result.success or journal_path(warehouse).exists()):
@@ -37,7 +37,7 @@ def check_warehouse(warehouse: Path, study: str | None = None) -> CheckResult:
 @delphi_task("guard")
 def guard(label: str, warehouse: Path, suites: Callable[[], Sequence[Suite]]) -> None:
     """Stop the flow unless its data meet these suites."""
-    result = validate(suites())
+    result = gathered(map(submit_suite, suites()))
     _publish(result, label)
     _store(result, warehouse, None, label)
     if not result.success:

@@ -10,7 +10,7 @@ import pytest
 import scalable_delphi as delphi
 from delphi_core.audit.checking import audit_warehouse
 from delphi_core.store.journal import journal_path
-from delphi_tasks.expectations import validate
+from delphi_tasks.validator import submit_suite
 from tests.loopback import ModelServer, Reply, answer
 from tests.project import MODEL, Project, prefect_post, question
 
@@ -94,7 +94,7 @@ DAMAGE = [
 )
 def test_damage_is_found_and_its_rows_are_named(warehouse, cases):
     damage(warehouse, ";".join(statement for statement, _, _ in cases))
-    result = audit_warehouse(warehouse, None, validate)
+    result = audit_warehouse(warehouse, None, submit_suite)
     assert not result.success
     for _, suite, named in cases:
         assert any(named in row for f in result.failures if f.suite == suite for row in f.rows)
@@ -123,7 +123,7 @@ def test_a_busy_warehouse_passes_on_its_journal_and_says_so(warehouse):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", HOLD, warehouse], **pipes) as holder:
         holder.stdout.readline()
-        result = audit_warehouse(warehouse, "trial", validate)
+        result = audit_warehouse(warehouse, "trial", submit_suite)
     assert result.success
     assert "in place of the warehouse" in result.warnings[-1]
 
@@ -134,12 +134,12 @@ def test_no_answer_at_all_fails_but_one_failed_quantity_does_not(project, server
     project.study([question("a")], panel)
     project.run()
     warehouse = project.root / "warehouse.duckdb"
-    (failure,) = audit_warehouse(warehouse, "trial", validate).failures
+    (failure,) = audit_warehouse(warehouse, "trial", submit_suite).failures
     assert failure.rows == ("trial (panel_results 0)",)
     project.study([question("a"), question("b")], panel)
     project.run()
-    assert audit_warehouse(warehouse, "trial", validate).success
-    assert not audit_warehouse(warehouse, "another", validate).success
+    assert audit_warehouse(warehouse, "trial", submit_suite).success
+    assert not audit_warehouse(warehouse, "another", submit_suite).success
 
 
 def test_a_missing_warehouse_is_bad_input(folder):

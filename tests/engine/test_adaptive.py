@@ -7,7 +7,7 @@ import pytest
 
 import scalable_delphi as delphi
 from delphi_core.audit.checking import audit_warehouse
-from delphi_tasks.expectations import validate
+from delphi_tasks.validator import submit_suite
 from tests.audit.damage import in_both
 from tests.engine.lifecycle import Clock
 from tests.loopback import Failure, Reply, answer
@@ -124,7 +124,7 @@ def test_a_panel_that_waits_decides_when_its_people_have_answered(project, row, 
 
 
 def checked():
-    return audit_warehouse(Path("warehouse.duckdb"), None, validate)
+    return audit_warehouse(Path("warehouse.duckdb"), None, submit_suite)
 
 
 def test_verify_and_check_find_a_stop_that_the_replies_do_not_bear_out(project):

@@ -168,7 +168,7 @@ def test_a_broken_relation_is_reported_and_not_repaired(project, server):
     assert "0.3 on the left and 0.2 on the right" in done["warnings"][0]
     assert [q["estimate"] for q in done["quantities"]] == [0.3, 0.2, 0.2, 0.2]
     with read_warehouse(project.root / "warehouse.duckdb") as reading:
-        suite = warehouse_suites(reading.db, None)[-1]
+        *_, suite = warehouse_suites(reading.db, None)
     assert (suite.name, suite.table["broken"].to_list()) == ("relations", [1, 0, 0, 1, 0])
 
     project.write(
