@@ -30,8 +30,7 @@ from delphi_core.errors import BadInput, DelphiError
 from delphi_core.tuning import collect_garbage_rarely
 
 # No command uses these, and they would add a second to the start of a run.
-_SELDOM_USED = (
-    "jsonschema",
+SELDOM_USED = (
     "numpy.f2py",
     "numpy.testing",
     "openai.types",
@@ -66,7 +65,7 @@ app.command()(stress.stress)
 
 def main() -> None:
     collect_garbage_rarely()
-    defer_imports(*_SELDOM_USED)
+    defer_imports(*SELDOM_USED)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # results must not be lost to a narrow locale

@@ -14,7 +14,10 @@ from types import ModuleType
 
 @cache
 def defer_imports(*names: str) -> None:
-    """Each of these modules runs when a name that it lacks is first looked up in it."""
+    """Each of these modules runs when a name that it lacks is first looked up in it.
+
+    A package's submodules may then be imported before it has run, which not every package allows.
+    """
     sys.meta_path.insert(0, _DeferringFinder(names))
 
 
@@ -42,7 +45,11 @@ class _DeferringLoader(SourceFileLoader):
             with running:
                 if not has_begun:
                     has_begun = True
-                    run_it(module)
+                    try:
+                        run_it(module)
+                    except BaseException:
+                        has_begun = False
+                        raise
             if name in vars(module) or vars(module)["__getattr__"] is not look_up:
                 return getattr(module, name)
             raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")

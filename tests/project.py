@@ -6,10 +6,11 @@ import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import chdir, redirect_stderr, redirect_stdout
+from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from unittest import mock
 
+import psutil
 import pytest
 import yaml
 
@@ -50,6 +51,12 @@ def eventually(check, seconds=90):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.1)
     return found
+
+
+def is_at_work(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def prefect_post(api, route, **body):

@@ -1,12 +1,15 @@
 """A deferred module is the real one to whoever uses it, and costs nothing until then."""
 
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
 import pytest
 
+from delphi_cli import app
 from delphi_core.deferral import defer_imports
+from delphi_tasks import validator_process
 
 PACKAGE = """
 import time
@@ -46,6 +49,29 @@ def test_it_runs_once_and_only_when_a_name_is_wanted(runs):
 def test_its_own_lookup_is_used(runs, folder):
     folder.write("heavy/__init__.py", "def __getattr__(name): return name.lower()")
     assert import_module("heavy").LARGE == "large"
+
+
+def test_a_fault_in_it_is_told_every_time(runs, folder):
+    folder.write("heavy/__init__.py", "import absent_package")
+    for _ in range(2):
+        with pytest.raises(ModuleNotFoundError, match="absent_package"):
+            import_module("heavy").LARGE  # noqa: B018
+
+
+def test_every_module_that_is_deferred_can_still_be_used():
+    program = """
+import sys
+from importlib import import_module
+from delphi_core.deferral import defer_imports
+
+defer_imports(*sys.argv[1:])
+for module in list(map(import_module, sys.argv[1:])):
+    names = len(vars(module))
+    hasattr(module, "anything")
+    assert len(vars(module)) > names, f"{module.__name__} was not deferred"
+"""
+    names = [*app.SELDOM_USED, *validator_process.SELDOM_USED]
+    subprocess.run([sys.executable, "-c", program, *names], check=True)
 
 
 def test_what_is_not_installed_stays_absent(runs):

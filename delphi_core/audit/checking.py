@@ -27,7 +27,7 @@ def audit_warehouse(
 
     Each table is submitted once it is read. The file is let go before any verdict is waited for.
     """
-    suites: dict[str, Future[CheckResult]] = {}
+    suites: list[tuple[str, Future[CheckResult]]] = []
     copies: list[Future[CheckResult]] = []
     is_whole = False
     with suppress(duck.WarehouseBusy), ExitStack() as stack:
@@ -38,7 +38,7 @@ def audit_warehouse(
             db = stack.enter_context(duck.connect(warehouse, patience=1))
             try:
                 if not duck.is_old(db, warehouse):
-                    suites = {suite.name: submit(suite) for suite in warehouse_suites(db, study)}
+                    suites = [(suite.name, submit(suite)) for suite in warehouse_suites(db, study)]
                 is_whole = not is_behind(db, warehouse, journal) if journal else bool(suites)
                 if journal and study is None:
                     copies = [submit(journal_suite(db, journal))]
@@ -47,9 +47,9 @@ def audit_warehouse(
                 rule = "all can be read and match the journal"
                 return CheckResult(False, (), (Violation("tables", rule, 1, (cause,)),))
     if is_whole:
-        return gathered([*suites.values(), *copies])
+        return gathered([*(pending for _, pending in suites), *copies])
     # Loading would put back the last rows of a table, and so hide that they were deleted.
-    as_it_is = [pending for name, pending in suites.items() if name not in _NEED_EVERY_ROW]
+    as_it_is = [pending for name, pending in suites if name not in _NEED_EVERY_ROW]
     if not (found := gathered([*as_it_is, *copies])).success:
         return found
     with read_warehouse(warehouse) as reading:

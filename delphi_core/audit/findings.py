@@ -1,6 +1,6 @@
 """What a data-quality check found."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
@@ -41,9 +41,9 @@ class CheckResult:
     warnings: tuple[str, ...] = ()
 
 
-def gathered(pending: Iterable[Future[CheckResult]]) -> CheckResult:
-    """The results of several suites as one. All are begun before any is waited for."""
-    results = [future.result() for future in list(pending)]
+def gathered(pending: Sequence[Future[CheckResult]]) -> CheckResult:
+    """The results of several suites as one."""
+    results = [future.result() for future in pending]
     return CheckResult(
         success=all(result.success for result in results),
         suites=tuple(suite for result in results for suite in result.suites),

@@ -36,7 +36,7 @@ def elicit_studies(studies: Sequence[Study], options: RunOptions) -> list[RunRes
 
 
 def _in_a_flow(run: Run) -> list[RunResult]:
-    # DuckDB has the other core to itself only until the first requests go out.
+    # The other core is idle while Prefect is imported, and busy with its server afterwards.
     with in_background(lambda _: create_warehouse(run.options.warehouse)):
         from delphi_flows.elicit import elicit
         from delphi_flows.runtime.handover import Handover, run_flow

@@ -37,7 +37,7 @@ def check_warehouse(warehouse: Path, study: str | None = None) -> CheckResult:
 @delphi_task("guard")
 def guard(label: str, warehouse: Path, suites: Callable[[], Sequence[Suite]]) -> None:
     """Stop the flow unless its data meet these suites."""
-    result = gathered(map(submit_suite, suites()))
+    result = gathered([submit_suite(suite) for suite in suites()])
     _publish(result, label)
     _store(result, warehouse, None, label)
     if not result.success:

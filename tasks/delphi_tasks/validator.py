@@ -5,58 +5,98 @@ current context for a whole process, and would replace that of a user's own prog
 """
 
 import atexit
+import os
 import pickle
 import sys
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import cache
-from subprocess import DEVNULL, PIPE, Popen
+from queue import SimpleQueue
+from subprocess import PIPE, Popen
+from tempfile import TemporaryFile
+from threading import Thread
 
 from delphi_core.audit.findings import CheckResult
 from delphi_core.audit.rules import Suite
 from delphi_core.errors import DelphiError
 
-# Ctrl-C never reaches this thread, so no answer is left in the pipe for the next question.
-_in_turn = ThreadPoolExecutor(1, "validator")
-
 
 def start_validator() -> None:
     """Have it get ready, without waiting for that."""
-    _in_turn.submit(_process)
+    _validator()
 
 
 def submit_suite(suite: Suite) -> Future[CheckResult]:
-    return _in_turn.submit(_ask, suite)
-
-
-def _ask(suite: Suite) -> CheckResult:
-    if _process().poll() is not None:
-        _forget(_process())
-    process = _process()
-    assert process.stdin
-    assert process.stdout
-    try:
-        pickle.dump(suite, process.stdin)
-        process.stdin.flush()
-        answer = pickle.load(process.stdout)
-    except (OSError, EOFError, pickle.UnpicklingError):
-        _forget(process)
-        answer = f"its process ended with status {process.returncode}"
-    if not isinstance(answer, CheckResult):
-        raise DelphiError(f"Great Expectations could not check {suite.name}: {answer}")
-    return answer
+    verdict: Future[CheckResult] = Future()
+    _validator().waiting.put((suite, verdict))
+    return verdict
 
 
 @cache
-def _process() -> Popen[bytes]:
-    command = [sys.executable, "-P", "-m", "delphi_tasks.validator_process"]
-    # In a session of its own, as Ctrl-C is for the command.
-    process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True)
-    atexit.register(_forget, process)
-    return process
+def _validator() -> "_Validator":
+    return _Validator()
 
 
-def _forget(process: Popen[bytes]) -> None:
-    _process.cache_clear()
-    if process.returncode is None:
-        process.kill()
-        process.communicate()
+class _Validator:
+    """Asks from one thread, which Ctrl-C never reaches, so that no answer is left in the pipe."""
+
+    def __init__(self) -> None:
+        self.waiting: SimpleQueue[tuple[Suite, Future[CheckResult]] | None] = SimpleQueue()
+        self._child = _Child()
+        self._is_closed = False
+        self._thread = Thread(target=self._ask_in_turn, daemon=True)
+        self._thread.start()
+        atexit.register(self._close)
+
+    def _ask_in_turn(self) -> None:
+        while (submitted := self.waiting.get()) and not self._is_closed:
+            suite, verdict = submitted
+            try:
+                if self._child.process.poll() is not None:
+                    self._child.end()
+                    self._child = _Child()
+                verdict.set_result(self._child.ask(suite))
+            except Exception as error:
+                verdict.set_exception(error)
+
+    def _close(self) -> None:
+        self._is_closed = True
+        self.waiting.put(None)
+        self._child.process.kill()
+        self._thread.join()
+        self._child.end()
+
+
+class _Child:
+    def __init__(self) -> None:
+        self._log = TemporaryFile()  # noqa: SIM115
+        self.process = Popen(
+            [sys.executable, "-P", "-m", "delphi_tasks.validator_process"],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=self._log,
+            start_new_session=True,  # Ctrl-C is for the command
+        )
+
+    def ask(self, suite: Suite) -> CheckResult:
+        assert self.process.stdin
+        assert self.process.stdout
+        try:
+            pickle.dump(suite, self.process.stdin)
+            self.process.stdin.flush()
+            verdict: CheckResult = pickle.load(self.process.stdout)
+        except Exception as error:
+            # Whatever it has yet to say would be taken for the next suite's verdict.
+            cause = self.end() or f"its process gave no answer ({error})"
+            raise DelphiError(f"Great Expectations could not check {suite.name}: {cause}") from None
+        return verdict
+
+    def end(self) -> str:
+        """Return the last line of its log, which names a fault that ended it."""
+        if self._log.closed:
+            return ""
+        self.process.kill()
+        self.process.communicate()
+        with self._log as log:
+            log.seek(0)
+            return log.read().decode(errors="replace").strip().rpartition("\n")[2]

@@ -6,13 +6,12 @@ import signal
 import subprocess
 import sys
 import threading
-from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
 import psutil
 
-from tests.project import eventually, prefect_post, question
+from tests.project import eventually, is_at_work, prefect_post, question
 
 ONE = {"size": 1, "rounds": 1}
 DEPLOYMENTS = Path(__file__).parents[2] / "deployments" / "prefect.yaml"
@@ -139,7 +138,7 @@ def test_a_check_stops_calling_when_serve_is_killed(project, server, prefect_api
         wanted = {"logs": {"flow_run_id": {"any_": [run["id"]]}}}
         eventually(lambda: "is gone" in str(prefect_post(prefect_api, "/logs/filter", **wanted)))
         is_stopping.set()
-        eventually(lambda: not any(map(is_at_work, checks)))
+        eventually(lambda: not any(is_at_work(check.pid) for check in checks))
     assert project.rows("SELECT count(*) FROM calls") == [(len(server.calls),)] == [(2,)]
     # Like alerts, the ends of tasks reach the server as events, which must not die with the check.
     ended = {
@@ -147,9 +146,3 @@ def test_a_check_stops_calling_when_serve_is_killed(project, server, prefect_api
         "task_runs": {"name": {"like_": "expert"}, "state": {"type": {"any_": ["COMPLETED"]}}},
     }
     eventually(lambda: prefect_post(prefect_api, "/task_runs/count", **ended) == 2)
-
-
-def is_at_work(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False
