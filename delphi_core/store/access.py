@@ -182,7 +182,7 @@ def read_warehouse(warehouse: Path, *, file_only: bool = False) -> Iterator[Ware
             journal, db = stack.enter_context(loading.restore_journal(db, warehouse, None)), None
         may_lag = db and file_only and warnings and not duck.is_old(db, warehouse)
         if journal and not may_lag and (db is None or is_behind(db, warehouse, journal)):
-            db = stack.enter_context(loading.copy_in_memory(journal))
+            db = stack.enter_context(loading.copy_in_memory(journal, with_comments=file_only))
         assert db
         db.execute("BEGIN TRANSACTION READ ONLY")
         yield WarehouseView(db, warnings)

@@ -68,20 +68,24 @@ def set_aside(log: Path) -> None:
 
 
 @contextmanager
-def copy_in_memory(journal: Journal) -> Iterator[Connection]:
+def copy_in_memory(journal: Journal, *, with_comments: bool = False) -> Iterator[Connection]:
+    """Only a user's own query can read the comments, which take longer than the rest."""
     with duckdb.connect() as db:
         db.execute(duck.SETTINGS)
-        _load(db, Path(), journal)
+        _load(db, Path(), journal, with_comments=with_comments)
         yield db
 
 
-def _load(db: Connection, path: Path, journal: Journal) -> dict[str, int]:
+def _load(
+    db: Connection, path: Path, journal: Journal, *, with_comments: bool = True
+) -> dict[str, int]:
     """Return the number of each table's last row."""
     scripts = pending_migrations("warehouse", path, duck.format_of(db))
     db.begin()
     if scripts:
         migrate(db, scripts)
-        _comment(db)
+        if with_comments:
+            _comment(db)
     loaded = duck.positions(db)
     with journal.transaction("DEFERRED"):
         written = journal.positions()

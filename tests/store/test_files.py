@@ -107,6 +107,7 @@ import os, pytest, scalable_delphi as delphi
 assert not os.access(".", os.W_OK)
 assert not any(q.stale for q in delphi.status("hospital.yaml").quantities)
 assert delphi.sql("SELECT min(method) FROM results").item() == 1
+assert delphi.sql("SELECT comment FROM duckdb_views() WHERE view_name = 'calls'").item()
 assert delphi.verify("hospital.yaml").ok
 assert delphi.report("hospital.yaml", "../report.html").quantities
 with pytest.raises(delphi.BadInput, match="read-only"):
