@@ -30,6 +30,7 @@ from delphi_core.report.figure_files import require_folder
 from delphi_core.store.access import open_journal
 from delphi_core.study.folder import allowed_paths
 from delphi_core.study.journal_texts import JournalTexts
+from delphi_tasks.validator import start_validator
 
 
 class _AnyEvaluation(TypedDict, total=False):
@@ -162,6 +163,7 @@ def _evaluate(
         return forecast_run(plan.studies, options)
     _refuse_bad_input(plan, options, Path(figures or options.warehouse.parent / "figures"))
 
+    start_validator()
     from delphi_flows.evaluate import evaluate
     from delphi_flows.runtime.handover import Handover, run_flow
 
