@@ -55,7 +55,7 @@ PREFECT_HOME = Path(os.environ["PREFECT_HOME"])
 from delphi_flows.runtime.local_server import lease_server  # noqa: E402
 from tests.loopback import ModelServer  # noqa: E402
 from tests.project import Project  # noqa: E402
-from tests.quick_warehouse import loaded_when_read  # noqa: E402
+from tests.quick_warehouse import created_by_copying, loaded_when_read  # noqa: E402
 from tests.without_prefect import without_prefect  # noqa: E402
 
 
@@ -68,9 +68,12 @@ def pytest_unconfigure():
 def pytest_runtest_protocol(item):
     """Only a test that asks for `prefect_api` runs its flows through Prefect."""
     with ExitStack() as stack:
+        is_as_for_users = item.get_closest_marker("loads_at_once")
+        if not is_as_for_users:
+            stack.enter_context(created_by_copying())
         if "prefect_api" not in item.fixturenames:
             stack.enter_context(without_prefect())
-            if not item.get_closest_marker("loads_at_once"):
+            if not is_as_for_users:
                 stack.enter_context(loaded_when_read())
         return (yield)
 

@@ -29,13 +29,19 @@ def _load_into_a_copy_of_the_empty_one(path, journal, patience):
 
 
 @contextmanager
+def created_by_copying():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(loading, "load_file", _load_into_a_copy_of_the_empty_one)
+        patch.setattr("delphi_flows.launch.create_warehouse", lambda _: None)
+        yield
+
+
+@contextmanager
 def loaded_when_read():
     """A run leaves its rows in the journal, as if the file were busy. A reader loads them."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(loading, "load_file", _load_into_a_copy_of_the_empty_one)
         for module in (
             "delphi_core.engine.run",
-            "delphi_core.engine.warm_up",
             "delphi_core.store.analyses",
             "scalable_delphi.commands.run",
         ):

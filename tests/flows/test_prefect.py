@@ -6,7 +6,9 @@ import json
 import logging
 import math
 import os
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 from prefect import flow
@@ -17,7 +19,6 @@ import scalable_delphi as delphi
 from delphi_flows.elicit import elicit
 from delphi_flows.runtime import queues
 from delphi_flows.runtime.connection import connected
-from delphi_flows.runtime.local_server import lease_server
 from tests.project import MODEL, eventually, prefect_post, question
 
 pytestmark = pytest.mark.usefixtures("prefect_api")
@@ -82,11 +83,9 @@ def test_two_studies_at_once_with_no_server_configured_are_recorded_whole(folder
     assert folder.rows("SELECT count(*) FROM calls") == [(len(server.calls),)] == [(2 * 19 * 11,)]
 
     eventually(lambda: not (home / "scalable-delphi" / "address").exists())
-    with lease_server(home, print) as address:
-        completed = {"state": {"type": {"any_": ["COMPLETED"]}}}
-        assert (
-            prefect_post(f"{address}/api", "/task_runs/count", task_runs=completed) == 2 * 19 * 12
-        )
+    with closing(sqlite3.connect(home / "prefect.db")) as recorded:
+        states = recorded.execute("SELECT state_type, count(*) FROM task_run GROUP BY 1").fetchall()
+    assert states == [("COMPLETED", 2 * 19 * 12)]
 
 
 def test_held_events_are_sent_at_the_end_and_in_silence(prefect_api, monkeypatch):
