@@ -2,7 +2,7 @@
 
 Run it from the repository's root, on a machine that is otherwise idle:
 
-    .venv/bin/python -m benchmarks.scale [CASE ...] [--command OTHER/.venv/bin/delphi] [--repeat N]
+    .venv/bin/python -m benchmarks.scale [CASE ...] [--beside OTHER/.venv/bin/delphi] [--repeat N]
 """
 
 import argparse
@@ -40,8 +40,8 @@ class Timing:
 
 
 class Bench:
-    def __init__(self, root: Path, server: ModelServer, api: str, command: str) -> None:
-        self.root, self.server, self.api, self.command = root, server, api, command
+    def __init__(self, root: Path, server: ModelServer, api: str) -> None:
+        self.root, self.server, self.api, self.command = root, server, api, COMMAND
 
     def study(
         self,
@@ -169,7 +169,7 @@ class Bench:
 
 
 @contextmanager
-def running_bench(command: str = COMMAND) -> Iterator[Bench]:
+def running_bench() -> Iterator[Bench]:
     with (
         tempfile.TemporaryDirectory() as root,
         ModelServer() as server,
@@ -177,20 +177,26 @@ def running_bench(command: str = COMMAND) -> Iterator[Bench]:
     ):
         os.environ["XDG_STATE_HOME"] = root
         os.environ["PREFECT_HOME"] = str(Path(root) / "prefect")
-        yield Bench(Path(root), server, f"{address}/api", str(Path(command).absolute()))
+        yield Bench(Path(root), server, f"{address}/api")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; by default, all")
-    parser.add_argument("--command", default=COMMAND, help="another checkout's `delphi`")
+    parser.add_argument(
+        "--beside", type=Path, help="another checkout's `delphi`, to take turns with"
+    )
     parser.add_argument("--repeat", type=int, default=1, help="how often to run each case")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"there is no case {', '.join(unknown)}")
-    with running_bench(options.command) as bench:
+    commands = [COMMAND, options.beside.absolute()] if options.beside else [COMMAND]
+    with running_bench() as bench:
         for case in options.cases or CASES:
-            for _ in range(options.repeat):
+            for command in commands * options.repeat:
+                if options.beside:
+                    print(command)
+                bench.command = str(command)
                 getattr(bench, case)()
 
 
