@@ -8,6 +8,7 @@ from dataclasses import asdict
 
 from delphi_core.engine.budget import Purse
 from delphi_core.engine.jobs import CallSettings, Job
+from delphi_core.hashing import text_hash
 from delphi_core.protocol.prompts import build_request, evidence_shown, templates_version
 from delphi_core.protocol.replies import RULES, check_reply, storable
 from delphi_core.protocol.steps import Turn
@@ -20,6 +21,7 @@ from delphi_core.providers.model import Model
 from delphi_core.providers.prices import LOCAL_CONTEXT, call_cost, cost_ceiling
 from delphi_core.providers.registry import hosted_endpoint, open_hosted
 from delphi_core.providers.tokens import most_tokens
+from delphi_core.store.group_commit import GroupCommit
 from delphi_core.store.journal import Journal
 
 
@@ -35,6 +37,7 @@ class Caller:
         # Why no further call can succeed, once that is so.
         self.fatal: str | None = None
         self._on_reply = on_reply
+        self._commits = GroupCommit(journal)
         # One model at two efforts has one rate limit.
         by_name = {model.name: model for model in settings.models}
         self._clients = {name: self._open(model) for name, model in by_name.items()}
@@ -100,39 +103,39 @@ class Caller:
             self.stop(f"{request.model}: {error}")
             raise
         checked = check_reply(request, reply, evidence_shown(job.brief, turn))
-        with self.journal.transaction():
-            record = ReplyRecord(
-                elicitation_id=job.elicitation_id,
-                round=turn.round,
-                seat=turn.seat,
-                attempt=turn.attempt,
-                trial=transcript.trial,
-                persona=job.brief.panel.seat(turn.seat).persona.role
-                if turn.role == "expert"
-                else None,
-                model=request.model.name,
-                served_model=reply.served_model,
-                request=self._stored_request(request),
-                text=storable(reply.text),
-                status=checked.status,
-                problem=checked.problem,
-                ending=reply.ending,
-                rules=RULES,
-                cost_usd=cost,
-                charged_usd=ceiling if cost is None else cost,
-                seconds=time.monotonic() - started,
-                run_id=self.settings.run_id,
-                **checked.fields,
-                **(asdict(reply.usage) if reply.usage else {}),
-            )
+        texts = [json.dumps(request.schema), *request.texts]
+        record = ReplyRecord(
+            elicitation_id=job.elicitation_id,
+            round=turn.round,
+            seat=turn.seat,
+            attempt=turn.attempt,
+            trial=transcript.trial,
+            persona=job.brief.panel.seat(turn.seat).persona.role if turn.role == "expert" else None,
+            model=request.model.name,
+            served_model=reply.served_model,
+            request=self._stored_request(request, texts),
+            text=storable(reply.text),
+            status=checked.status,
+            problem=checked.problem,
+            ending=reply.ending,
+            rules=RULES,
+            cost_usd=cost,
+            charged_usd=ceiling if cost is None else cost,
+            seconds=time.monotonic() - started,
+            run_id=self.settings.run_id,
+            **checked.fields,
+            **(asdict(reply.usage) if reply.usage else {}),
+        )
+
+        def write() -> None:
+            self.journal.store_texts(texts)
             self.journal.append(record)
-        self._on_reply(record)
+
+        await self._commits.store(write, lambda: self._on_reply(record))
         return record
 
-    def _stored_request(self, request: Request) -> dict[str, object]:
-        schema, system, *user = self.journal.store_texts(
-            [json.dumps(request.schema), *request.texts]
-        )
+    def _stored_request(self, request: Request, texts: list[str]) -> dict[str, object]:
+        schema, system, *user = map(text_hash, texts)
         return {
             "endpoint": self.settings.endpoints[request.model.name],
             "max_tokens": request.max_tokens,
