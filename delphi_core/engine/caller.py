@@ -113,7 +113,7 @@ class Caller:
             persona=job.brief.panel.seat(turn.seat).persona.role if turn.role == "expert" else None,
             model=request.model.name,
             served_model=reply.served_model,
-            request=self._stored_request(request, texts),
+            request=self._request_fields(request, texts),
             text=storable(reply.text),
             status=checked.status,
             problem=checked.problem,
@@ -134,7 +134,7 @@ class Caller:
         await self._commits.store(write, lambda: self._on_reply(record))
         return record
 
-    def _stored_request(self, request: Request, texts: list[str]) -> dict[str, object]:
+    def _request_fields(self, request: Request, texts: list[str]) -> dict[str, object]:
         schema, system, *user = map(text_hash, texts)
         return {
             "endpoint": self.settings.endpoints[request.model.name],

@@ -16,7 +16,10 @@ class GroupCommit:
         self._due: list[Write] = []
 
     async def store(self, write: Write, on_stored: Callable[[], None]) -> None:
-        """Raises the write's own fault, if it has one. Cancellation does not prevent it."""
+        """Store and report the write, even if cancelled, or raise its fault.
+
+        After a fault in its group it runs again, so its rows should have a unique key.
+        """
         self._due.append(write)
         try:
             await asyncio.sleep(0)

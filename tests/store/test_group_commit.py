@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from delphi_core.store.catalogue import BindingRecord
 from delphi_core.store.group_commit import GroupCommit
 from delphi_core.store.journal import Journal
 
@@ -16,11 +17,13 @@ class Writers:
 
     def on_disk(self):
         with closing(sqlite3.connect(self.journal.path)) as db:
-            return "".join(text for (text,) in db.execute("SELECT text FROM texts ORDER BY text"))
+            rows = db.execute(f"SELECT study FROM {BindingRecord.TABLE} ORDER BY study")
+            return "".join(text for (text,) in rows)
 
     async def store(self, text, fault=None):
         def write():
-            self.journal.store_texts([text])
+            # No key guards these rows, so one that was committed twice would show.
+            self.journal.append(BindingRecord(study=text, path=""))
             if fault:
                 raise fault
 
@@ -67,3 +70,14 @@ def test_a_cancelled_write_is_stored_and_reported(writers):
         asyncio.run(cancel_it())
 
     assert writers.seen == {"a": "a"}
+
+
+def test_a_report_that_fails_repeats_no_write(writers):
+    async def both():
+        failing = writers.commits.store(lambda: None, lambda: 1 / 0)
+        return await asyncio.gather(failing, writers.store("a"), return_exceptions=True)
+
+    failure, stored = asyncio.run(both())
+
+    assert isinstance(failure, ZeroDivisionError)
+    assert (stored, writers.seen) == (None, {"a": "a"})
